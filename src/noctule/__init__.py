@@ -1,0 +1,1 @@
+"""Noctule: a scheduler toolkit for the Batsim HPC simulator."""

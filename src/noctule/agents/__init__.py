@@ -1,0 +1,1 @@
+"""What acts before or after the policy: users, failures, power, the harvester."""

@@ -1,0 +1,1 @@
+"""What carries decisions out: the embedded engine, or Batsim over ZeroMQ."""

@@ -1,0 +1,1 @@
+"""The cluster's state, its plan, its timers and the order of one instant."""

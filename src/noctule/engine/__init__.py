@@ -1,0 +1,1 @@
+"""The embedded simulator: clock, link sharing and energy."""

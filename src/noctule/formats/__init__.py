@@ -1,0 +1,1 @@
+"""Readers and writers of workloads, platforms and results."""

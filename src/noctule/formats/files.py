@@ -1,0 +1,125 @@
+"""Reading users' files within a limit, and writing results whole or not at all."""
+
+import csv
+import gzip
+import os
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from noctule.model.errors import InputError
+
+MAX_FILE_BYTES = 512 * 2**20
+"""The largest input, after decompression: about five million rows of a log."""
+_BLOCK_BYTES = 4 * 2**20
+
+
+def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """The content of a file, decompressed if its name ends in `.gz`."""
+    blocks: list[bytes] = []
+    try:
+        with gzip.open(path) if str(path).lower().endswith(".gz") else open(path, "rb") as file:
+            while block := file.read(_BLOCK_BYTES):
+                blocks.append(block)
+                if (len(blocks) - 1) * _BLOCK_BYTES + len(block) > limit:
+                    raise InputError(
+                        f"{path}: larger than the limit of {limit // 2**20} MiB; "
+                        "cut it into smaller files."
+                    )
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(
+            f"{path}: not a whole gzip file ({error}); fetch it again, or drop .gz from its name."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path.") from None
+    return b"".join(blocks)
+
+
+def read_text(path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
+    """The content of a UTF-8 file, without its byte-order mark. Line ends are left as they are."""
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8.") from None
+
+
+def as_text_cell(text: str) -> str:
+    """Keep a spreadsheet from running a user's text as a formula. `from_text_cell` undoes it."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else text
+
+
+def from_text_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and as_text_cell(cell[1:]) == cell else cell
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a table in which None is an empty cell and text stays text."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(as_text_cell, columns))
+        writer.writerows([as_text_cell(c) if isinstance(c, str) else c for c in r] for r in rows)
+
+
+def check_folder(path: Path, *, marker: str, overwrite: bool) -> None:
+    """Refuse a folder for results that holds anything, unless it is ours and may be replaced.
+
+    `marker` is the file by which this kind of result is known, such as `manifest.json`.
+    """
+    if not path.exists():
+        return
+    if not path.is_dir():
+        raise InputError(f"{path}: is a file; give --out a folder.")
+    if not any(path.iterdir()):
+        return
+    if not (path / marker).is_file():
+        raise InputError(f"{path}: holds other files, which stay untouched; choose another --out.")
+    if not overwrite:
+        raise InputError(f"{path}: already holds results; choose another --out or add --overwrite.")
+
+
+@contextmanager
+def whole_folder(path: Path, *, marker: str, overwrite: bool = False) -> Iterator[Path]:
+    """Give a hidden folder to fill, which takes the name `path` only if the block succeeds."""
+    check_folder(path, marker=marker, overwrite=overwrite)
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+    old = draft.with_suffix(".replaced")
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        check_folder(path, marker=marker, overwrite=overwrite)
+        if target.exists() and any(target.iterdir()):
+            target.rename(old)
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror}); make room or choose another --out."
+        ) from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        if old.exists() and not target.exists():
+            old.rename(target)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+@contextmanager
+def whole_file(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
+    """Give a hidden file with the same suffix, which takes the name `path` only on success."""
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: already exists; choose another name or add --overwrite.")
+    draft = path.with_name(f".partial.{os.urandom(4).hex()}.{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror}); make room or choose another name."
+        ) from None

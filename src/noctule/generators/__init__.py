@@ -1,0 +1,1 @@
+"""Synthetic workloads and platforms."""

@@ -1,0 +1,1 @@
+"""One definition of each figure, for runs and reports alike."""

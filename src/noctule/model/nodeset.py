@@ -1,0 +1,127 @@
+"""Sets of node ids, stored as intervals so that their cost does not grow with the machine."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from operator import index, sub
+from typing import TypeAlias
+
+Bounds: TypeAlias = tuple[int, ...]
+"""Half-open intervals laid flat and rising: `(0, 3, 5, 6)` is the nodes 0-2 and 5."""
+
+
+class NodeSet:
+    """An immutable set of node ids that behaves like `frozenset` and prints like Batsim.
+
+    >>> str(NodeSet("0-3 8") - NodeSet([2]))
+    '0-1 3 8'
+    """
+
+    __slots__ = ("bounds",)
+    bounds: Bounds
+
+    def __init__(self, nodes: "str | Iterable[int]" = ()) -> None:
+        if isinstance(nodes, NodeSet):
+            self.bounds = nodes.bounds
+        elif isinstance(nodes, str):
+            self.bounds = _merge(map(_parse_interval, nodes.replace(",", " ").split()))
+        elif isinstance(nodes, range) and nodes.step == 1:
+            self.bounds = (nodes.start, nodes.stop) if nodes else ()
+        else:
+            self.bounds = _merge((node, node + 1) for node in map(index, nodes))
+
+    @staticmethod
+    def from_bounds(bounds: Bounds) -> "NodeSet":
+        """Wrap bounds that already rise strictly, without checking them."""
+        nodes = object.__new__(NodeSet)
+        nodes.bounds = bounds
+        return nodes
+
+    @staticmethod
+    def union_of(sets: "Iterable[NodeSet]") -> "NodeSet":
+        return NodeSet.from_bounds(_merge(chain.from_iterable(s.intervals() for s in sets)))
+
+    def intervals(self) -> Iterator[tuple[int, int]]:
+        """Each run of consecutive ids as `(first, last + 1)`."""
+        return zip(self.bounds[::2], self.bounds[1::2], strict=True)
+
+    def lowest(self, count: int) -> "NodeSet":
+        """The `count` lowest ids, or all of them if there are fewer."""
+        taken: list[int] = []
+        for low, high in self.intervals():
+            if count <= 0:
+                break
+            taken += low, min(high, low + count)
+            count -= high - low
+        return NodeSet.from_bounds(tuple(taken))
+
+    def __len__(self) -> int:
+        return sum(map(sub, self.bounds[1::2], self.bounds[::2]))
+
+    def __bool__(self) -> bool:
+        return bool(self.bounds)
+
+    def __iter__(self) -> Iterator[int]:
+        return chain.from_iterable(map(range, self.bounds[::2], self.bounds[1::2]))
+
+    def __contains__(self, node: int) -> bool:
+        return bisect_right(self.bounds, node) % 2 == 1
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NodeSet) and self.bounds == other.bounds
+
+    def __hash__(self) -> int:
+        return hash(self.bounds)
+
+    def __or__(self, other: "NodeSet") -> "NodeSet":
+        return NodeSet.union_of((self, other))
+
+    def __and__(self, other: "NodeSet") -> "NodeSet":
+        return self._select(other, lambda mine, theirs: mine and theirs)
+
+    def __sub__(self, other: "NodeSet") -> "NodeSet":
+        return self._select(other, lambda mine, theirs: mine and not theirs)
+
+    def __le__(self, other: "NodeSet") -> bool:
+        return not self - other
+
+    def isdisjoint(self, other: "NodeSet") -> bool:
+        return not self & other
+
+    def __str__(self) -> str:
+        bounds = self.bounds
+        if len(bounds) == 2:  # most allocations, and each is printed into jobs.csv
+            low, high = bounds
+            return f"{low}-{high - 1}" if high - low > 1 else str(low)
+        return " ".join([f"{a}-{b - 1}" if b - a > 1 else str(a) for a, b in self.intervals()])
+
+    def __repr__(self) -> str:
+        return f"NodeSet({str(self)!r})"
+
+    def _select(self, other: "NodeSet", keep: Callable[[bool, bool], bool]) -> "NodeSet":
+        if not self.bounds or not other.bounds:
+            return self if keep(True, False) else NodeSet()
+        bounds: list[int] = []
+        for edge in sorted({*self.bounds, *other.bounds}):
+            if keep(edge in self, edge in other) != len(bounds) % 2:
+                bounds.append(edge)
+        return NodeSet.from_bounds(tuple(bounds))
+
+
+def _parse_interval(text: str) -> tuple[int, int]:
+    first, dash, last = text.partition("-")
+    if not dash:
+        last = first
+    if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last)):
+        raise ValueError(f"{text!r} is not a node id or a rising range such as 0-3")
+    return int(first), int(last) + 1
+
+
+def _merge(intervals: Iterable[tuple[int, int]]) -> Bounds:
+    bounds: list[int] = []
+    for low, high in sorted(intervals):
+        if bounds and low <= bounds[-1]:
+            bounds[-1] = max(bounds[-1], high)
+        else:
+            bounds += low, high
+    return tuple(bounds)

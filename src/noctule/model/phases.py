@@ -1,0 +1,36 @@
+"""The phases that a job's program yields, one after the other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(slots=True)
+class Work:
+    """Seconds of computation at full speed."""
+
+    seconds: float
+
+
+@dataclass(slots=True)
+class Transfer:
+    """Bytes that the whole job moves to or from the PFS, and waits for.
+
+    `kind` tells the job's own I/O ("transfer") from a "checkpoint" or a "recovery".
+    """
+
+    volume: float
+    write: bool = True
+    kind: str = "transfer"
+
+
+@dataclass(slots=True)
+class Pause:
+    """A fixed time without progress: a "checkpoint" or a "recovery"."""
+
+    seconds: float
+    kind: str
+
+
+Phase: TypeAlias = Work | Transfer | Pause
+Program: TypeAlias = Iterator[Phase]

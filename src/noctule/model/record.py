@@ -1,0 +1,46 @@
+"""Everything that a run leaves behind, before it is summed up or written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from noctule.model.job import Attempt, Job
+from noctule.model.nodeset import NodeSet
+
+
+class Span(NamedTuple):
+    """A stretch of time in which nodes did something that a Gantt chart should set apart.
+
+    `kind` is one of: transfer, io_wait, checkpoint, recovery, lost, down, asleep, switching.
+    """
+
+    start: float
+    end: float
+    nodes: NodeSet
+    kind: str
+    job_id: str = ""
+
+
+@dataclass(slots=True)
+class Table:
+    """Rows that become `NAME.csv` in the run's folder."""
+
+    columns: Sequence[str]
+    rows: list[Sequence[Any]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Record:
+    nodes: int
+    jobs: list[Job] = field(default_factory=list)
+    """Normal jobs in the order of their first submission, rejected ones included."""
+    tasks: list[Attempt] = field(default_factory=list)
+    """The attempts of best-effort jobs, where they are recorded one by one."""
+    spans: list[Span] = field(default_factory=list)
+    tables: dict[str, Table] = field(default_factory=dict)
+    columns: dict[str, dict[Job, Any]] = field(default_factory=dict)
+    """Further columns of `jobs.csv`: name -> job -> value."""
+    figures: dict[str, Any] = field(default_factory=dict)
+    """Further entries of `summary.json`."""
+    warnings: list[str] = field(default_factory=list)
+    """Sentences that the user should read before trusting the figures."""

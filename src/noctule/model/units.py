@@ -1,0 +1,73 @@
+"""Quantities as users type them: `90`, `60m`, `1h30m`, `1-02:00:00`, `200MBps`."""
+
+import re
+from math import isfinite
+
+MINUTE, HOUR, DAY, WEEK, YEAR = 60.0, 3600.0, 86400.0, 7 * 86400.0, 365 * 86400.0
+
+_SECONDS = {
+    name: seconds
+    for seconds, names in {
+        1e-3: "ms",
+        1.0: "s sec secs second seconds",
+        MINUTE: "m min mins minute minutes",
+        HOUR: "h hr hrs hour hours",
+        DAY: "d day days",
+        WEEK: "w week weeks",
+        YEAR: "y yr year years",
+    }.items()
+    for name in names.split()
+}
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
+_TERM = rf"({_NUMBER})\s*([a-z]+)\s*"
+_CLOCK = r"(?:(\d+)-)?(\d+):([0-5]?\d):([0-5]?\d(?:\.\d+)?)"
+_BYTES = rf"({_NUMBER})\s*(?:([kmgtpe])(i?))?(b?)(ps|/s)?"
+
+
+def parse_duration(value: str | float) -> float:
+    """Seconds in a number, in terms with units, or in Slurm's `[days-]h:mm:ss`.
+
+    >>> parse_duration("1h30m"), parse_duration("1-02:00:00"), parse_duration(90)
+    (5400.0, 93600.0, 90.0)
+    """
+    text = str(value).strip().lower()
+    seconds = -1.0
+    if re.fullmatch(_NUMBER, text):
+        seconds = float(text)
+    elif clock := re.fullmatch(_CLOCK, text):
+        parts = zip(clock.groups("0"), (DAY, HOUR, MINUTE, 1.0), strict=True)
+        seconds = sum(float(count) * unit for count, unit in parts)
+    elif (terms := re.findall(_TERM, text)) and not re.sub(_TERM, "", text):
+        if all(unit in _SECONDS for _, unit in terms):
+            seconds = sum(float(count) * _SECONDS[unit] for count, unit in terms)
+    if seconds < 0 or not isfinite(seconds):
+        raise ValueError(f"{value!r} is not a duration; write it as 90, 60m, 4h, 2d or 1:30:00")
+    return seconds
+
+
+def parse_bytes(value: str | float) -> float:
+    """Bytes, or bytes per second. As in SimGrid, `B` is a byte and `b` is a bit.
+
+    >>> parse_bytes("200MBps"), parse_bytes("1KiB"), parse_bytes("8Gbps")
+    (200000000.0, 1024.0, 1000000000.0)
+    """
+    match = re.fullmatch(_BYTES, str(value).strip(), re.IGNORECASE)
+    if not match or not isfinite(float(match[1])):
+        raise ValueError(f"{value!r} is not a size or a bandwidth; write it as 100MB or 1.2GiB/s")
+    number, prefix, binary, unit, per_second = match.groups()
+    if unit == "b" and not per_second:
+        raise ValueError(f"{value!r} would count bits; write B for bytes, as in 100MB")
+    power = "kmgtpe".index(prefix.lower()) + 1 if prefix else 0
+    return float(number) * (1024.0 if binary else 1000.0) ** power / (8 if unit == "b" else 1)
+
+
+def format_duration(seconds: float) -> str:
+    """A duration for people to read, in the largest unit that suits it.
+
+    >>> format_duration(5400), format_duration(12.5)
+    ('90 min', '12.5 s')
+    """
+    for unit, name in ((DAY, "d"), (HOUR, "h"), (MINUTE, "min")):
+        if abs(seconds) >= 2 * unit:
+            return f"{seconds / unit:.4g} {name}"
+    return f"{seconds:.4g} s"

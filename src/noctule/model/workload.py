@@ -1,0 +1,57 @@
+"""A workload: the truth about each job, which schedulers do not get to see."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any
+
+from noctule.model.profiles import Delay, Profile
+
+NO_EXTRA: Mapping[str, Any] = MappingProxyType({})
+
+
+@dataclass(slots=True)  # not frozen, which is five times slower to build; nothing changes one
+class JobSpec:
+    """One job of a workload. Times are seconds, and `walltime` is `math.inf` for no limit."""
+
+    id: str
+    submit: float
+    size: int
+    walltime: float
+    profile: Profile
+    user: str | None = None
+    recorded_wait: float | None = None
+    application: str | None = None
+    account: str | None = None
+    partition: str | None = None
+    extra: Mapping[str, Any] | None = None
+    """Further fields, which policies can read: never put the true run time here."""
+    workload: str = "w0"
+    profile_name: str | None = None
+
+    @property
+    def runtime(self) -> float | None:
+        """Seconds that the job needs, if that does not depend on the platform."""
+        return self.profile.seconds if isinstance(self.profile, Delay) else None
+
+
+@dataclass(slots=True)
+class Workload:
+    """Jobs in the order of their submission, and an account of the rows that did not become one.
+
+    Jobs submitted at one time enter the queue in the order of the list.
+    """
+
+    jobs: list[JobSpec]
+    nodes: int | None = None
+    """The size of the machine, where the source states it."""
+    name: str = "workload"
+    dropped: Counter[str] = field(default_factory=Counter)
+    """Reason -> rows left out. Jobs plus these equal the rows read."""
+    changed: Counter[str] = field(default_factory=Counter)
+    """What was altered -> rows."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the user, such as the constraints that are not simulated."""
+    start_epoch: float | None = None
+    """Local time, as seconds since 1970, of time 0: it tells day from night."""

@@ -1,0 +1,1 @@
+"""Who starts where: queues, orders, predictors and placement."""

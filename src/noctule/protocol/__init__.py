@@ -1,0 +1,1 @@
+"""Batsim's messages to events, and decisions to messages. No sockets."""

@@ -1,0 +1,1 @@
+"""Mathematics that knows no simulator: functions of numbers."""
