@@ -37,7 +37,8 @@ def parse_duration(value: str | float) -> float:
     elif clock := re.fullmatch(_CLOCK, text):
         parts = zip(clock.groups("0"), (DAY, HOUR, MINUTE, 1.0), strict=True)
         seconds = sum(float(count) * unit for count, unit in parts)
-    elif (terms := re.findall(_TERM, text)) and not re.sub(_TERM, "", text):
+    elif re.fullmatch(f"(?:{_TERM})+", text):
+        terms = re.findall(_TERM, text)
         if all(unit in _SECONDS for _, unit in terms):
             seconds = sum(float(count) * _SECONDS[unit] for count, unit in terms)
     if seconds < 0 or not isfinite(seconds):
