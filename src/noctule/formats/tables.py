@@ -1,0 +1,389 @@
+"""The one reader of tables that users type or export.
+
+    table = read_table(path, {"time": ["date"], "node": []}, optional={"downtime": ["repair"]})
+    for row in table:
+        row.line, row.integer("node"), row.duration("downtime") if row.text("downtime") else None
+
+The header may lie under a title. Its names match in any letter case, whatever their blanks and
+punctuation, and may carry a unit, as in `Downtime (h)`. Empty rows, ruled lines, `#` comments and
+repeats of the header are skipped. A row is never shifted or padded: one of the wrong width is an
+error. A cell that reads two ways (`1,234`, `01/02/2024`) is settled by the rest of its column, or
+refused.
+"""
+
+import _csv
+import csv
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from math import isfinite
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from noctule.formats import cells as spelling
+from noctule.formats.files import from_text_cell, read_text
+from noctule.model.errors import InputError
+from noctule.model.units import parse_duration
+
+Columns: TypeAlias = Mapping[str, Sequence[str]]
+"""A column's name -> its other names, best first."""
+
+HEADER_WITHIN = 200
+"""Lines in which the header is looked for."""
+_BLANKS = " "
+_SEPARATORS = ("|", "\t", ";", ",", _BLANKS)
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_UNIT = re.compile(r"(.+?)[(\[]\s*(?:in )?([^()\[\]]*?)\s*[)\]]\s*")
+_SUFFIX = re.compile(r"(.+?)[_ ](?:in[_ ])?(ms|s|secs?|seconds|mins?|minutes|h|hours|days)", re.I)
+_NUMERIC = re.compile(r"[+-]?[.,]?\d")
+_RULE = re.compile(r"[-=:+\s]*")
+
+
+class _Layout(NamedTuple):
+    separator: str
+    quoted: bool
+    header: list[str]
+    skip: int
+    """Lines above the first row."""
+
+
+def read_table(
+    path: str | Path,
+    required: Columns,
+    optional: Columns | None = None,
+    *,
+    headerless: Sequence[str] = (),
+    text: str | None = None,
+) -> "InputTable":
+    """Open a table, or raise an `InputError` that lists the columns that it lacks.
+
+    Args:
+        required: The columns that must be there.
+        optional: Those that may be.
+        headerless: The columns, in order, of a file that has no header. It may lack the last
+            ones if they are optional. Without this, a header is needed.
+        text: The content, where the caller has read it already.
+    """
+    text = read_text(path) if text is None else text
+    wanted = {**required, **(optional or {})}
+    top = [line[0] for line in islice(_LINE.finditer(text), HEADER_WITHIN)]
+    if not text.strip():
+        raise InputError(f"{path}: is empty; it needs the columns {', '.join(required)}.")
+    layout, found = _likeliest_header(top, wanted, required)
+    if headerless and not found:
+        layout = _without_header(top, headerless, wanted, required) or layout
+        found = _match(layout.header, wanted)
+    if not found or not found.keys() >= required.keys():
+        missing = [
+            name + (f" (or {', '.join(others)})" if others else "")
+            for name, others in (required or wanted).items()
+            if name not in found
+        ]
+        has = ", ".join(filter(None, layout.header))
+        raise InputError(
+            f"{path}: missing column{'s' * (len(missing) > 1)}: {'; '.join(missing)}. "
+            f"The header seems to be {has[:300]!r}; name the columns in a line above the rows."
+        )
+    return InputTable(path, text, layout, found)
+
+
+class InputTable:
+    """The rows of a file. `name in table` tells whether it has an optional column.
+
+    Attributes:
+        header: The file's own names for all of its columns.
+        index: A wanted column's name -> its position.
+    """
+
+    def __init__(self, path: str | Path, text: str, layout: _Layout, index: dict[str, int]) -> None:
+        self.path = path
+        self.header = layout.header
+        self.separator = layout.separator
+        self.index = index
+        self._text = text
+        self._layout = layout
+        self._units = {name: _name_and_unit(self.header[at])[1] for name, at in index.items()}
+        keys = [_name_and_unit(cell) for cell in self.header]
+        for at in index.values():
+            if keys.count(keys[at]) > 1:
+                raise InputError(
+                    f"{path}, line {layout.skip}: two columns are called {self.header[at]!r}; "
+                    "remove or rename one."
+                )
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.index
+
+    def unit(self, column: str) -> str:
+        """The unit that the header gives, such as `kW` in `Power (kW)`, or nothing."""
+        return self._units.get(column, "")
+
+    def __iter__(self) -> Iterator["Row"]:
+        width = len(self.header)
+        while not self.header[width - 1]:
+            width -= 1
+        widths: set[int] = set()
+        for line, cells in self.records():
+            # A separator may end every row, but one row longer than the others has been shifted.
+            widths = widths or {width, len(self.header), max(width, len(cells))}
+            if len(cells) not in widths or "".join(cells[width:]).strip():
+                raise self.wrong_width(line, cells)
+            yield Row(self, line, cells)
+
+    def records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row's line number and raw cells, whatever their number."""
+        separator, quoted, header, skip = self._layout
+        lines = (line[0] for line in islice(_LINE.finditer(self._text), skip, None))
+        reader = _reader(lines, separator, quoted)
+        line = skip + 1
+        try:
+            for cells in reader:
+                first = cells[0].strip() if cells else ""
+                if first[:1].isdigit() or not _is_filler(first, cells, header, separator):
+                    yield line, cells
+                line = skip + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{self.path}, line {line}: cannot be split into cells ({error}); "
+                "check its quotation marks."
+            ) from None
+
+    def wrong_width(self, line: int, cells: Sequence[str]) -> InputError:
+        cure = (
+            "complete or remove the row"
+            if len(cells) < len(self.header)
+            else f"put quotation marks around a value that holds {self.separator!r}"
+        )
+        return InputError(
+            f"{self.path}, line {line}: {len(cells)} cells where {len(self.header)} "
+            f"are expected; {cure}."
+        )
+
+    @cached_property
+    def _habits(self) -> dict[str, tuple[set[str | None], set[bool | None]]]:
+        """For each column, the decimal marks and the orders of day and month that it proves."""
+        values: dict[str, set[str]] = {name: set() for name in self.index}
+        for _, cells in self.records():
+            for name, at in self.index.items():
+                if at < len(cells) and not cells[at].isalnum():
+                    values[name].add(cells[at].strip())
+        return {
+            name: (
+                set(map(spelling.decimal_mark, texts)) - {None},
+                set(map(spelling.day_comes_first, texts)) - {None},
+            )
+            for name, texts in values.items()
+        }
+
+    def _decimal_mark(self, column: str, written: str) -> str | None:
+        marks = self._habits[column][0]
+        if marks:
+            return next(iter(marks)) if len(marks) == 1 else None
+        elsewhere = set().union(*(marks for marks, _ in self._habits.values()))
+        # Spreadsheets that separate with semicolons group thousands with points.
+        if written == "." and "," not in elsewhere and (elsewhere or self.separator != ";"):
+            return "."
+        return None
+
+    @cached_property
+    def _day_first(self) -> bool | None:
+        orders = set().union(*(orders for _, orders in self._habits.values()))
+        return orders.pop() if len(orders) == 1 else None
+
+
+class Row:
+    """One row. Each method reads a cell, or raises an `InputError` that names line and value."""
+
+    __slots__ = ("cells", "line", "table")
+
+    def __init__(self, table: InputTable, line: int, cells: list[str]) -> None:
+        self.table = table
+        self.line = line
+        self.cells = cells
+
+    def text(self, column: str) -> str:
+        """The cell without blanks around it; empty if the table has no such column."""
+        at = self.table.index.get(column)
+        if at is None:
+            return ""
+        cell = self.cells[at].strip()
+        return from_text_cell(cell) if cell[:1] == "'" else cell
+
+    def error(self, column: str, problem: str) -> InputError:
+        """An error to raise: `FILE, line N: COLUMN 'VALUE' ` and then the problem and its cure."""
+        name = self.table.header[self.table.index[column]]
+        return InputError(
+            f"{self.table.path}, line {self.line}: {name} {self.text(column)[:60]!r} {problem}."
+        )
+
+    def number(self, column: str) -> float:
+        """A finite number, with a decimal point or comma, and perhaps with grouped thousands."""
+        value = self._number(column, self.text(column))
+        if value is None:
+            raise self.error(column, "is not a number; write it as 12 or 0.5")
+        return value
+
+    def integer(self, column: str) -> int:
+        text = self.text(column)
+        if text.isdecimal() and len(text) < 19:
+            return int(text)
+        if spelling.reads_two_ways(text) and text[-4] == "," and text[-3:] != "000":
+            return int(text.replace(",", ""))  # the only reading that is whole
+        value = self.number(column)
+        if not value.is_integer():
+            raise self.error(column, "is not a whole number; write it as 12")
+        return int(value)
+
+    def duration(self, column: str) -> float:
+        """Seconds. A bare number, which may be negative, is in the header's unit or in seconds."""
+        text = self.text(column)
+        value = self._number(column, text)
+        if value is not None:
+            unit = self.table.unit(column)
+            try:
+                return value * parse_duration(f"1 {unit}") if unit else value
+            except ValueError:
+                raise self.error(column, "has no known unit; use s, min, h or d") from None
+        try:
+            return parse_duration(re.sub(r"(?<=\d),(?=\d\d?(?!\d))| *(?<=[a-z]),", _unmark, text))
+        except ValueError:
+            raise self.error(column, "is not a duration; write 90, 60m, 4h or 1:30:00") from None
+
+    def is_date(self, column: str) -> bool:
+        """Whether the cell is spelled as a date, where a column may hold dates or durations."""
+        return spelling.is_date(self.text(column))
+
+    def date(self, column: str) -> float:
+        """Seconds since 1970 on the writer's own clock, or in UTC if the date has an offset."""
+        text = self.text(column)
+        day_first = self.table._day_first if spelling.needs_order(text) else True
+        if day_first is None:
+            raise self.error(
+                column, "may have its day or its month first; write dates as 2024-01-31 13:00:00"
+            )
+        try:
+            return spelling.parse_date(text, day_first)
+        except ValueError:
+            raise self.error(column, "is not a date; write it as 2024-01-31 13:00:00") from None
+
+    def _number(self, column: str, text: str) -> float | None:
+        if text.isdecimal() and len(text) < 19:
+            return float(text)
+        if spelling.reads_two_ways(text):
+            mark = self.table._decimal_mark(column, text[-4])
+            if mark is None:
+                whole, part = text[:-4], text[-3:]
+                raise self.error(
+                    column,
+                    f"reads two ways; write {whole}{part}, or {whole}.{part}0 for a fraction",
+                )
+        else:
+            mark = spelling.decimal_mark(text) or "."
+        try:
+            value = spelling.parse_number(text, mark)
+        except ValueError:
+            return None
+        return value if isfinite(value) else None
+
+
+def _unmark(comma: re.Match[str]) -> str:
+    """A decimal comma becomes a point, and the comma of `1 day, 2h` goes."""
+    return "." if comma.string[comma.start() - 1].isdigit() else ""
+
+
+def _reader(lines: Iterator[str], separator: str, quoted: bool) -> "_csv.Reader":
+    if separator == _BLANKS:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    return csv.reader(
+        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+    )
+
+
+def _split(line: str, separator: str) -> _Layout:
+    # sacct quotes nothing, so between pipes a quotation mark is text unless the header has one.
+    quoted = separator != "|" or line.lstrip().startswith('"')
+    try:
+        cells = next(_reader(iter([line]), separator, quoted), [])
+    except csv.Error:
+        cells = []
+    return _Layout(separator, quoted, [cell.strip() for cell in cells], 0)
+
+
+def _is_filler(first: str, cells: list[str], header: list[str], separator: str) -> bool:
+    if first.startswith("#") and (len(cells) != len(header) or len(cells) == 1 or separator == " "):
+        return True
+    if first.lstrip("\ufeff") == header[0] and [cell.strip() for cell in cells[1:]] == header[1:]:
+        return True
+    return not first[:1].isalnum() and _RULE.fullmatch("".join(cells)) is not None
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).lower()
+
+
+def _name_and_unit(cell: str) -> tuple[str, str]:
+    split = len(cell) < 100 and (_UNIT.fullmatch(cell) or _SUFFIX.fullmatch(cell))
+    return (_key(split[1]), split[2]) if split else (_key(cell), "")
+
+
+def _match(header: Sequence[str], wanted: Columns) -> dict[str, int]:
+    places = {_name_and_unit(cell)[0]: at for at, cell in enumerate(header)}
+    places |= {_key(cell): at for at, cell in enumerate(header)}
+    found: dict[str, int] = {}
+    for name, others in wanted.items():
+        for key in map(_key, (name, *others)):
+            if key in places and places[key] not in found.values():
+                found[name] = places[key]
+                break
+    return found
+
+
+def _likeliest_header(
+    top: list[str], wanted: Columns, required: Columns
+) -> tuple[_Layout, dict[str, int]]:
+    """The line and the separator that give the most wanted columns, and fit the row below."""
+    filled = [(number, line) for number, line in enumerate(top, 1) if line.strip(" \t\r\n,;|")]
+    best = _split(filled[0][1] if filled else "", ",")._replace(skip=1)
+    best_found: dict[str, int] = {}
+    best_score = (0, 0, False, 0)
+    for (number, line), (_, below) in zip(filled, [*filled[1:], (0, "")], strict=False):
+        for separator in _SEPARATORS:
+            layout = _split(line.lstrip("# ") if separator == _BLANKS else line, separator)
+            found = _match(layout.header, wanted)
+            next_row = _split(below, separator).header
+            fits = len(next_row) == len(layout.header)
+            if separator == _BLANKS and len(found) < 2 and not fits:
+                continue  # a title in which one of the names occurs
+            score = (len(found.keys() & required.keys()), len(found), fits, len(layout.header))
+            if found and score[:3] > best_score[:3]:
+                if len(layout.header) == 1:  # so that no decimal comma or blank splits a cell
+                    layout = layout._replace(separator=";")
+                best, best_found, best_score = layout._replace(skip=number), found, score
+        if best_score[2] and best_score[0] == len(required) and best.separator != _BLANKS:
+            break
+    return best, best_found
+
+
+def _without_header(
+    top: list[str], names: Sequence[str], wanted: Columns, required: Columns
+) -> _Layout | None:
+    """The first line that looks like a row, unless a header of unknown names lies above it."""
+    places = _match(names, wanted)
+    least = max((places.get(name, 0) for name in required), default=0) + 1
+    for number, line in enumerate(top):
+        layouts = [_split(line, separator) for separator in (_SEPARATORS if names[1:] else ";")]
+        layout = next((each for each in layouts if each.header[1:]), layouts[0])
+        cells = layout.header if layout.separator != _BLANKS else layout.header[:1]
+        if line.startswith("#") or not any(map(_NUMERIC.match, cells)):
+            continue
+        above = _split(top[number - 1], layout.separator).header if number else []
+        width = len(layout.header)
+        if width > 1 and len(above) == width and all(above) and above[0][0] != "#":
+            return layout._replace(header=above, skip=number)
+        header = list(names[: max(width, least)])
+        if width == 1 and above and (unit := _name_and_unit(above[0])[1]):
+            header[0] += f" ({unit})"
+        return layout._replace(header=header, skip=number)
+    return None
