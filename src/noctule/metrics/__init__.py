@@ -1,1 +1,52 @@
-"""One definition of each figure, for runs and reports alike."""
+"""One definition of each figure, as plain functions over a table of jobs.
+
+The table is a DataFrame, or a dict of lists, with the columns of Batsim's `jobs.csv`.
+"""
+
+from noctule.metrics.jobs import (
+    area_weighted_response,
+    bounded_slowdowns,
+    mean_bounded_slowdown,
+    mean_response,
+    mean_slowdown,
+    mean_wait,
+    non_backfilled_response,
+    responses,
+    slowdown_by_area,
+    slowdown_by_size,
+    slowdowns,
+    wait_percentile,
+    waits,
+    weighted_slowdown,
+)
+from noctule.metrics.machine import (
+    useful_utilization,
+    utilization,
+    utilization_by_day_and_night,
+    utilization_distribution,
+    utilization_variance,
+)
+from noctule.metrics.schedule import trimmed_window
+
+__all__ = [
+    "area_weighted_response",
+    "bounded_slowdowns",
+    "mean_bounded_slowdown",
+    "mean_response",
+    "mean_slowdown",
+    "mean_wait",
+    "non_backfilled_response",
+    "responses",
+    "slowdown_by_area",
+    "slowdown_by_size",
+    "slowdowns",
+    "trimmed_window",
+    "useful_utilization",
+    "utilization",
+    "utilization_by_day_and_night",
+    "utilization_distribution",
+    "utilization_variance",
+    "wait_percentile",
+    "waits",
+    "weighted_slowdown",
+]

@@ -1,0 +1,76 @@
+"""What each figure of a summary is called, its unit, and which direction is better."""
+
+from math import isfinite, isnan
+from numbers import Integral, Real
+from typing import Literal, NamedTuple
+
+from noctule.model.units import format_duration
+
+Unit = Literal["", "count", "s", "share", "node-s", "J", "W"]
+
+
+class Metric(NamedTuple):
+    label: str
+    unit: Unit = ""
+    better: Literal["lower", "higher"] | None = None
+
+
+METRICS: dict[str, Metric] = {
+    "jobs": Metric("Jobs", "count"),
+    "rejected": Metric("Rejected", "count"),
+    "timed_out": Metric("Reached their limit", "count"),
+    "killed": Metric("Killed", "count"),
+    "failed": Metric("Failed", "count"),
+    "nodes": Metric("Nodes", "count"),
+    "jobs_without_limit": Metric("Jobs without a limit", "count"),
+    "window_start": Metric("Window start", "s"),
+    "window_end": Metric("Window end", "s"),
+    "jobs_in_window": Metric("Jobs measured in the window", "count"),
+    "makespan": Metric("Makespan", "s", "lower"),
+    "utilization": Metric("Utilization", "share", "higher"),
+    "useful_utilization": Metric("Useful utilization", "share", "higher"),
+    "utilization_variance": Metric("Utilization variance", "", "higher"),
+    "mean_wait": Metric("Mean wait", "s", "lower"),
+    "p95_wait": Metric("95th percentile of wait", "s", "lower"),
+    "max_wait": Metric("Longest wait", "s", "lower"),
+    "mean_response": Metric("Mean response", "s", "lower"),
+    "max_response": Metric("Longest response", "s", "lower"),
+    "area_weighted_response": Metric("Area-weighted response", "s", "lower"),
+    "non_backfilled_response": Metric("Response of jobs not backfilled", "s", "lower"),
+    "mean_bounded_slowdown": Metric("Mean bounded slowdown", "", "lower"),
+    "weighted_slowdown": Metric("Area-weighted slowdown", "", "lower"),
+    # The figures of features, each present only in the runs that use the feature.
+    "energy_joules": Metric("Energy", "J", "lower"),
+    "mean_lateness": Metric("Mean lateness", "s"),
+    "lost_node_seconds": Metric("Lost work", "node-s", "lower"),
+}
+
+
+def metric(key: str) -> Metric:
+    """The entry of `METRICS`, or a plain one that is named after the key."""
+    return METRICS.get(key) or Metric(key.replace("_", " ").capitalize())
+
+
+def format_value(value: object, unit: Unit = "") -> str:
+    """A figure for people to read. Files keep every digit.
+
+    >>> format_value(0.6858, "share"), format_value(28481), format_value(None, "s")
+    ('68.58%', '28,481', 'no value')
+    """
+    if value is None or (isinstance(value, Real) and isnan(value)):
+        return "no value"
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return str(value)
+    number = float(value)
+    if unit == "s" and isfinite(number):
+        return format_duration(number)
+    if unit == "share":
+        return f"{number:.2%}"
+    if unit == "node-s":
+        return f"{format_value(number / 3600)} node-h"
+    if unit in ("J", "W"):
+        power = sum(abs(number) >= 1000**k for k in range(1, 5))
+        return f"{number / 1000**power:.4g} {('', 'k', 'M', 'G', 'T')[power]}{unit}"
+    if isinstance(value, Integral) or abs(number) >= 100_000:
+        return f"{number:,.0f}"
+    return f"{number:,.6g}" if abs(number) >= 1 else f"{number:.4g}"

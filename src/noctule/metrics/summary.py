@@ -1,0 +1,98 @@
+"""The figures of `summary.json`, from a run in memory or from its files."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from noctule.metrics import jobs as per_job
+from noctule.metrics.machine import bounded_window, useful_utilization, utilization_spread
+from noctule.metrics.schedule import Schedule, Window, chosen_window, schedule_of
+from noctule.model.job import Attempt, State
+from noctule.model.record import Record
+
+
+def summarize(
+    record: Record, *, window: Window | None = None, trim: float = 0.0, tau: float = per_job.TAU
+) -> dict[str, Any]:
+    """The metrics of a run, over all of it unless `window` or `trim` asks for a part.
+
+    A job counts once, from its first submission to the start and end of its last attempt. The
+    utilization counts every attempt, and no best-effort task.
+    """
+    rejected, succeeded = State.REJECTED, State.SUCCEEDED
+    submissions = [job.submit for job in record.jobs]
+    last = [job.attempts[-1] for job in record.jobs if job.attempts and job.state is not rejected]
+    every = [attempt for job in record.jobs for attempt in job.attempts]
+    jobs = _schedule(last)
+    attempts = (jobs if len(every) == len(last) else _schedule(every))._replace(
+        useful=[
+            (a.end - a.start if a.state is succeeded else 0.0) if a.useful is None else a.useful
+            for a in every
+        ]
+    )
+    return summarize_schedules(
+        jobs,
+        attempts,
+        submissions=submissions,
+        states=Counter([job.state for job in record.jobs]),
+        nodes=record.nodes,
+        window=chosen_window(submissions, window, trim),
+        tau=tau,
+    )
+
+
+def summarize_schedules(
+    jobs: Schedule,
+    attempts: Schedule,
+    *,
+    submissions: Sequence[float],
+    states: Mapping[Any, int],
+    nodes: int,
+    window: Window | None,
+    tau: float,
+) -> dict[str, Any]:
+    """The counts and the makespan cover the whole run; the other figures cover the window.
+
+    `submissions` and `states` take in the jobs that never ran.
+    """
+    first, last = bounded_window(None, submissions, attempts.end)
+    measured = bounded_window(window, [first], [last])
+    chosen = schedule_of(jobs, window)
+    waits, responses = sorted(per_job.waits(chosen)), per_job.responses(chosen)
+    slowdowns, areas = per_job.bounded_slowdowns(chosen, tau=tau), per_job.areas(chosen)
+    spread = utilization_spread(attempts, nodes, window=measured)
+    figures = {
+        "jobs": len(submissions),
+        "rejected": states.get(State.REJECTED, 0),
+        "timed_out": states.get(State.TIMED_OUT, 0),
+        "killed": states.get(State.KILLED, 0),
+        "failed": states.get(State.FAILED, 0),
+        "makespan": last - first if attempts.end else None,
+        "utilization": spread.utilization,
+        "useful_utilization": useful_utilization(attempts, nodes, window=measured),
+        "utilization_variance": spread.variance,
+        "mean_wait": per_job.mean(waits),
+        "p95_wait": per_job.percentile(waits, 95),
+        "max_wait": per_job.percentile(waits, 100),
+        "mean_response": per_job.mean(responses),
+        "max_response": max(responses, default=None),
+        "area_weighted_response": per_job.weighted_mean(responses, areas),
+        "mean_bounded_slowdown": per_job.mean(slowdowns),
+        "weighted_slowdown": per_job.weighted_mean(slowdowns, areas),
+    }
+    if window is None:
+        return figures
+    return figures | {
+        "window_start": measured[0],
+        "window_end": measured[1],
+        "jobs_in_window": len(waits),
+    }
+
+
+def _schedule(attempts: Sequence[Attempt]) -> Schedule:
+    return Schedule(
+        submit=[attempt.job.submit for attempt in attempts],
+        start=[attempt.start for attempt in attempts],
+        end=[attempt.end for attempt in attempts],
+        size=[attempt.job.size for attempt in attempts],
+    )
