@@ -39,10 +39,13 @@ class Chain:
 
     @classmethod
     def from_runs(cls, lengths: ArrayLike, peaks: ArrayLike) -> "Chain":
-        """The chain of measured runs, given with one row per run and one column per task."""
+        """The chain of measured runs, given with one row per run and one column per task.
+
+        Peaks are medians: one misplaced cut would lend a task its neighbour's peak.
+        """
         lengths = np.asarray(lengths, dtype=float)
         deviations = lengths.std(axis=0, ddof=int(len(lengths) > 1))
-        columns = (lengths.mean(axis=0), deviations, np.max(peaks, axis=0))
+        columns = (lengths.mean(axis=0), deviations, np.median(peaks, axis=0))
         return cls(*(tuple(column.tolist()) for column in columns))
 
     @property
