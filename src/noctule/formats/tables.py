@@ -295,9 +295,12 @@ def _unmark(comma: re.Match[str]) -> str:
 def _reader(lines: Iterator[str], separator: str, quoted: bool) -> "_csv.Reader":
     if separator == _BLANKS:
         lines = (line.replace("\t", " ").strip() for line in lines)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     return csv.reader(
-        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+        lines,
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
     )
 
 

@@ -1,1 +1,5 @@
 """Synthetic workloads and platforms."""
+
+from noctule.generators.recipes import generate
+
+__all__ = ["generate"]
