@@ -1,0 +1,77 @@
+"""Do failures come in cascades? After Aupy, Robert and Vivien (2017).
+
+Count how often a short gap between two failures follows another, against what independent
+gaps would give. The shuffle test and its threshold are our own choice.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from noctule.theory.resilience.laws import Floats
+
+QUANTILES = 10
+"""A gap is short if it lies in the first of this many quantiles."""
+MIN_GAPS = QUANTILES**2
+SIGNIFICANCE = 0.01
+
+
+class CascadeTest(NamedTuple):
+    ratio: float
+    """Consecutive pairs of short gaps, over the number expected of independent gaps."""
+    p_value: float
+    lag_plot: NDArray[np.intp]
+    """`lag_plot[i, j]` counts the gaps of quantile i that are followed by one of quantile j."""
+
+    @property
+    def cascades(self) -> bool:
+        return self.p_value < SIGNIFICANCE
+
+
+class Regimes(NamedTuple):
+    """The mean gap between failures within a cascade, and outside."""
+
+    cascade: float
+    normal: float
+
+
+def failure_gaps(times: ArrayLike) -> Floats:
+    """The gaps between failures. Failures at one instant interrupt a job once, and count once."""
+    return np.diff(np.unique(np.asarray(times, dtype=float)))
+
+
+def cascade_test(gaps: ArrayLike, *, shuffles: int = 1000, seed: int = 0) -> CascadeTest:
+    """Compare the pairs of short gaps with those of the same gaps in random orders."""
+    sample = np.asarray(gaps, dtype=float)
+    size = len(sample)
+    if size < MIN_GAPS:
+        raise ValueError(f"the cascade test needs {MIN_GAPS} gaps between failures, not {size}")
+    edges = size * np.arange(1, QUANTILES) // QUANTILES
+    quantile = np.searchsorted(edges, _ranks(sample), side="right")
+    lag_plot = np.zeros((QUANTILES, QUANTILES), dtype=np.intp)
+    np.add.at(lag_plot, (quantile[:-1], quantile[1:]), 1)
+    pairs = int(lag_plot[0, 0])
+
+    rng, as_many = np.random.default_rng(seed), 0
+    for _ in range(shuffles):
+        places = np.sort(rng.choice(size, edges[0], replace=False))
+        as_many += np.count_nonzero(np.diff(places) == 1) >= pairs
+    ratio = pairs / ((size - 1) / QUANTILES**2)
+    return CascadeTest(ratio, float(1 + as_many) / (1 + shuffles), lag_plot)
+
+
+def regimes(gaps: ArrayLike) -> Regimes:
+    """The mean of the short gaps and of the others, which bi-periodic checkpoints use."""
+    ordered = np.sort(np.asarray(gaps, dtype=float))
+    short = len(ordered) // QUANTILES
+    if short == 0 or ordered[0] <= 0:
+        raise ValueError(
+            f"bi-periodic checkpoints need at least {QUANTILES} positive gaps between failures"
+        )
+    return Regimes(float(ordered[:short].mean()), float(ordered[short:].mean()))
+
+
+def _ranks(gaps: Floats) -> NDArray[np.intp]:
+    """Ties go by position."""
+    return np.argsort(np.argsort(gaps, kind="stable"))
