@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from noctule.model.nodeset import NodeSet
-from noctule.model.profiles import Profile
+from noctule.model.profiles import Busy, Delay, Profile
 from noctule.model.workload import NO_EXTRA, JobSpec
 
 
@@ -143,7 +143,8 @@ class Attempt:
         return f"<Attempt of job {self.job.id} on {self.nodes} from {self.start:g}, {self.state}>"
 
 
-_WAITING, _RUNNING = State.WAITING, State.RUNNING  # a global is read faster than an enum member
+# A global is read faster than an enum member.
+_WAITING, _RUNNING, _SUCCEEDED = State.WAITING, State.RUNNING, State.SUCCEEDED
 
 
 def spec_of(job: Job) -> JobSpec:
@@ -154,3 +155,11 @@ def spec_of(job: Job) -> JobSpec:
 def profile_of(attempt: Attempt) -> Profile | None:
     """What the backend runs for this attempt; None when an agent decides its end."""
     return attempt._profile
+
+
+def timed_end(attempt: Attempt, delay: Delay) -> tuple[float, State]:
+    """When and how an attempt that runs a delay ends, on any backend, unless it is killed."""
+    seconds, limit = delay.seconds, attempt.limit
+    if seconds < limit or (seconds == limit and type(delay) is Busy):
+        return attempt.start + seconds, State.FAILED if delay.ret else _SUCCEEDED
+    return attempt.start + limit, State.TIMED_OUT

@@ -1,0 +1,88 @@
+"""An amount of a resource over time, as a step function."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from math import inf
+
+
+class Steps:
+    """`values[i]` is what is free from `times[i]` to the next time; the last lasts for ever.
+
+    Use whole numbers, so that adding an amount and taking it away leaves no trace.
+    """
+
+    __slots__ = ("times", "values")
+
+    def __init__(self, now: float, value: int) -> None:
+        self.times = [now]
+        self.values = [value]
+
+    def __iter__(self) -> Iterator[tuple[float, int]]:
+        return zip(self.times, self.values, strict=True)
+
+    def copy(self) -> "Steps":
+        twin = Steps(0.0, 0)
+        twin.times, twin.values = self.times.copy(), self.values.copy()
+        return twin
+
+    def advance(self, now: float) -> None:
+        """Forget what lies before `now`."""
+        times = self.times
+        if now > times[0]:
+            past = bisect_right(times, now) - 1
+            if past:
+                del times[:past], self.values[:past]
+            times[0] = now
+
+    def at(self, time: float) -> int:
+        return self.values[max(bisect_right(self.times, time) - 1, 0)]
+
+    def least(self, start: float, end: float) -> int:
+        """The smallest value over `[start, end)`, or the value at `start` if that is empty."""
+        first = max(bisect_right(self.times, start) - 1, 0)
+        return min(self.values[first : max(bisect_left(self.times, end), first + 1)])
+
+    def add(self, start: float, end: float, amount: int) -> None:
+        """Add `amount` over `[start, end)`. The past is ignored, and `end` may be `math.inf`."""
+        times, values = self.times, self.values
+        if start < times[0]:
+            start = times[0]
+        if end <= start or not amount:
+            return
+        first = bisect_left(times, start)
+        if first == len(times) or times[first] != start:
+            times.insert(first, start)
+            values.insert(first, values[first - 1])
+        last = bisect_left(times, end, first)
+        if end < inf and (last == len(times) or times[last] != end):
+            times.insert(last, end)
+            values.insert(last, values[last - 1])
+        for i in range(first, last):
+            values[i] += amount
+        if last < len(times) and values[last] == values[last - 1]:
+            del times[last], values[last]
+        if first and values[first] == values[first - 1]:
+            del times[first], values[first]
+
+    def earliest(
+        self, amount: int, duration: float, after: float = -inf, held_from: float = inf
+    ) -> float:
+        """The first time from `after` at which `amount` is free for `duration`, or `math.inf`.
+
+        `held_from` is for moving a booking forward: from then on the amount counts as free.
+        """
+        steps: Iterator[tuple[float, int]] = zip(self.times, self.values, strict=True)
+        if after > self.times[0]:
+            i = bisect_right(self.times, after)
+            steps = zip([after, *self.times[i:]], self.values[i - 1 :], strict=True)
+        start, end = inf, held_from
+        for time, value in steps:
+            if time >= end:
+                break
+            if value < amount:
+                start, end = inf, held_from
+            elif start == inf:
+                start, end = time, time + duration
+                if end > held_from:
+                    end = held_from
+        return start if start < inf else held_from

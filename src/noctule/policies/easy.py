@@ -1,0 +1,93 @@
+"""EASY backfilling (Lifka 1995; Mu'alem and Feitelson 2001).
+
+Start jobs in their turn. When the head of the queue does not fit, find its shadow time, at which
+enough running jobs will have ended, and the extra nodes that it leaves free then. Another job may
+start now if it ends by the shadow time, or if it uses only extra nodes.
+"""
+
+from collections.abc import Sequence
+from math import inf
+
+from noctule.core.cluster import Cluster
+from noctule.core.policy import Placement, Predictor
+from noctule.model.job import Job
+from noctule.policies.base import QueuePolicy
+from noctule.policies.long_queue import LongQueue
+from noctule.policies.orders import Order, arrival, make_order
+
+NEVER = 1.7e308
+"""The shadow time behind jobs without a limit. Any job with a limit ends before it."""
+
+
+def shadow_and_extra(cluster: Cluster, head: Job) -> tuple[float, int]:
+    extra = cluster.free_count - head.size
+    shadow = inf
+    for end, _, size, _ in cluster.releases:
+        if extra >= 0 and end > shadow:
+            break
+        extra += size
+        shadow = end
+    # With no start in sight, the head needs every node that is free now.
+    return (shadow, extra) if extra >= 0 and shadow < inf else (NEVER, 0)
+
+
+class Easy(QueuePolicy):
+    """EASY backfilling: a job may overtake others if it does not delay the head of the queue."""
+
+    def __init__(
+        self,
+        *,
+        order: str | Order = "fcfs",
+        backfill_order: str | Order | None = None,
+        starvation: float | str | None = None,
+        predictor: str | Predictor = "limit",
+        placement: str | Placement = "lowest",
+    ) -> None:
+        super().__init__(
+            order=order, starvation=starvation, predictor=predictor, placement=placement
+        )
+        self._backfill_order = None if backfill_order is None else make_order(backfill_order)
+
+    def on_begin(self, cluster: Cluster) -> None:
+        in_arrival_order = self._order is arrival and self._backfill_order in (None, arrival)
+        self._long_queue = LongQueue(cluster) if in_arrival_order else None
+
+    def decide(self, cluster: Cluster) -> None:
+        if cluster.planning:
+            return self._decide_on_plan(cluster)
+        if not cluster.free_count or not cluster.queue:
+            return
+        waiting = self._start_from_head(cluster)
+        if len(waiting) < 2 or not (free := cluster.free_count):
+            return
+        head, now = waiting[0], cluster.now
+        if self._long_queue and self._long_queue.is_worth_it(len(waiting)):
+            return self._long_queue.backfill(*shadow_and_extra(cluster, head))
+        if not (candidates := [job for job in waiting if job.size <= free]):
+            return
+        shadow, extra = shadow_and_extra(cluster, head)
+        for job in self._in_backfill_order(candidates, cluster):
+            if job.size > free:
+                continue
+            if now + job.estimate > shadow:
+                if job.size > extra:
+                    continue
+                extra -= job.size
+            cluster.start(job, backfilled=True)
+            free -= job.size
+
+    def _decide_on_plan(self, cluster: Cluster) -> None:
+        """The same rule, for a plan that may also hold outages, power or wake-up times."""
+        cluster.plan.release_all()
+        if waiting := self._start_from_head(cluster):
+            cluster.plan.reserve(waiting[0])
+            free = cluster.free_count
+            candidates = [job for job in waiting[1:] if job.size <= free] if free else []
+            for job in self._in_backfill_order(candidates, cluster):
+                if cluster.fits(job):
+                    cluster.start(job, backfilled=True)
+
+    def _in_backfill_order(self, jobs: list[Job], cluster: Cluster) -> Sequence[Job]:
+        if (order := self._backfill_order) is None:
+            return jobs
+        return sorted(jobs, key=lambda job: (job.priority, order(job, cluster), job.rank))

@@ -1,0 +1,88 @@
+"""A priority in the manner of Slurm's multifactor plugin. The default weights are our own."""
+
+from dataclasses import dataclass
+from math import isfinite, pow
+from typing import Self
+
+from noctule.core.cluster import Cluster
+from noctule.model.errors import InputError
+from noctule.model.job import Job, State
+from noctule.model.units import WEEK, parse_duration
+
+
+@dataclass
+class Multifactor:
+    """Slurm-like: weighs age, size and each user's decayed usage, as in multifactor:age=2,size=0.
+
+    The priority is `age * A + size * S + usage * F`, and the highest goes first. A is the wait over
+    `max_age`, at most 1. S is the job's share of the machine. F is `2^(-U n)`, where U is the
+    user's share of the node time used so far, which halves every `half_life`, and n is the number
+    of users seen so far, who have equal shares. Running jobs count up to the present.
+    """
+
+    age: float = 1.0
+    size: float = 1.0
+    usage: float = 1.0
+    max_age: float = WEEK
+    half_life: float = WEEK
+
+    def __post_init__(self) -> None:
+        if not all(map(isfinite, (self.age, self.size, self.usage))):
+            raise InputError("the multifactor weights must be finite numbers.")
+        if not (self.max_age > 0 and self.half_life > 0):
+            raise InputError("the multifactor max_age and half_life must be positive.")
+        self._cluster: Cluster | None = None
+
+    @classmethod
+    def parse(cls, arguments: str) -> Self:
+        """From text such as `age=2,usage=4,half_life=3d`."""
+        values = {}
+        try:
+            for argument in filter(str.strip, arguments.split(",")):
+                key, _, text = argument.partition("=")
+                key = key.strip().replace("-", "_")
+                is_time = key in ("max_age", "half_life")
+                values[key] = parse_duration(text) if is_time else float(text)
+            return cls(**values)
+        except InputError:
+            raise
+        except (TypeError, ValueError):
+            raise InputError(
+                f"cannot read multifactor:{arguments}; write any of "
+                "age=1,size=1,usage=1,max_age=7d,half_life=7d."
+            ) from None
+
+    def __call__(self, job: Job, cluster: Cluster) -> float:
+        self._catch_up(cluster)
+        share = self._used[job.user] / self._total if self._total else 0.0
+        return -(
+            self.age * min((cluster.now - job.submit) / self.max_age, 1.0)
+            + self.size * job.size / cluster.size
+            + self.usage * pow(2, -share * len(self._used))
+        )
+
+    def _catch_up(self, cluster: Cluster) -> None:
+        """Decay each user's usage, and add what their jobs have used since the last call."""
+        if cluster is not self._cluster:
+            self._cluster, self._seen, self._time, self._total = cluster, 0, 0.0, 0.0
+            self._used: dict[str | None, float] = {}
+            self._open: list[Job] = []
+        if self._seen < len(jobs := cluster.record.jobs):
+            for job in jobs[self._seen :]:
+                self._used.setdefault(job.user, 0.0)
+                self._open.append(job)
+            self._seen = len(jobs)
+        if (now := cluster.now) == self._time:
+            return
+        decay = pow(0.5, (now - self._time) / self.half_life)
+        self._used = {user: used * decay for user, used in self._used.items()}
+        for job in self._open:
+            for attempt in job.attempts:
+                start, end = max(attempt.start, self._time), min(attempt.end, now)
+                if start < end:  # the integral of the decay over that time, less a constant factor
+                    self._used[job.user] += job.size * (
+                        pow(0.5, (now - end) / self.half_life)
+                        - pow(0.5, (now - start) / self.half_life)
+                    )
+        self._open = [job for job in self._open if job.state in (State.WAITING, State.RUNNING)]
+        self._time, self._total = now, sum(self._used.values())

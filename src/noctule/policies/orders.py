@@ -1,0 +1,111 @@
+"""Queue orders. Each gives a job a score; the lowest goes first, and ties keep arrival order.
+
+`e` is the job's estimate, `q` its size, `w` its wait so far and `r` its submission, counted from
+the first of the run. F1 to F4 are from Carastan-Santos and de Camargo (2017).
+"""
+
+from collections.abc import Callable
+from math import log2, log10, sqrt
+from typing import TypeAlias
+
+from noctule.core.cluster import Cluster
+from noctule.model.choices import choose
+from noctule.model.errors import InputError
+from noctule.model.job import Job
+from noctule.policies.multifactor import Multifactor
+
+Order: TypeAlias = Callable[[Job, Cluster], float]
+
+
+def arrival(job: Job, cluster: Cluster) -> float:
+    """First come, first served."""
+    return job.rank
+
+
+def spf(job: Job, cluster: Cluster) -> float:
+    """Shortest first: e."""
+    return job.estimate
+
+
+def lpf(job: Job, cluster: Cluster) -> float:
+    """Longest first: -e."""
+    return -job.estimate
+
+
+def sqf(job: Job, cluster: Cluster) -> float:
+    """Fewest nodes first: q."""
+    return job.size
+
+
+def saf(job: Job, cluster: Cluster) -> float:
+    """Smallest area first: e q."""
+    return job.estimate * job.size
+
+
+def laf(job: Job, cluster: Cluster) -> float:
+    """Largest area first: -e q."""
+    return -job.estimate * job.size
+
+
+def wfp3(job: Job, cluster: Cluster) -> float:
+    """Old, short and wide jobs first: -(w / e)^3 q."""
+    return -(((cluster.now - job.submit) / job.estimate) ** 3) * job.size
+
+
+def unicef(job: Job, cluster: Cluster) -> float:
+    """Old, short and narrow jobs first: -w / (log2(q) e)."""
+    return -(cluster.now - job.submit) / (log2(max(job.size, 2)) * job.estimate)
+
+
+def f1(job: Job, cluster: Cluster) -> float:
+    """Learnt by regression: log10(e) q + 870 log10(r)."""
+    return log10(max(job.estimate, 1)) * job.size + 870 * _log_submit(job, cluster)
+
+
+def f2(job: Job, cluster: Cluster) -> float:
+    """Learnt by regression: sqrt(e) q + 25600 log10(r)."""
+    return sqrt(job.estimate) * job.size + 25_600 * _log_submit(job, cluster)
+
+
+def f3(job: Job, cluster: Cluster) -> float:
+    """Learnt by regression: e q + 6860000 log10(r)."""
+    return job.estimate * job.size + 6_860_000 * _log_submit(job, cluster)
+
+
+def f4(job: Job, cluster: Cluster) -> float:
+    """Learnt by regression: e sqrt(q) + 530000 log10(r)."""
+    return job.estimate * sqrt(job.size) + 530_000 * _log_submit(job, cluster)
+
+
+def _log_submit(job: Job, cluster: Cluster) -> float:
+    return log10(max(job.submit - cluster.record.jobs[0].submit, 1))
+
+
+ORDERS: dict[str, Order] = {
+    "fcfs": arrival,
+    "spf": spf,
+    "lpf": lpf,
+    "sqf": sqf,
+    "saf": saf,
+    "laf": laf,
+    "wfp3": wfp3,
+    "unicef": unicef,
+    "f1": f1,
+    "f2": f2,
+    "f3": f3,
+    "f4": f4,
+    "multifactor": Multifactor(),
+}
+
+
+def make_order(order: str | Order) -> Order:
+    """An order from its name, as in `spf` or `multifactor:age=2,size=0`, or a function as it is."""
+    if not isinstance(order, str):
+        return order
+    name, _, arguments = order.partition(":")
+    found = choose("queue order", name, ORDERS)
+    if isinstance(found, Multifactor):
+        return Multifactor.parse(arguments)
+    if arguments:
+        raise InputError(f"the order {name} takes no arguments; write it without ':{arguments}'.")
+    return found

@@ -1,0 +1,69 @@
+"""Predictors: the run time that a policy plans with."""
+
+from collections.abc import Callable
+from math import floor
+
+from noctule.core.cluster import Cluster
+from noctule.core.policy import Predictor
+from noctule.model.errors import InputError
+from noctule.model.job import Attempt, Job, State, spec_of
+from noctule.model.units import HOUR, MINUTE
+
+_STEPS = [m * MINUTE for m in (1, 5, 15, 30)] + [h * HOUR for h in (1, 2, 5, 10, 20, 50, 100)]
+
+
+class Perfect(Predictor):
+    """The true run time, which no real scheduler knows."""
+
+    def predict(self, job: Job) -> float:
+        runtime = spec_of(job).runtime
+        if runtime is None:
+            raise InputError(
+                f"the perfect predictor needs run times, but that of job {job.id} depends on the "
+                "platform; use a log or delay profiles, or another predictor."
+            )
+        return runtime
+
+
+class LastTwo(Predictor):
+    """EASY++: the mean of the user's last two jobs; one that outlives it is given its limit.
+
+    Tsafrir, Etsion and Feitelson (2007), as coded by Gaussier et al. (2015), who pair it with
+    backfilling the shortest first. A job with no user keeps its limit.
+    """
+
+    def on_begin(self, cluster: Cluster) -> None:
+        self._last_two: dict[str | None, list[float]] = {}
+
+    def predict(self, job: Job) -> float:
+        last = self._last_two.get(job.user, ())
+        return floor(sum(last) / 2) if len(last) == 2 else job.walltime
+
+    def observe(self, attempt: Attempt) -> None:
+        if (user := attempt.job.user) is not None and attempt.state is not State.KILLED:
+            self._last_two[user] = [*self._last_two.get(user, [])[-1:], attempt.end - attempt.start]
+
+
+class LastTwoWithSteps(LastTwo):
+    """EASY++ that corrects a guess by growing steps, from 1 minute to 100 hours."""
+
+    def on_begin(self, cluster: Cluster) -> None:
+        super().on_begin(cluster)
+        self._corrections: dict[Attempt, int] = {}
+
+    def correct(self, attempt: Attempt) -> float:
+        made = self._corrections.get(attempt, 0)
+        self._corrections[attempt] = made + 1
+        return attempt.job.estimate + _STEPS[made] if made < len(_STEPS) else attempt.limit
+
+    def observe(self, attempt: Attempt) -> None:
+        super().observe(attempt)
+        self._corrections.pop(attempt, None)
+
+
+PREDICTORS: dict[str, Callable[[], Predictor]] = {
+    "limit": Predictor,
+    "perfect": Perfect,
+    "easy++": LastTwo,
+    "easy++steps": LastTwoWithSteps,
+}
