@@ -24,6 +24,7 @@ KINDS: dict[str, str] = {
     "lublin": "noctule.generators.lublin:lublin",
     "sessions": "noctule.generators.users:sessions",
     "resample": "noctule.generators.resample:resample",
+    "stochastic": "noctule.generators.stochastic:stochastic",
 }
 """Name -> `module:function`, imported when a recipe asks for it."""
 

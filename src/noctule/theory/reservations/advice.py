@@ -1,0 +1,61 @@
+"""From past run times to the requests worth making, and what they save."""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from noctule.theory.reservations.laws import Floats
+from noctule.theory.reservations.learning import Fit, fit_law
+from noctule.theory.reservations.optimal import optimal_sequence
+from noctule.theory.reservations.sequences import (
+    FREE,
+    HPC,
+    CheckpointCosts,
+    Prices,
+    RequestSequence,
+)
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The optimal sequence for a fitted law, beside the habit of asking for the longest run.
+
+    Both costs are expected under that law. A job that outlasts the habit asks for half as much
+    again each time.
+    """
+
+    runs: Floats
+    fit: Fit
+    sequence: RequestSequence
+    expected_cost: float
+    longest_run_cost: float
+
+    @property
+    def saving(self) -> float:
+        """The share of the habit's cost that is saved. Forced checkpoints can make it negative."""
+        return 1 - self.expected_cost / self.longest_run_cost
+
+    @property
+    def finished(self) -> Floats:
+        """For each request, the probability that the job is over by its end."""
+        return (1 - self.fit.law.survival(self.sequence.milestones)).clip(0, 1)
+
+
+def advise_walltime(
+    runs: ArrayLike,
+    prices: Prices = HPC,
+    checkpoints: str = "none",
+    costs: CheckpointCosts = FREE,
+    *,
+    fit: str | Fit = "auto",
+    upper: float = inf,
+) -> Advice:
+    """Fit a law to the runs, unless `fit` is one already, and find its optimal sequence."""
+    runs = np.asarray(runs, dtype=float)
+    fitted = fit_law(runs, fit, upper=upper) if isinstance(fit, str) else fit
+    sequence = optimal_sequence(fitted.law, prices, checkpoints, costs)
+    habit = RequestSequence((float(runs.max()),))
+    cost, habit_cost = (each.expected_cost(fitted.law, prices) for each in (sequence, habit))
+    return Advice(runs, fitted, sequence, cost, habit_cost)
