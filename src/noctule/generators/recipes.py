@@ -24,6 +24,9 @@ KINDS: dict[str, str] = {
     "lublin": "noctule.generators.lublin:lublin",
     "sessions": "noctule.generators.users:sessions",
     "resample": "noctule.generators.resample:resample",
+    "three-classes": "noctule.generators.io:three_classes",
+    "apex": "noctule.generators.io_apex:apex",
+    "add-io": "noctule.generators.io:add_io",
     "stochastic": "noctule.generators.stochastic:stochastic",
 }
 """Name -> `module:function`, imported when a recipe asks for it."""

@@ -43,6 +43,15 @@ METRICS: dict[str, Metric] = {
     "energy_joules": Metric("Energy", "J", "lower"),
     "mean_lateness": Metric("Mean lateness", "s"),
     "lost_node_seconds": Metric("Lost work", "node-s", "lower"),
+    "io_pressure": Metric("I/O pressure"),
+    "io_min_yield": Metric("MinYield", "", "higher"),
+    "io_mean_yield": Metric("Mean yield", "", "higher"),
+    "io_efficiency": Metric("Efficiency under I/O", "share", "higher"),
+    "io_utilization": Metric("Utilization under I/O", "share", "higher"),
+    "io_dilation": Metric("Dilation", "", "lower"),
+    "io_system_efficiency": Metric("System efficiency", "share", "higher"),
+    "buffer_stall_seconds": Metric("Time with writers stalled by a full buffer", "s", "lower"),
+    "buffer_peak": Metric("Highest fill of the burst buffer", "share"),
 }
 
 
