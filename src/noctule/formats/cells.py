@@ -72,7 +72,11 @@ def needs_order(text: str) -> bool:
 
 def is_date(text: str) -> bool:
     """Whether a cell is spelled as a date, and not as a number or a duration."""
-    return any(form.match(text.lower()) for form in (_YEAR_FIRST, _YEAR_LAST, *_NAMED))
+    if text.isdecimal():
+        return False
+    if _YEAR_FIRST.match(text) or _YEAR_LAST.match(text):
+        return True
+    return any(form.match(text.lower()) for form in _NAMED)
 
 
 def parse_date(text: str, day_first: bool = True) -> float:

@@ -69,15 +69,15 @@ def read_table(
     wanted = {**required, **(optional or {})}
     top = [line[0] for line in islice(_LINE.finditer(text), HEADER_WITHIN)]
     if not text.strip():
-        raise InputError(f"{path}: is empty; it needs the columns {', '.join(required)}.")
+        raise InputError(f"{path}: is empty; it needs a header and rows.")
     layout, found = _likeliest_header(top, wanted, required)
     if headerless and not found:
         layout = _without_header(top, headerless, wanted, required) or layout
         found = _match(layout.header, wanted)
-    if not found or not found.keys() >= required.keys():
+    if not found.keys() >= required.keys():
         missing = [
             name + (f" (or {', '.join(others)})" if others else "")
-            for name, others in (required or wanted).items()
+            for name, others in required.items()
             if name not in found
         ]
         has = ", ".join(filter(None, layout.header))
@@ -103,8 +103,8 @@ class InputTable:
         self.index = index
         self._text = text
         self._layout = layout
-        self._units = {name: _name_and_unit(self.header[at])[1] for name, at in index.items()}
         keys = [_name_and_unit(cell) for cell in self.header]
+        self._units = [unit for _, unit in keys]
         for at in index.values():
             if keys.count(keys[at]) > 1:
                 raise InputError(
@@ -117,7 +117,11 @@ class InputTable:
 
     def unit(self, column: str) -> str:
         """The unit that the header gives, such as `kW` in `Power (kW)`, or nothing."""
-        return self._units.get(column, "")
+        return self._units[self.index[column]] if column in self.index else ""
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Before any row is read, give wanted columns other names: old -> new."""
+        self.index = {names.get(name, name): at for name, at in self.index.items()}
 
     def __iter__(self) -> Iterator["Row"]:
         width = len(self.header)
@@ -350,7 +354,7 @@ def _likeliest_header(
     filled = [(number, line) for number, line in enumerate(top, 1) if line.strip(" \t\r\n,;|")]
     best = _split(filled[0][1] if filled else "", ",")._replace(skip=1)
     best_found: dict[str, int] = {}
-    best_score = (0, 0, False, 0)
+    best_score = (0, 0, False)
     for (number, line), (_, below) in zip(filled, [*filled[1:], (0, "")], strict=False):
         for separator in _SEPARATORS:
             layout = _split(line.lstrip("# ") if separator == _BLANKS else line, separator)
@@ -359,12 +363,15 @@ def _likeliest_header(
             fits = len(next_row) == len(layout.header)
             if separator == _BLANKS and len(found) < 2 and not fits:
                 continue  # a title in which one of the names occurs
-            score = (len(found.keys() & required.keys()), len(found), fits, len(layout.header))
-            if found and score[:3] > best_score[:3]:
+            complete = bool(required) and found.keys() >= required.keys()
+            if not complete and sum(1 for c in layout.header if _NUMERIC.match(c)) >= len(found):
+                continue  # a row in which one of the names occurs, or none
+            score = (len(found.keys() & required.keys()), len(found), fits)
+            if score > best_score:
                 if len(layout.header) == 1:  # so that no decimal comma or blank splits a cell
                     layout = layout._replace(separator=";")
                 best, best_found, best_score = layout._replace(skip=number), found, score
-        if best_score[2] and best_score[0] == len(required) and best.separator != _BLANKS:
+        if best_score >= (len(required), min(3, len(wanted)), True):
             break
     return best, best_found
 

@@ -110,7 +110,7 @@ def _choice(keys: dict[str, Any]) -> Draw:
             "a law has one of the keys law, values and mixture, and may have weights, min and "
             f"max; this one has {', '.join(keys) or 'none'}"
         )
-    entries = keys.get("values", keys.get("mixture"))
+    (entries,) = keys.values()
     if isinstance(entries, str | Mapping) or not len(entries):
         raise ValueError(f"{next(iter(keys))} must be a list with something in it")
     odds = None if weights is None else shares(weights, len(entries))

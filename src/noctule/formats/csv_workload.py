@@ -1,0 +1,111 @@
+"""A workload as a plain table with named columns, one row for each job."""
+
+from collections.abc import Sequence
+from math import inf
+from pathlib import Path
+
+from noctule.formats.files import write_csv
+from noctule.formats.job_tables import JobList, moment, open_table, size_column
+from noctule.formats.tables import Row
+from noctule.model.workload import Workload
+
+_COLUMNS = {
+    "job_id": ["id", "job", "job number"],
+    "submit": [
+        *("submit time", "submission time", "subtime", "submitted", "submission"),
+        *("arrival", "arrival time", "release time"),
+    ],
+    "nodes": [
+        *("size", "res", "nnodes", "num nodes", "node count", "nb nodes"),
+        "requested number of resources",
+    ],
+    "cpus": ["cores", "processors", "procs", "ncpus", "nprocs", "num cpus", "num cores"],
+    "runtime": ["duration", "elapsed", "execution time"],
+    "walltime": ["limit", "time limit", "requested time", "req time"],
+    "wait": ["wait time", "waiting time", "recorded wait"],
+    "start": ["start time", "starting time", "started"],
+    "end": ["end time", "finish", "finish time", "ended"],
+    "user": ["user id", "user name", "uid", "owner"],
+    "application": ["app", "job name", "executable"],
+    "account": ["project", "group"],
+    "partition": ["queue"],
+}
+_NEEDS = [["submit"], ["nodes", "cpus"], ["runtime", "start and end"]]
+_LABELS = ("user", "application", "account", "partition")
+_UNKNOWN = {"", "-", "-1", "na", "n/a", "nan", "null", "none", "unknown"}
+_NO_LIMIT = {*_UNKNOWN, "inf", "infinite", "unlimited", "partition_limit"}
+
+
+def read_csv_workload(
+    path: Path, text: str, *, columns: Sequence[str] = (), size_in: str | None = None
+) -> Workload:
+    """Times are durations or dates. A job needs a submission, a size and a run time."""
+    table = open_table(path, text, _COLUMNS, _NEEDS, columns)
+    size_from = size_column(table, ["nodes"], ["cpus"], size_in)
+    jobs = JobList(path)
+    dated = None
+    for number, row in enumerate(table, 1):
+        if dated is None and _has(row, "submit"):
+            dated = row.is_date("submit")
+        submit, start = _time(row, "submit", dated), _time(row, "start", dated)
+        if submit is None or submit < 0:
+            jobs.drop("no submission time")
+            continue
+        runtime = 0.0
+        if _has(row, "runtime"):
+            runtime = row.duration("runtime")
+        elif start is not None and (end := _time(row, "end", dated)) is not None:
+            runtime = end - start
+        wait = None if start is None else start - submit
+        limit = inf if row.text("walltime").lower() in _NO_LIMIT else row.duration("walltime")
+        jobs.add(
+            row.text("job_id") or str(number),
+            submit,
+            row.integer(size_from) if _has(row, size_from) else 0,
+            runtime,
+            limit if limit > 0 else inf,
+            row.duration("wait") if _has(row, "wait") else wait,
+            [row.text(name) for name in _LABELS],
+        )
+    workload = jobs.finish(dated=bool(dated))
+    used = {at for name, at in table.index.items() if name == size_from or name not in _NEEDS[1]}
+    if unused := [name for at, name in enumerate(table.header) if name and at not in used]:
+        workload.notes.append(f"Not simulated: the columns {', '.join(unused)}.")
+    return workload
+
+
+def _has(row: Row, column: str) -> bool:
+    return row.text(column).lower() not in _UNKNOWN
+
+
+def _time(row: Row, column: str, dated: bool | None) -> float | None:
+    if not _has(row, column):
+        return None
+    if row.is_date(column) != dated:
+        kind = "a date" if dated else "in seconds"
+        raise row.error(column, f"is not {kind}, as the first submission is; write all times alike")
+    return moment(row, column)
+
+
+def write_csv_workload(workload: Workload, path: Path) -> None:
+    """Write jobs that have run times, in seconds. An empty cell is no limit, or is unknown."""
+    rows = (
+        (
+            job.id,
+            plain(job.submit),
+            job.size,
+            plain(job.runtime),
+            plain(job.walltime),
+            plain(job.recorded_wait),
+            *(getattr(job, name) for name in _LABELS),
+        )
+        for job in workload.jobs
+    )
+    write_csv(path, ["job_id", "submit", "nodes", "runtime", "walltime", "wait", *_LABELS], rows)
+
+
+def plain(seconds: float | None) -> float | None:
+    """A time as it is best written: whole if it is whole, and None if it is endless."""
+    if seconds is None or seconds == inf:
+        return None
+    return int(seconds) if seconds % 1 == 0 else seconds

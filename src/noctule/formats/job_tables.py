@@ -1,0 +1,130 @@
+"""What tables of jobs share, whether `sacct` printed them or a user made them."""
+
+from collections.abc import Sequence
+from functools import cache
+from operator import attrgetter
+from pathlib import Path
+from sys import intern
+
+from noctule.formats.tables import Columns, InputTable, Row, read_table
+from noctule.model.choices import suggestion
+from noctule.model.errors import InputError
+from noctule.model.profiles import Busy
+from noctule.model.workload import JobSpec, Workload
+
+_UNIX_TIME_FROM = 5e8
+"""A first submission past this (1985, or 16 years into a log) is a Unix time."""
+
+
+def open_table(
+    path: Path, text: str, wanted: Columns, needs: Sequence[Sequence[str]], columns: Sequence[str]
+) -> InputTable:
+    """A table of jobs, or an error that lists what it lacks.
+
+    Args:
+        needs: For each fact that a job must have, the ways to give it: `a`, or `a and b`.
+        columns: The user's own list: the columns of a file with no header, or `ours=theirs`.
+    """
+    listed = [column.partition("%")[0] for column in columns if "=" not in column]
+    names = {name.lower(): name for name in wanted}
+    chosen: dict[str, str] = {}
+    for ours, _, theirs in (column.partition("=") for column in columns if "=" in column):
+        if (ours := ours.strip().lower()) not in names:
+            raise InputError(
+                f"--columns: nothing is read as {ours!r}.{suggestion(ours, names)} "
+                f"The choices are: {', '.join(wanted)}."
+            )
+        chosen[theirs.strip()] = names[ours]
+    others = {name: also for name, also in wanted.items() if name not in chosen.values()}
+    table = read_table(path, dict.fromkeys(chosen, ()), others, headerless=listed, text=text)
+    table.rename(chosen)
+
+    if listed and listed[: len(table.header)] == table.header != listed:
+        raise InputError(
+            f"{path}: has {len(table.header)} columns, but --columns lists {len(listed)}; "
+            "list them as they are in the file."
+        )
+    missing = [
+        " or ".join(ways)
+        for ways in needs
+        if not any(all(name in table for name in way.split(" and ")) for way in ways)
+    ]
+    if missing:
+        cure = (
+            "Add them, or say which of its columns hold them, as in --columns submit=QueuedAt"
+            if table.index
+            else "If it has no header, list its columns in order with --columns"
+        )
+        raise InputError(f"{path}: missing columns: {'; '.join(missing)}. {cure}.")
+    return table
+
+
+def size_column(table: InputTable, nodes: list[str], cpus: list[str], size_in: str | None) -> str:
+    """The column that gives a job's size: nodes if there is a choice, unless CPUs are asked for."""
+    ways = {None: nodes + cpus, "nodes": nodes, "cpus": cpus}[size_in]
+    for name in ways:
+        if name in table:
+            return name
+    raise InputError(
+        f"{table.path}: missing column: {' or '.join(ways)}, which sizes in {size_in} need."
+    )
+
+
+def moment(row: Row, column: str) -> float:
+    """A time that is written as a date or in seconds."""
+    return row.date(column) if row.is_date(column) else row.duration(column)
+
+
+class JobList:
+    """Collects rows into a workload, by the rules that hold for every log."""
+
+    def __init__(self, path: Path) -> None:
+        self.workload = Workload([], name=path.name.partition(".")[0] or path.name)
+        self._by_id: dict[str, JobSpec] = {}
+        self._repeats: dict[str, int] = {}
+        self._profile = cache(Busy)
+
+    def drop(self, reason: str) -> None:
+        self.workload.dropped[reason] += 1
+
+    def add(
+        self,
+        job_id: str,
+        submit: float,
+        size: int,
+        runtime: float,
+        limit: float,
+        wait: float | None,
+        labels: Sequence[str],
+    ) -> bool:
+        """Add a job, or count why not. `labels` are user, application, account and partition."""
+        if size <= 0 or runtime <= 0:
+            self.drop("no positive size" if size <= 0 else "no positive run time")
+            return False
+        if wait is not None and wait < 0:
+            self.workload.changed["start before submission: the wait is taken as unknown"] += 1
+            wait = None
+        user, application, account, partition = (intern(text) or None for text in labels)
+        profile = self._profile(runtime)
+        job = JobSpec(
+            job_id, submit, size, limit, profile, user, wait, application, account, partition
+        )
+        if self._by_id.get(job_id) == job:
+            self.drop("repeats an earlier row")
+            return False
+        if job_id in self._by_id:
+            self.workload.changed["id used before: given a suffix"] += 1
+        while job.id in self._by_id:
+            self._repeats[job_id] = self._repeats.get(job_id, 1) + 1
+            job.id = f"{job_id}-{self._repeats[job_id]}"
+        self._by_id[job.id] = job
+        return True
+
+    def finish(self, *, dated: bool) -> Workload:
+        """The workload. Where times were dates, time 0 becomes the first submission."""
+        jobs = self.workload.jobs = sorted(self._by_id.values(), key=attrgetter("submit"))
+        if jobs and (dated or jobs[0].submit > _UNIX_TIME_FROM):
+            origin = self.workload.start_epoch = jobs[0].submit
+            for job in jobs:
+                job.submit = round(job.submit - origin, 6)
+        return self.workload
