@@ -1,0 +1,184 @@
+"""Selecting and scaling a workload. Each function gives a new one, and counts what it changed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+from math import floor, fsum, inf
+from operator import attrgetter
+from random import Random
+
+from noctule.generators.recipes import MAX_JOBS
+from noctule.metrics.demand import area, offered_load
+from noctule.model.errors import InputError
+from noctule.model.seeds import stream_seed
+from noctule.model.units import DAY, WEEK
+from noctule.model.workload import JobSpec, Workload
+
+
+def select_partitions(workload: Workload, names: Collection[str]) -> Workload:
+    """The jobs of these partitions. The size of the whole machine no longer applies to them."""
+    known = {job.partition for job in workload.jobs if job.partition is not None}
+    if unknown := [name for name in names if name not in known]:
+        choices = f"choose among {', '.join(sorted(known)[:50])}" if known else "it names none"
+        raise InputError(f"{workload.name}: no job is in partition {unknown[0]!r}; {choices}.")
+    jobs = [job for job in workload.jobs if job.partition in names]
+    selected = _with(workload, jobs, dropped="in another partition")
+    selected.nodes = workload.nodes if len(jobs) == len(workload.jobs) else None
+    return selected
+
+
+def select_period(workload: Workload, since: float, until: float) -> Workload:
+    """The jobs submitted in `[since, until)`, with `since` as the new time 0."""
+    jobs = [
+        replace(job, submit=job.submit - since)
+        for job in workload.jobs
+        if since <= job.submit < until
+    ]
+    selected = _with(workload, jobs, dropped="submitted outside the period")
+    if selected.start_epoch is not None:
+        selected.start_epoch += since
+    return selected
+
+
+def cores_to_nodes(workload: Workload, cores_per_node: int) -> Workload:
+    """Sizes in whole nodes, which jobs do not share."""
+    _need_runtimes(workload, "--cores-per-node")
+    jobs = [replace(job, size=-(-job.size // cores_per_node)) for job in workload.jobs]
+    partial = sum(job.size % cores_per_node > 0 for job in workload.jobs)
+    result = _with(workload, jobs, changed={"size rounded up to whole nodes": partial})
+    result.nodes = workload.nodes and -(-workload.nodes // cores_per_node)
+    result.notes.append(f"Sizes were turned into nodes of {cores_per_node} cores.")
+    return result
+
+
+def fill_limits(workload: Workload, *, seconds: float = 0.0, factor: float = 1.0) -> Workload:
+    """Give each job with no limit `seconds`, or `factor` times its run time if that is more."""
+    if not seconds:
+        _need_runtimes(workload, "a --default-limit that is a factor")
+    jobs = [
+        replace(job, walltime=max(seconds, factor * (job.runtime or 0.0)) or inf)
+        if job.walltime == inf
+        else job
+        for job in workload.jobs
+    ]
+    filled = [new for old, new in zip(workload.jobs, jobs, strict=True) if new is not old]
+    longer = sum(job.walltime > seconds for job in filled) if seconds else 0
+    changed = {
+        "missing limit filled in": len(filled) - longer,
+        "missing limit set to the run time, which is above the default": longer,
+    }
+    return _with(workload, jobs, changed=changed)
+
+
+def scale_to_load(workload: Workload, load: float, nodes: int) -> Workload:
+    """Stretch or shrink the time between submissions until the jobs offer this load.
+
+    That moves day and night, and the recorded waits belong to another queue, so both are dropped.
+    """
+    _need_runtimes(workload, "--load")
+    offered = offered_load(workload.jobs, nodes)
+    if not offered:
+        raise InputError(f"{workload.name}: --load needs jobs that fit, submitted at two times.")
+    first, stretch = workload.jobs[0].submit, offered / load
+    jobs = [
+        replace(job, submit=round((job.submit - first) * stretch, 3), recorded_wait=None)
+        for job in workload.jobs
+    ]
+    result = _with(workload, jobs, changed={"submission moved to scale the load": len(jobs)})
+    result.start_epoch = None
+    result.notes.append(f"The offered load on {nodes:,} nodes went from {offered:.3g} to {load:g}.")
+    return result
+
+
+def scale_demand(workload: Workload, factor: float, seed: int) -> Workload:
+    """Multiply the node-seconds asked for, over the same period, by copying or removing users.
+
+    Users are taken in random order, and the last one only in part. A copy is a new user, whose jobs
+    are moved by whole weeks round the log (by days in a short log). So think times and cycles stay
+    as they were, which feedback needs. A job with no user is taken on its own.
+    """
+    _need_runtimes(workload, "--demand")
+    if len(workload.jobs) * factor > MAX_JOBS:
+        raise InputError(f"--demand {factor:g} would give over {MAX_JOBS:,} jobs; lower it.")
+    if factor == 1 or not workload.jobs:
+        return workload
+    rng = Random(stream_seed(seed, "demand"))
+    by_user: dict[object, list[JobSpec]] = defaultdict(list)
+    for position, job in enumerate(workload.jobs):
+        by_user[position if job.user is None else job.user].append(job)
+    users = list(by_user.values())
+    rng.shuffle(users)
+    total = fsum(map(area, workload.jobs))
+    part = _users_worth(users, factor % 1 * total)
+    if factor < 1:
+        kept = {id(job) for jobs in part for job in jobs}
+        jobs = [job for job in workload.jobs if id(job) in kept]
+        result = _with(workload, jobs, dropped="removed to lower the demand")
+    else:
+        jobs = workload.jobs.copy()
+        for copy, chosen in enumerate([*[users] * (floor(factor) - 1), part], 2):
+            for history in chosen:
+                jobs += _moved_copy(history, copy, workload, rng)
+        jobs.sort(key=attrgetter("submit"))
+        added = {"copy added to raise the demand": len(jobs) - len(workload.jobs)}
+        result = _with(workload, jobs, changed=added)
+    reached = fsum(map(area, jobs)) / total if total else factor
+    result.notes.append(f"The demand was multiplied by {reached:.3g}, user by user.")
+    return result
+
+
+def _users_worth(users: list[list[JobSpec]], wanted: float) -> list[list[JobSpec]]:
+    """The first users, and the first jobs of the next, whose area is nearest to `wanted`."""
+    chosen: list[list[JobSpec]] = []
+    for history in users:
+        for count, job in enumerate(history):
+            if wanted <= area(job) / 2:
+                return [*chosen, history[:count]]
+            wanted -= area(job)
+        chosen.append(history)
+    return chosen
+
+
+def _moved_copy(history: list[JobSpec], copy: int, log: Workload, rng: Random) -> list[JobSpec]:
+    first = log.jobs[0].submit
+    span = log.jobs[-1].submit - first
+    step = WEEK if span >= 4 * WEEK else DAY if span >= 4 * DAY else 1.0
+    steps = max(int(span // step), 2)
+    shift, loop = step * rng.randrange(1, steps), step * steps
+    return [
+        replace(
+            job,
+            id=f"{job.id}-copy{copy}",
+            user=job.user and f"{job.user}-copy{copy}",
+            # Jobs in the last, partial step stay there, so that the load stays even.
+            submit=first + (age + shift) % loop
+            if (age := job.submit - first) < loop
+            else job.submit,
+        )
+        for job in history
+    ]
+
+
+def _need_runtimes(workload: Workload, option: str) -> None:
+    if job := next((job for job in workload.jobs if job.runtime is None), None):
+        raise InputError(
+            f"{workload.name}: {option} needs run times, but that of job {job.id} depends on the "
+            "platform; use it on a log or on delay profiles."
+        )
+
+
+def _with(
+    workload: Workload,
+    jobs: list[JobSpec],
+    *,
+    dropped: str = "",
+    changed: dict[str, int] | None = None,
+) -> Workload:
+    lost = {dropped: len(workload.jobs) - len(jobs)} if dropped else {}
+    return replace(
+        workload,
+        jobs=jobs,
+        dropped=workload.dropped + Counter(lost),
+        changed=workload.changed + Counter(changed),
+        notes=workload.notes.copy(),
+    )
