@@ -56,9 +56,9 @@ def cascade_test(gaps: ArrayLike, *, shuffles: int = 1000, seed: int = 0) -> Cas
     rng, as_many = np.random.default_rng(seed), 0
     for _ in range(shuffles):
         places = np.sort(rng.choice(size, edges[0], replace=False))
-        as_many += np.count_nonzero(np.diff(places) == 1) >= pairs
+        as_many += bool(np.count_nonzero(np.diff(places) == 1) >= pairs)
     ratio = pairs / ((size - 1) / QUANTILES**2)
-    return CascadeTest(ratio, float(1 + as_many) / (1 + shuffles), lag_plot)
+    return CascadeTest(ratio, (1 + as_many) / (1 + shuffles), lag_plot)
 
 
 def regimes(gaps: ArrayLike) -> Regimes:

@@ -70,7 +70,7 @@ def plan_next(
     quanta = max(1, round(planned / quantum))
     # Past twice the horizon the survival adds nothing to the sums.
     reach = min(planned + quanta * checkpoint, 2 * survival.horizon)
-    times = quantum * np.arange(min(ceil(reach / quantum), 64 * _MAX_QUANTA) + 2)
+    times = quantum * np.arange(min(ceil(reach / quantum), 64 * _MAX_QUANTA) + 2, dtype=float)
     cuts, saved, time = _solve(survival.at(times), quanta, checkpoint / quantum, _PATIENCE)
     return NextPlan(
         _chunks(cuts, quantum, planned), saved * quantum, time * quantum, planned == work
@@ -120,7 +120,7 @@ def _full_plan(
     ):
         raise ValueError("the full recurrence is too large; give a longer quantum, or none")
     quanta = max(1, round(work / quantum))
-    times = quantum * np.arange(ceil(quanta * (1 + checkpoint / quantum)) + 1)
+    times = quantum * np.arange(ceil(quanta * (1 + checkpoint / quantum)) + 1, dtype=float)
     survival = np.exp(-_hazard(law, distinct, counts, times))
     cuts, saved, time = _solve(survival, quanta, checkpoint / quantum, patience=quanta)
     return NextPlan(_chunks(cuts, quantum, work), saved * quantum, time * quantum, True)
