@@ -42,6 +42,9 @@ METRICS: dict[str, Metric] = {
     # The figures of features, each present only in the runs that use the feature.
     "energy_joules": Metric("Energy", "J", "lower"),
     "mean_lateness": Metric("Mean lateness", "s"),
+    "relative_lateness": Metric("Relative lateness"),
+    "additional_lateness": Metric("Additional lateness", "s"),
+    "sessions": Metric("User sessions", "count"),
     "lost_node_seconds": Metric("Lost work", "node-s", "lower"),
     "io_pressure": Metric("I/O pressure"),
     "io_min_yield": Metric("MinYield", "", "higher"),

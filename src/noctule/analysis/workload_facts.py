@@ -1,0 +1,123 @@
+"""What a workload looks like, in figures."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from math import fsum, inf
+from typing import Any
+
+from noctule.metrics.demand import area, offered_load, served_time
+from noctule.metrics.jobs import mean, percentile
+from noctule.metrics.labels import Metric, format_value
+from noctule.metrics.machine import Steps, count_over_time
+from noctule.model.units import DAY, HOUR
+from noctule.model.workload import Workload
+
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
+
+TOTALS = {
+    "jobs": Metric("Jobs", "count"),
+    "users": Metric("Users", "count"),
+    "nodes": Metric("Nodes", "count"),
+    "first_submission": Metric("First submission"),
+    "span": Metric("First to last submission", "s"),
+    "node_seconds": Metric("Work", "node-s"),
+    "offered_load": Metric("Offered load", "share"),
+    "recorded_peak_nodes": Metric("Most nodes busy at once, as recorded", "count"),
+    "too_large": Metric("Jobs larger than the machine", "count"),
+    "without_limit": Metric("Jobs without a limit", "count"),
+    "over_limit": Metric("Jobs that outrun their limit", "count"),
+}
+SPREADS = {
+    "size": Metric("Size"),
+    "runtime": Metric("Run time", "s"),
+    "limit": Metric("Limit", "s"),
+    "limit_accuracy": Metric("Run time over limit", "share"),
+    "recorded_wait": Metric("Recorded wait", "s"),
+}
+STATISTICS = ("min", "median", "mean", "p95", "max")
+
+
+def describe_workload(workload: Workload, nodes: int | None = None) -> dict[str, Any]:
+    """Totals, spreads and arrivals. A figure that the workload does not tell is None.
+
+    Run times are cut at the limit, as in a run. `nodes` replaces the workload's own machine size.
+    """
+    jobs, nodes, epoch = workload.jobs, nodes or workload.nodes, workload.start_epoch
+    timed = all(job.runtime is not None for job in jobs)
+    clock = [] if epoch is None else [epoch + job.submit for job in jobs]
+    hours = Counter(int(time % DAY // HOUR) for time in clock)
+    days = Counter(int(time // DAY + _EPOCH_WEEKDAY) % 7 for time in clock)
+    busy = recorded_use(workload)
+    return {
+        "name": workload.name,
+        "jobs": len(jobs),
+        "users": len({job.user for job in jobs} - {None}),
+        "nodes": nodes,
+        "first_submission": _date(clock[0]) if clock else None,
+        "span": jobs[-1].submit - jobs[0].submit if jobs else None,
+        "node_seconds": fsum(map(area, jobs)) if timed else None,
+        "offered_load": offered_load(jobs, nodes) if nodes else None,
+        "recorded_peak_nodes": max(busy.levels, default=None),
+        "too_large": sum(job.size > nodes for job in jobs) if nodes else None,
+        "without_limit": sum(job.walltime == inf for job in jobs),
+        "over_limit": sum((job.runtime or 0) > job.walltime for job in jobs),
+        **{name: _spread(values) for name, values in samples(workload).items()},
+        "arrivals_by_hour": [hours[hour] for hour in range(24)] if clock else None,
+        "arrivals_by_day": {day: days[n] for n, day in enumerate(WEEKDAYS)} if clock else None,
+        "partitions": dict(Counter(job.partition for job in jobs if job.partition).most_common()),
+        "dropped": dict(workload.dropped),
+        "changed": dict(workload.changed),
+        "notes": list(workload.notes),
+    }
+
+
+def samples(workload: Workload) -> dict[str, list[float]]:
+    """For each entry of `SPREADS`, the values of the jobs that have one."""
+    jobs = workload.jobs
+    timed = [(time, job.walltime) for job in jobs if (time := served_time(job)) is not None]
+    return {
+        "size": [job.size for job in jobs],
+        "runtime": [time for time, _ in timed],
+        "limit": [job.walltime for job in jobs if job.walltime < inf],
+        "limit_accuracy": [time / limit for time, limit in timed if 0 < limit < inf],
+        "recorded_wait": [job.recorded_wait for job in jobs if job.recorded_wait is not None],
+    }
+
+
+def recorded_use(workload: Workload) -> Steps:
+    """The nodes that were busy over time, by the jobs that have a recorded wait."""
+    ran = [job for job in workload.jobs if job.recorded_wait is not None]
+    starts = [job.submit + (job.recorded_wait or 0) for job in ran]
+    ends = [start + (served_time(job) or 0) for start, job in zip(starts, ran, strict=True)]
+    return count_over_time(starts, ends, [job.size for job in ran])
+
+
+def totals_in_words(facts: dict[str, Any]) -> dict[str, str]:
+    known = [(about, facts[key]) for key, about in TOTALS.items() if facts[key] is not None]
+    return {about.label: format_value(value, about.unit) for about, value in known}
+
+
+def spreads_in_words(facts: dict[str, Any]) -> list[list[str]]:
+    """A row for each spread that has values: its label, then its `STATISTICS`."""
+    return [
+        [about.label, *(format_value(facts[key][name], about.unit) for name in STATISTICS)]
+        for key, about in SPREADS.items()
+        if facts[key]
+    ]
+
+
+def _spread(values: Iterable[float]) -> dict[str, float | None] | None:
+    rising = sorted(values)
+    if not rising:
+        return None
+    figures = (rising[0], percentile(rising, 50), mean(rising), percentile(rising, 95), rising[-1])
+    return dict(zip(STATISTICS, figures, strict=True))
+
+
+def _date(seconds: float) -> str | None:
+    try:
+        return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat(" ", "seconds")
+    except OverflowError:
+        return None
