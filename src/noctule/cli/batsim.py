@@ -1,0 +1,191 @@
+"""`noctule-batsim`: the embedded engine behind the command line of Batsim 4."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+from time import perf_counter
+
+from noctule.backends.dropin.catalogue import Catalogue
+from noctule.backends.dropin.server import Server
+from noctule.backends.dropin.socket import converse
+from noctule.formats.batsim_outputs import VERSION, clear_outputs, write_outputs
+from noctule.formats.batsim_workload import read_document
+from noctule.formats.external_events import read_external_events
+from noctule.formats.files import read_text
+from noctule.formats.simgrid import read_platform
+from noctule.model.errors import InputError, NoctuleError
+from noctule.protocol.batsim4_server import Options
+
+_NEEDS_BATSIM = "run real Batsim for that"
+# flags: (number of values, why not, and the cure)
+_REFUSED = {
+    ("-W", "--workflow"): (1, f"workflows are not modelled; {_NEEDS_BATSIM}"),
+    ("--WS", "--workflow-start"): (2, f"workflows are not modelled; {_NEEDS_BATSIM}"),
+    ("--sg-cfg",): (1, f"there is no SimGrid here to configure; {_NEEDS_BATSIM}"),
+    ("--simgrid-version",): (0, "there is no SimGrid here; the model is that of SimGrid 3.32"),
+    ("--enable-redis",): (0, "drop it, and jobs and profiles travel in the messages"),
+    ("--no-sched",): (0, "use `noctule run`, which needs no separate scheduler"),
+}
+_SWITCHES = {
+    "--mmax-workload": "keep as many compute hosts as the largest nb_res",
+    "--forward-profiles-on-submission": "attach its profile to each submitted job",
+    "--enable-dynamic-jobs": "let the scheduler register jobs and profiles",
+    "--acknowledge-dynamic-jobs": "answer each registered job with JOB_SUBMITTED",
+    "--enable-profile-reuse": "keep a profile after a job that used it has ended",
+    "--enable-compute-sharing": "let several jobs hold one compute host",
+    "--disable-storage-sharing": "let only one job hold each storage host",
+    "--forward-unknown-events": "pass on external events of other types",
+    "--disable-machine-state-tracing": "do not write PREFIX_machine_states.csv",
+    "--disable-schedule-tracing": "always so: no Pajé trace is written",
+    "--dump-execution-context": "print the endpoint and the prefix as JSON, and stop",
+}
+
+
+class _Refuse(argparse.Action):
+    def __call__(self, *arguments: object, **_: object) -> None:
+        raise InputError(f"{arguments[-1]} is not supported: {self.const}.")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="noctule-batsim",
+        usage="%(prog)s -p PLATFORM [-w WORKLOAD]... [options]",
+        description="Simulate as Batsim 4 does, for a scheduler that waits at the socket endpoint.",
+    )
+    add = parser.add_argument
+    add("--version", action="version", version=VERSION)
+    add("-p", "--platform", required=True, metavar="XML", help="the SimGrid platform")
+    add("-w", "--workload", action="append", default=[], metavar="JSON", help="may be repeated")
+    add("--events", action="append", metavar="FILE", help="external events; may be repeated")
+    add("-m", "--master-host", metavar="NAME", help="the host that never computes (master_host)")
+    add(
+        "-r",
+        "--add-role-to-hosts",
+        action="append",
+        default=[],
+        metavar="HOST,HOST:ROLE",
+        help="give hosts the role master, storage or compute_node",
+    )
+    add("-E", "--energy", action="store_true", help="account for energy, and allow power states")
+    add("-s", "--socket-endpoint", default="tcp://localhost:28000", help="default: %(default)s")
+    add("-e", "--export", default="out", metavar="PREFIX", help="of the files; default: out")
+    add("--mmax", type=int, default=0, metavar="N", help="keep only N compute hosts")
+    for flag, meaning in _SWITCHES.items():
+        add(flag, action="store_true", help=meaning)
+    config = parser.add_mutually_exclusive_group().add_argument
+    config("--sched-cfg", default="", metavar="TEXT", help="is handed to the scheduler")
+    config("--sched-cfg-file", metavar="FILE", help="the same, from a file")
+    levels = "quiet", "network-only", "information", "debug"
+    add("-v", "--verbosity", choices=levels, default="information", help="two print every message")
+    add("-q", "--quiet", dest="verbosity", action="store_const", const="quiet")
+
+    idle = parser.add_argument_group("without effect, as there is no Redis, workflow or SimGrid")
+    idle.add_argument("--redis-hostname", default="127.0.0.1", metavar="HOST")
+    idle.add_argument("--redis-port", type=int, default=6379, metavar="PORT")
+    idle.add_argument("--redis-prefix", default="default", metavar="PREFIX")
+    idle.add_argument("--workflow-jobs-limit", metavar="N")
+    idle.add_argument("--ignore-beyond-last-workflow", action="store_true")
+    idle.add_argument("--sg-log", metavar="OPTION")
+    refused = parser.add_argument_group("refused")
+    for flags, (count, reason) in _REFUSED.items():
+        refused.add_argument(
+            *flags, action=_Refuse, nargs=count, const=reason, metavar="X", help=reason
+        )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit with 2 for bad input, and 1 for a scheduler's mistake or a deadlock."""
+    try:
+        arguments = _parser().parse_args(argv)
+        if arguments.dump_execution_context:
+            print(json.dumps(_execution_context(arguments), separators=(",", ":")))
+        else:
+            _simulate(arguments)
+    except NoctuleError as error:
+        print(f"noctule-batsim: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _execution_context(arguments: argparse.Namespace) -> dict[str, object]:
+    return {
+        "socket_endpoint": arguments.socket_endpoint,
+        "redis_enabled": False,
+        "redis_hostname": arguments.redis_hostname,
+        "redis_port": arguments.redis_port,
+        "redis_prefix": arguments.redis_prefix,
+        "export_prefix": arguments.export,
+        "external_scheduler": True,
+    }
+
+
+def _simulate(arguments: argparse.Namespace) -> None:
+    began = perf_counter()
+    server = _server(arguments)
+    clear_outputs(arguments.export)
+    chatty = arguments.verbosity in ("information", "debug")
+    if chatty:
+        print(f"Waiting for the scheduler at {arguments.socket_endpoint}.", file=sys.stderr)
+    echo = sys.stderr if arguments.verbosity in ("network-only", "debug") else None
+    waited = None
+    try:
+        waited = converse(server.dialogue(), arguments.socket_endpoint, echo)
+    finally:
+        outputs = server.tracer.outputs()
+        outputs.scheduling_time, outputs.simulation_time = waited or 0.0, perf_counter() - began
+        if arguments.disable_machine_state_tracing:
+            outputs.machine_states = None
+        write_outputs(outputs, arguments.export, complete=waited is not None)
+    if chatty:
+        print(f"Wrote {len(outputs.jobs)} jobs to {arguments.export}_jobs.csv.", file=sys.stderr)
+
+
+def _server(arguments: argparse.Namespace) -> Server:
+    if arguments.enable_profile_reuse and not arguments.enable_dynamic_jobs:
+        raise InputError("--enable-profile-reuse needs --enable-dynamic-jobs; add it.")
+    if arguments.mmax < 0:
+        raise InputError(f"--mmax is {arguments.mmax}; give a number of hosts, or 0 for all.")
+    roles = _roles(arguments.add_role_to_hosts)
+    platform = read_platform(arguments.platform, arguments.master_host, roles)
+    catalogue, sizes = Catalogue(), []
+    for path in arguments.workload:
+        document = read_document(path)
+        catalogue.add_workload(document, os.path.abspath(path))
+        sizes.append(document.nb_res or 0)
+    limits = arguments.mmax, max(sizes, default=0) if arguments.mmax_workload else 0
+    if any(limits):
+        platform = platform.limited_to(min(filter(None, limits)))
+    events = None
+    if arguments.events:
+        events = read_external_events(arguments.events, platform.size + len(platform.stores))
+    config_file = arguments.sched_cfg_file
+    options = Options(
+        energy=arguments.energy,
+        forward_profiles=arguments.forward_profiles_on_submission,
+        dynamic_jobs=arguments.enable_dynamic_jobs,
+        acknowledge_dynamic_jobs=arguments.acknowledge_dynamic_jobs,
+        profile_reuse=arguments.enable_profile_reuse,
+        compute_sharing=arguments.enable_compute_sharing,
+        storage_sharing=not arguments.disable_storage_sharing,
+        forward_unknown_events=arguments.forward_unknown_events,
+        sched_config=read_text(config_file) if config_file else arguments.sched_cfg,
+    )
+    return Server(platform, catalogue, options, events)
+
+
+def _roles(maps: list[str]) -> dict[str, str]:
+    roles = {}
+    for text in maps:
+        hosts, _, role = text.rpartition(":")
+        if not hosts or role not in ("master", "storage", "compute_node"):
+            raise InputError(
+                f"-r {text!r} is not understood; write HOST,HOST:ROLE, "
+                "where the role is master, storage or compute_node."
+            )
+        roles |= dict.fromkeys(map(str.strip, hosts.split(",")), role)
+    return roles

@@ -1,0 +1,86 @@
+"""Batsim's external events: one JSON object on each line, with a `type` and a `timestamp`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import DecodeError, Struct, ValidationError, convert, json
+
+from noctule.formats.files import read_text
+from noctule.model.errors import InputError
+from noctule.model.nodeset import NodeSet
+from noctule.protocol.profiles import Amount, explain
+
+AVAILABLE, UNAVAILABLE = "machine_available", "machine_unavailable"
+_ORDER = {AVAILABLE: 0, UNAVAILABLE: 1}
+
+
+class ExternalEvent(NamedTuple):
+    time: float
+    kind: str
+    nodes: NodeSet | None
+    """None for a kind that only the scheduler understands."""
+    fields: dict[str, Any]
+    place: str
+    """The file and the line."""
+
+
+class _Line(Struct):
+    type: str
+    timestamp: Amount
+
+
+def read_external_events(paths: Iterable[str | Path], hosts: int) -> list[ExternalEvent]:
+    """The events of all the files, for a machine of so many hosts.
+
+    They come in Batsim's order: by time, then hosts that return, hosts that leave, and the rest.
+    """
+    events = [
+        _event(line, f"{path}, line {number}", hosts)
+        for path in paths
+        for number, line in enumerate(read_text(path).split("\n"), 1)
+        if line.strip()
+    ]
+    events.sort(key=lambda event: (event.time, _ORDER.get(event.kind, 2)))
+    _check_alternation(events)
+    return events
+
+
+def _event(line: str, place: str, hosts: int) -> ExternalEvent:
+    try:
+        fields = json.decode(line)
+        head = convert(fields, _Line, strict=False)
+    except ValidationError as error:
+        raise InputError(
+            f'{place}: {explain(error)}; an event has a "type" and a "timestamp" in seconds.'
+        ) from None
+    except (DecodeError, RecursionError) as error:
+        raise InputError(f"{place}: {error}; write one whole JSON object on each line.") from None
+    kind = head.type.strip().lower()
+    if kind not in _ORDER:
+        return ExternalEvent(head.timestamp, head.type, None, fields, place)
+    try:
+        nodes = NodeSet(str(fields.get("resources", "")))
+    except ValueError as error:
+        raise InputError(f'{place}: {error}; correct "resources".') from None
+    if not nodes:
+        raise InputError(f'{place}: {kind} names no host; add "resources", as in "0-3 8".')
+    if nodes.bounds[-1] > hosts:
+        raise InputError(
+            f"{place}: there is no host {nodes.bounds[-1] - 1}; use ids from 0 to {hosts - 1}."
+        )
+    return ExternalEvent(head.timestamp, kind, nodes, fields, place)
+
+
+def _check_alternation(events: list[ExternalEvent]) -> None:
+    away = NodeSet()
+    for time, kind, nodes, _, place in events:
+        if nodes is None:
+            continue
+        leaving = kind == UNAVAILABLE
+        if wrong := nodes & away if leaving else nodes - away:
+            raise InputError(
+                f"{place}: at time {time:g}, hosts {wrong} are already "
+                f"{kind.removeprefix('machine_')}; take them out of this event."
+            )
+        away = away | nodes if leaving else away - nodes
