@@ -1,1 +1,43 @@
-"""Tables, figures and the report."""
+"""Results as DataFrames, figures on your own axes, and reports.
+
+Each name is imported when it is first used, since evalys alone takes seconds to load.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from noctule.analysis.gantt import GanttChart, plot_gantt
+    from noctule.analysis.page import Page
+    from noctule.analysis.plots import (
+        plot_queue,
+        plot_slowdown,
+        plot_tradeoff,
+        plot_utilization,
+        plot_utilization_distribution,
+    )
+    from noctule.analysis.report import compare, write_report
+    from noctule.analysis.results import Results, load_results
+
+__all__ = [
+    "GanttChart",
+    "Page",
+    "Results",
+    "compare",
+    "load_results",
+    "plot_gantt",
+    "plot_queue",
+    "plot_slowdown",
+    "plot_tradeoff",
+    "plot_utilization",
+    "plot_utilization_distribution",
+    "write_report",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for module in ("results", "page", "plots", "report", "gantt"):  # the lightest first
+            if found := getattr(import_module(f"{__name__}.{module}"), name, None):
+                return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -96,7 +96,8 @@ def _from_columns(jobs: Columns) -> Schedule:
         flags = _numbers(jobs, "backfilled")
         if not all(map(isnan, flags)):
             backfilled = [flag == 1 for flag in flags]
-    size = [int(q) if q > 0 else 0 for q in _numbers(jobs, "requested_number_of_resources")]
+    held = "proc_alloc" if "proc_alloc" in jobs else "requested_number_of_resources"
+    size = [int(q) if q > 0 else 0 for q in _numbers(jobs, held)]
     submit = _numbers(jobs, "submission_time")
     return Schedule(submit, start, end, size, useful, backfilled).where(ran)
 

@@ -1,0 +1,152 @@
+"""Plain warnings about figures that would mislead whoever takes them at face value."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from math import inf
+
+import pandas as pd
+
+from noctule.analysis.results import Results
+from noctule.metrics.labels import format_value, metric
+from noctule.metrics.schedule import Window
+from noctule.model.units import format_duration
+
+EQUAL_UTILIZATION = 0.01
+"""Variances compare only between runs whose utilizations lie this close."""
+STARVED_SECONDS = 200_000.0
+STARVED_FACTOR = 10
+"""A job starved if it waited over `STARVED_SECONDS` and this many times the 95th percentile."""
+LOW_LOAD = 0.93
+"""Below this utilization, Boëzennec, Dufossé and Pallez saw all schedulers give the same one."""
+FEW_WAITED = 0.05
+NO_LIMIT_SHARE = 0.05
+_CLEAR_GAIN = 0.01
+"""A run beats another on a metric only by more than this share, so that noise ranks nothing."""
+_RANKED = ("mean_bounded_slowdown", "area_weighted_response", "mean_response", "utilization")
+
+
+def cautions(runs: Sequence[Results], table: pd.DataFrame, window: Window | None) -> list[str]:
+    """The warnings for these runs, given their `compare` table."""
+    about_runs: dict[str, list[str]] = defaultdict(list)
+    for run, (_, figures) in zip(runs, table.iterrows(), strict=True):
+        measured = _measured_jobs(run, window)
+        for sentence in (*run.warnings, *_one_run(run, measured), *_starved(measured, figures)):
+            about_runs[sentence].append(run.name)
+    found = [
+        sentence if len(names) == len(runs) else f"{', '.join(names)}: {sentence}"
+        for sentence, names in about_runs.items()
+    ]
+    if len(runs) == 1:
+        return found
+    return [
+        *_unlike_inputs(runs),
+        *ranking_cautions(table),
+        *_unequal_utilization(table),
+        *_low_load(runs, table),
+        *found,
+    ]
+
+
+def ranking_cautions(table: pd.DataFrame) -> Iterator[str]:
+    """Say so if two metrics order two runs in opposite ways. The index names the runs."""
+    for one, other in combinations([key for key in _RANKED if key in table], 2):
+        scores = table[[one, other]].dropna()
+        swaps = [
+            (min(gain, loss), winner, loser)
+            for winner, ahead in scores.iterrows()
+            for loser, behind in scores.iterrows()
+            if (gain := _gain(one, ahead[one], behind[one])) > _CLEAR_GAIN
+            and (loss := _gain(other, behind[other], ahead[other])) > _CLEAR_GAIN
+        ]
+        if swaps:
+            _, winner, loser = max(swaps, key=lambda swap: swap[0])
+            yield (
+                f"The metrics rank the runs differently. {_beats(table, one, winner, loser)}, but "
+                f"{_beats(table, other, loser, winner)}. Plain means reward whoever favours tiny "
+                "jobs, so do not choose by one figure."
+            )
+            return
+
+
+def variances_compare(table: pd.DataFrame) -> bool:
+    return not table["utilization"].max() - table["utilization"].min() > EQUAL_UTILIZATION
+
+
+def _gain(key: str, own: float, other: float) -> float:
+    ahead = other - own if metric(key).better == "lower" else own - other
+    return ahead / max(own, other) if ahead else 0.0
+
+
+def _beats(table: pd.DataFrame, key: str, winner: object, loser: object) -> str:
+    label, unit, _ = metric(key)
+    values = table[key].to_dict()
+    own, other = format_value(values[winner], unit), format_value(values[loser], unit)
+    return f"{winner} beats {loser} on {label.lower()} ({own} against {other})"
+
+
+def _unequal_utilization(table: pd.DataFrame) -> Iterator[str]:
+    if not variances_compare(table):
+        yield (
+            f"Utilization ranges from {table['utilization'].min():.1%} to "
+            f"{table['utilization'].max():.1%}. Variances compare only at equal utilization, so "
+            "none is marked as the best."
+        )
+
+
+def _low_load(runs: Sequence[Results], table: pd.DataFrame) -> Iterator[str]:
+    highest = table["utilization"].max()
+    if variances_compare(table) and highest < LOW_LOAD and len({run.nodes for run in runs}) == 1:
+        yield (
+            f"The load is too low for utilization to tell these runs apart: each does the work "
+            f"that arrives, and none passes {highest:.1%}. Compare the responses and the variance, "
+            "or raise the load."
+        )
+
+
+def _unlike_inputs(runs: Sequence[Results]) -> Iterator[str]:
+    if len({run.nodes for run in runs}) > 1:
+        sizes = ", ".join(f"{size:,}" for size in sorted({run.nodes for run in runs}))
+        yield f"The machines differ ({sizes} nodes), so the figures compare more than schedulers."
+    if len({frozenset(run.jobs["job_id"].tolist()) for run in runs}) > 1:
+        yield "The runs hold different jobs, so the figures compare more than schedulers."
+
+
+def _measured_jobs(run: Results, window: Window | None) -> pd.DataFrame:
+    first, last = window or (-inf, inf)
+    inside = run.jobs["submission_time"].between(first, last, inclusive="left")
+    return run.jobs[inside & run.jobs["starting_time"].notna()]
+
+
+def _one_run(run: Results, measured: pd.DataFrame) -> Iterator[str]:
+    total = len(run.jobs)
+    if measured.empty:
+        yield "No job ran in the time that is measured, so the metrics of jobs have no value."
+    elif (waited := (measured["waiting_time"] >= 1).mean()) < FEW_WAITED:
+        yield (
+            f"The load is too low to tell policies apart: {waited:.1%} of the jobs waited a "
+            "second or more. Use a smaller machine or a heavier workload."
+        )
+    if never := int(run.jobs["starting_time"].isna().sum()):
+        yield f"{never:,} of {total:,} jobs were rejected or never ran; no mean includes them."
+    unlimited = int((~(run.jobs["requested_time"] > 0)).sum())
+    if unlimited > NO_LIMIT_SHARE * total:
+        yield (
+            f"{unlimited:,} of {total:,} jobs ({unlimited / total:.0%}) have no time limit. A "
+            "scheduler cannot plan their end, so backfilling gains less than it would on a real "
+            "machine."
+        )
+
+
+def _starved(measured: pd.DataFrame, figures: "pd.Series[float]") -> Iterator[str]:
+    if measured.empty:
+        return
+    bar = max(STARVED_SECONDS, STARVED_FACTOR * figures["p95_wait"])
+    starved = measured[measured["waiting_time"] > bar]
+    if len(starved):
+        worst = starved.iloc[starved["waiting_time"].argmax()]
+        yield (
+            f"{len(starved):,} job{'s' * (len(starved) > 1)} starved. Job {worst['job_id']}, of "
+            f"size {worst['proc_alloc']:,}, waited {format_duration(worst['waiting_time'])}, while "
+            f"95% of the jobs started within {format_duration(figures['p95_wait'])}."
+        )

@@ -1,0 +1,349 @@
+"""`noctule report`: one run or several, on a page to send to a colleague."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from noctule import metrics
+from noctule.analysis import plots
+from noctule.analysis.cautions import cautions, variances_compare
+from noctule.analysis.page import PAGE, Page
+from noctule.analysis.results import Results, Sources, load_all
+from noctule.analysis.sections import add_sections
+from noctule.analysis.style import as_label
+from noctule.formats.files import check_folder
+from noctule.metrics.jobs import TAU
+from noctule.metrics.labels import METRICS, Metric, format_value
+from noctule.metrics.schedule import Window, chosen_window
+from noctule.model.errors import InputError
+from noctule.model.units import format_duration
+
+MAX_GANTT_CHARTS = 8
+CLOSE_UP_JOBS = 120
+"""The jobs that start in a close-up, which a chart gets when it shows five times as many."""
+_HEADLINE = (
+    "mean_bounded_slowdown",
+    "weighted_slowdown",
+    "mean_response",
+    "area_weighted_response",
+    "non_backfilled_response",
+    "max_response",
+    "mean_wait",
+    "p95_wait",
+    "max_wait",
+    "utilization",
+    "useful_utilization",
+    "utilization_variance",
+    "makespan",
+)
+_COUNTS = ("nodes", "jobs", "jobs_in_window", "rejected", "timed_out", "killed", "failed")
+
+
+class _Scope(NamedTuple):
+    """What is measured: the same window and the same tau for every run."""
+
+    window: Window | None
+    tau: float
+
+
+def compare(
+    sources: Sources,
+    *,
+    nodes: int | None = None,
+    window: Window | None = None,
+    trim: float | None = None,
+    tau: float | None = None,
+) -> pd.DataFrame:
+    """One row of metrics for each run, over one window for all. See `write_report`."""
+    runs = load_all(sources, nodes=nodes)
+    return _comparison(runs, _scope(runs, window, trim, tau))
+
+
+def write_report(
+    sources: Sources,
+    out: str | Path,
+    *,
+    nodes: int | None = None,
+    window: Window | None = None,
+    trim: float | None = None,
+    tau: float | None = None,
+    zoom: Window | None = None,
+    color: str | None = None,
+    title: str | None = None,
+    allow_overlap: bool = False,
+    overwrite: bool = False,
+) -> Path:
+    """Write `report.html` into the folder `out`, with its figures and tables, and give its path.
+
+    Args:
+        sources: A run, a run's folder or a `jobs.csv`; a list of them; or a dict that names them.
+        nodes: The size of the machine, for Batsim's files, which do not state it.
+        window: Measure only these seconds. `window`, `trim` and `tau` default to what the runs
+            were made with, if they agree.
+        trim: Or leave out this share of the submissions' span at each end.
+        zoom: The seconds that the Gantt charts show up close; by default, a busy stretch.
+        color: Colour the Gantt charts by `wait`, `user`, `state` or `job`.
+    """
+    check_folder(Path(out), marker=PAGE, overwrite=overwrite)
+    runs = load_all(sources, nodes=nodes, allow_overlap=allow_overlap)
+    for run in runs:
+        if run.path and run.path.resolve().is_relative_to(Path(out).resolve()):
+            raise InputError(f"{out}: holds {run.path}, which would be lost; choose another --out.")
+    page = report_page(runs, window=window, trim=trim, tau=tau, zoom=zoom, color=color, title=title)
+    return page.write(out, overwrite=overwrite)
+
+
+def report_page(
+    sources: Sources,
+    *,
+    window: Window | None = None,
+    trim: float | None = None,
+    tau: float | None = None,
+    zoom: Window | None = None,
+    color: str | None = None,
+    title: str | None = None,
+) -> Page:
+    """The report, not yet written, for a caller that adds to it or owns the folder."""
+    runs = load_all(sources)
+    scope = _scope(runs, window, trim, tau)
+    table = _comparison(runs, scope)
+    page = Page(title or _title(runs), _subtitle(runs, scope))
+    for sentence in cautions(runs, table, scope.window):
+        page.warning(sentence)
+    _add_metrics(page, table, scope)
+    _add_gantt_charts(page, runs, scope.window, chosen_window((), zoom, 0), color)
+    _add_load(page, runs, scope.window)
+    _add_slowdown(page, runs, scope)
+    add_sections(page, runs, scope.window)
+    _add_inputs(page, runs, table)
+    return page
+
+
+def _scope(
+    runs: Sequence[Results], window: Window | None, trim: float | None, tau: float | None
+) -> _Scope:
+    if window is None and trim is None:
+        own = {(run.summary.get("window_start"), run.summary.get("window_end")) for run in runs}
+        if len(own) == 1 and None not in (ends := own.pop()):
+            window = ends if ends[0] < ends[1] else None  # type: ignore[assignment,operator]
+    if tau is None:
+        taus = {run.manifest.get("settings", {}).get("tau") or TAU for run in runs}
+        tau = taus.pop() if len(taus) == 1 else TAU
+    submissions = (time for run in runs for time in run.jobs["submission_time"].tolist())
+    return _Scope(chosen_window(submissions, window, trim or 0), tau)
+
+
+def _comparison(runs: Sequence[Results], scope: _Scope) -> pd.DataFrame:
+    rows = []
+    for run in runs:
+        stored = {
+            key: value
+            for key, value in run.summary.items()
+            if isinstance(value, Real) and not key.startswith("window_") and key != "jobs_in_window"
+        }
+        in_turn = metrics.non_backfilled_response(run.job_schedule, window=scope.window)
+        measured = run.measure(window=scope.window, tau=scope.tau)
+        rows.append(stored | measured | {"non_backfilled_response": in_turn})
+    table = pd.DataFrame(rows, index=pd.Index([run.name for run in runs], name="run"))
+    return table.astype(dict.fromkeys(_HEADLINE, float))
+
+
+def _title(runs: Sequence[Results]) -> str:
+    names = [as_label(run.name) for run in runs]
+    if len(runs) > 3:
+        return f"{len(runs)} schedules compared"
+    return " against ".join(names) if len(runs) > 1 else f"Schedule of {names[0]}"
+
+
+def _subtitle(runs: Sequence[Results], scope: _Scope) -> str:
+    inputs = {
+        (run.manifest.get("workload", {}).get("name"), len(run.jobs), run.nodes) for run in runs
+    }
+    what = ""
+    if len(inputs) == 1:
+        name, jobs, nodes = inputs.pop()
+        what = f"{name}: " * bool(name) + f"{_count(jobs, 'job')} on {_count(nodes, 'node')}. "
+    if scope.window is None:
+        return f"{what}Measured from the first submission to the last end."
+    return (
+        f"{what}Measured {_between(plots.shared_window(runs, scope.window))}: the use of the "
+        "machine in that window, and the jobs submitted in it, each followed to its end."
+    )
+
+
+def _add_metrics(page: Page, table: pd.DataFrame, scope: _Scope) -> None:
+    several = len(table) > 1
+    page.heading("Comparison" if several else "Metrics")
+    of_features = [key for key in table if key in METRICS and METRICS[key].better]
+    shown = table[list(dict.fromkeys([*_HEADLINE, *of_features]))]
+    variance = METRICS["utilization_variance"]
+    columns = {
+        "run": Metric("Metric"),
+        "utilization_variance": variance
+        if several and variances_compare(table)
+        else variance._replace(better=None),
+    }
+    caption = (
+        "The best value of each row is marked. "
+        * several
+        + f"Bounded slowdown is response over run time, with run times of at least {scope.tau:g} s."
+        " Plain means mostly tell how tiny jobs fare; area-weighted ones count each node-second"
+        " once. At equal utilization, a higher variance means that jobs were packed as they came."
+    )
+    if scope.window and len(shown.columns) > len(_HEADLINE):
+        caption += " The makespan and the rows below it are not cut to the window."
+    page.table(
+        "comparison", shown.reset_index(), caption, columns=columns, mark_best=True, transpose=True
+    )
+    if len(table) > 2:
+        caption = (
+            "Towards the lower left is better: to the left for tiny jobs, down for large ones."
+        )
+        with page.figure("tradeoff", caption, size=(7, 3.8)) as ax:
+            plots.plot_tradeoff({str(name): row.to_dict() for name, row in table.iterrows()}, ax)
+
+
+def _add_gantt_charts(
+    page: Page,
+    runs: Sequence[Results],
+    window: Window | None,
+    zoom: Window | None,
+    color: str | None,
+) -> None:
+    from noctule.analysis.gantt import plot_gantt  # loads evalys, which `compare` does without
+
+    page.heading("Gantt charts" if len(runs) > 1 else "Gantt chart")
+    first, last = plots.shared_window(runs, window)
+    whole = (first, last) if first < last else None
+    close_up = zoom or _busy_stretch(runs[0], (first, last))
+    text = "Each rectangle is a job on its nodes; white is idle."
+    if close_up:
+        text += f" The lower chart is a close-up of the framed time, {_between(close_up)}."
+    if len(runs) > MAX_GANTT_CHARTS:
+        text += f" Only the first {MAX_GANTT_CHARTS} runs are drawn."
+    page.text(text)
+    for run in runs[:MAX_GANTT_CHARTS]:
+        name = f"gantt-{run.name}" if len(runs) > 1 else "gantt"
+        size = (9, 5.8) if close_up else (9, 3.4)
+        caption = f"The schedule of {run.name}."
+        with page.figure(name, caption, size=size, nrows=1 + bool(close_up), squeeze=False) as axes:
+            plot_gantt(run, axes[0, 0], window=whole, color=color)
+            axes[0, 0].set_title(as_label(run.name, 70))
+            if close_up:
+                plot_gantt(run, axes[1, 0], window=close_up, color=color)
+                axes[0, 0].axvspan(*axes[1, 0].get_xlim(), fill=False, linewidth=1.2, zorder=5)
+
+
+def _busy_stretch(run: Results, window: Window) -> Window | None:
+    """Of the stretches in which `CLOSE_UP_JOBS` jobs start, the one in which jobs waited most.
+
+    Only stretches of a usual length compete: a burst of tiny jobs would make an empty close-up.
+    """
+    jobs = run.jobs[run.jobs["starting_time"].between(*window)].sort_values("starting_time")
+    if len(jobs) < 5 * CLOSE_UP_JOBS:
+        return None
+    starts = jobs["starting_time"].to_numpy()
+    lengths = starts[CLOSE_UP_JOBS:] - starts[:-CLOSE_UP_JOBS]
+    waited = np.cumsum(jobs["waiting_time"].to_numpy() > 0)
+    short, long = np.percentile(lengths, [50, 80])
+    usual = (short <= lengths) & (lengths <= long)
+    at = np.argmax(np.where(usual, waited[CLOSE_UP_JOBS:] - waited[:-CLOSE_UP_JOBS], -1))
+    return (float(starts[at]), float(starts[at] + lengths[at])) if lengths[at] else None
+
+
+def _add_load(page: Page, runs: Sequence[Results], window: Window | None) -> None:
+    page.heading("Utilization and queue")
+    first, last = plots.shared_window(runs, window)
+    caption = (
+        f"A curve with more than {plots.MAX_STEPS} steps is averaged over stretches of "
+        f"{format_duration((last - first) / plots.AVERAGES)}."
+    )
+    shown = (first, last) if first < last else None
+    with page.figure("utilization", caption, size=(9, 4.8), nrows=2, sharex=True) as (top, bottom):
+        plots.plot_utilization(runs, top, window=shown)
+        plots.plot_queue(runs, bottom, window=shown)
+        top.set_xlabel("")
+        if bottom.get_legend():
+            bottom.get_legend().remove()
+    caption = (
+        "How the time divides among levels of utilization. A scheduler that packs well spends "
+        "it near empty or near full, and little of it in between."
+    )
+    with page.figure("utilization-distribution", caption, size=(7, 3.2)) as ax:
+        plots.plot_utilization_distribution(runs, ax, window=window)
+    if all(run.start_epoch is not None for run in runs):
+        _add_day_and_night(page, runs, window)
+
+
+def _add_day_and_night(page: Page, runs: Sequence[Results], window: Window | None) -> None:
+    rows, columns = [], {}
+    for run in runs:
+        row: dict[str, Any] = {"run": run.name}
+        parts = metrics.utilization_by_day_and_night(
+            run.attempt_schedule, run.nodes, clock=run.start_epoch or 0, window=window
+        )
+        for part, spread in parts.items():
+            row[f"{part}_utilization"], row[f"{part}_variance"] = spread
+            columns[f"{part}_utilization"] = Metric(f"Utilization by {part}", "share")
+            columns[f"{part}_variance"] = Metric(f"Variance by {part}")
+        rows.append(row)
+    caption = "The day runs from 08:00 to 20:00 on the workload's clock."
+    page.table("day-and-night", pd.DataFrame(rows), caption, columns=columns)
+
+
+def _add_slowdown(page: Page, runs: Sequence[Results], scope: _Scope) -> None:
+    page.heading("Slowdown by job size")
+    window, tau = scope
+    caption = "Who pays for a good mean. Each class of jobs reaches up to the next."
+    with page.figure("slowdown", caption, size=(9, 3.3), ncols=2) as (left, right):
+        plots.plot_slowdown(runs, left, by="size", window=window, tau=tau)
+        plots.plot_slowdown(runs, right, by="area", window=window, tau=tau)
+        right.set_ylabel("")
+        if left.get_legend():
+            left.get_legend().remove()
+    for by, unit in (("size", "Nodes"), ("area", "Node-seconds")):
+        rows = [
+            (run.name, *own)
+            for run in runs
+            for own in plots.SLOWDOWN_BINS[by](run.job_schedule, tau=tau, window=window)
+        ]
+        frame = pd.DataFrame(
+            rows, columns=["run", "from", "below", "jobs", "mean", "median", "max"]
+        )
+        caption = f"Bounded slowdown by {by}"
+        columns = {"from": Metric(f"{unit} from")}
+        page.table(f"slowdown-by-{by}", frame, caption, columns=columns, folded=True)
+
+
+def _add_inputs(page: Page, runs: Sequence[Results], table: pd.DataFrame) -> None:
+    page.heading("Jobs and settings")
+    counts = table[[key for key in _COUNTS if key in table]].reset_index()
+    for key, verb in (("dropped", "Rows dropped"), ("changed", "Rows changed")):
+        for reason in dict.fromkeys(reason for run in runs for reason in run.summary.get(key, ())):
+            counts[f"{verb}: {reason}"] = [run.summary.get(key, {}).get(reason, 0) for run in runs]
+    caption = "Jobs that were killed or reached their limit count in the metrics up to that moment."
+    page.table("job-counts", counts, caption, columns={"run": Metric("Count")}, transpose=True)
+    settings = pd.DataFrame([_settings(run) for run in runs]).fillna("")
+    columns = {str(key): Metric(str(key)) for key in settings} | {"run": Metric("Setting")}
+    caption = "The settings of each run"
+    page.table("settings", settings, caption, columns=columns, transpose=True, folded=True)
+
+
+def _settings(run: Results) -> dict[str, str]:
+    """Text, and without the folders of the author's machine, since the page will travel."""
+    settings: Mapping[str, Any] = run.manifest.get("settings") or {"file": run.path}
+    texts = {key: format_value(value) for key, value in settings.items() if value is not None}
+    short = {key: Path(text).name if text[:1] == "/" else text for key, text in texts.items()}
+    return {"run": run.name, **short}
+
+
+def _between(window: Window) -> str:
+    return f"from {format_duration(window[0])} to {format_duration(window[1])}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
