@@ -1,8 +1,10 @@
 """The machine: its hosts, numbered as Batsim numbers them, and the routes between them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Protocol
+
+from noctule.model.errors import InputError
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +36,27 @@ class Link:
     fatpipe: bool = False
 
 
+class Spoke(NamedTuple):
+    """A host's way to the centre of its cluster, and back.
+
+    Between two different hosts of one `hub`, the route is the distinct links of the first one's
+    `up` and the second one's `down`. That spares a wide job from asking for every pair.
+    """
+
+    hub: str
+    up: tuple[Link, ...]
+    down: tuple[Link, ...]
+
+
 class Network(Protocol):
     def route(self, source: str, target: str) -> Sequence[Link]:
-        """The distinct links from one named host to another, or an `InputError` that says why."""
+        """The links from one named host to another, or an `InputError` that says why not.
+
+        A link that is crossed twice is listed twice: it carries the bytes twice.
+        """
+
+    def spoke(self, host: str) -> Spoke | None:
+        """How a host is attached, if it is in a flat cluster."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +68,9 @@ class Platform:
     network: Network | None = None
     """None when only Batsim's own message describes the platform."""
     name: str = "platform"
+    master: Host | None = None
+    unmodelled: Sequence[str] = ()
+    """What the file asks for that only real Batsim simulates, each with its place."""
 
     @property
     def size(self) -> int:
@@ -56,3 +79,21 @@ class Platform:
     def host(self, node: int) -> Host:
         """The compute or storage host with this id."""
         return self.hosts[node] if node < self.size else self.stores[node - self.size]
+
+    def limited_to(self, size: int) -> "Platform":
+        """The first `size` compute hosts, and the stores numbered after them: Batsim's `--mmax`."""
+        if not 0 < size <= self.size:
+            raise InputError(
+                f"{self.name}: {size} compute hosts are asked for, and it has {self.size}; "
+                "ask for fewer, or use a larger platform."
+            )
+        stores = [replace(store, id=size + index) for index, store in enumerate(self.stores)]
+        return replace(self, hosts=self.hosts[:size], stores=stores)
+
+    def require_modelled(self) -> None:
+        """Refuse a platform on which the embedded engine would differ from Batsim in silence."""
+        if self.unmodelled:
+            raise InputError(
+                f"{self.unmodelled[0]} is not modelled by the embedded engine; "
+                "take it out, or use --backend batsim."
+            )

@@ -1,0 +1,152 @@
+"""Batsim's workload files: JSON with `nb_res`, `jobs` and `profiles`, in versions 4 and 5."""
+
+import os
+import re
+from collections import Counter
+from operator import attrgetter
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json
+
+from noctule.formats.files import read_text, whole_file
+from noctule.model.errors import InputError
+from noctule.model.profiles import Busy
+from noctule.model.workload import JobSpec, Workload
+from noctule.protocol.jobs import job_from_dict, job_to_dict
+from noctule.protocol.profiles import ProfileReader, ProfileWriter, explain
+
+
+class _Ours(Struct):
+    """What Noctule adds to the files that it writes."""
+
+    start_epoch: float | None = None
+
+
+class Document(Struct):
+    """A workload file with its jobs and profiles as they stand in it, still unchecked."""
+
+    jobs: list[Any]
+    profiles: dict[str, Any]
+    nb_res: Annotated[int, Meta(ge=1)] | None = None
+    noctule: _Ours | None = None
+
+
+def read_batsim_workload(path: str | Path, name: str = "w0") -> Workload:
+    """Read a workload file of Batsim 4 or 5, plain or gzipped. `name` is Batsim's name for it.
+
+    Jobs come in Batsim's order: by submission time, then by id as text. In a file that Noctule
+    wrote, jobs submitted together keep the order of the file, which is that of their log.
+    """
+    return workload_from_document(read_document(path), path, name)
+
+
+def read_document(path: str | Path) -> Document:
+    text = read_text(path)
+    try:
+        document = convert(json.decode(text), Document, strict=False)
+    except ValidationError as error:
+        raise InputError(
+            f'{path}: {explain(error)}; a Batsim workload holds "nb_res", "jobs" and "profiles".'
+        ) from None
+    except DecodeError as error:
+        byte = re.search(r" \(byte (\d+)\)", str(error))
+        line = text.encode().count(b"\n", 0, int(byte[1]) if byte else None) + 1
+        problem = str(error).removesuffix(byte[0] if byte else "")
+        raise InputError(f"{path}, line {line}: {problem}; correct the JSON there.") from None
+    except RecursionError:
+        raise InputError(f"{path}: brackets are nested too deep; this is no workload.") from None
+    if text.count('"type"') > len(document.profiles):  # else no profile can have been lost
+        _refuse_repeated_profiles(text, path)
+    return document
+
+
+def _refuse_repeated_profiles(text: str, path: str | Path) -> None:
+    """Of two profiles with one name, msgspec silently keeps the last."""
+    from json import loads
+
+    profiles = dict(loads(text, object_pairs_hook=list))["profiles"]
+    for name, count in Counter(name for name, _ in profiles).items():
+        if count > 1:
+            raise InputError(f"{path}: profile {name!r} is defined {count} times; keep one.")
+
+
+def workload_from_document(document: Document, path: str | Path, name: str = "w0") -> Workload:
+    profiles = ProfileReader(document.profiles, folder=os.path.dirname(path) or ".")
+    jobs: list[JobSpec] = []
+    try:
+        for description in document.jobs:
+            jobs.append(job_from_dict(description, profiles, name))
+    except InputError as error:
+        named = isinstance(description, dict) and "id" in description
+        which = f" (id {description['id']!r})" if named else ""
+        raise InputError(f"{path}, job number {len(jobs) + 1}{which}: {error}") from None
+    try:
+        profiles.check_unused()
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    _refuse_repeated_ids(jobs, path)
+
+    ours = document.noctule or any(type(job.profile) is Busy for job in jobs)
+    jobs.sort(key=attrgetter("submit") if ours else attrgetter("submit", "id"))
+    return Workload(
+        jobs,
+        nodes=document.nb_res,
+        name=Path(str(path).removesuffix(".gz")).stem,
+        start_epoch=document.noctule.start_epoch if document.noctule else None,
+    )
+
+
+def _refuse_repeated_ids(jobs: list[JobSpec], path: str | Path) -> None:
+    if len({job.id for job in jobs}) == len(jobs):
+        return
+    first: dict[str, int] = {}
+    for number, job in enumerate(jobs, 1):
+        if first.setdefault(job.id, number) != number:
+            raise InputError(
+                f"{path}, job number {number}: the id {job.id!r} is repeated from job number "
+                f"{first[job.id]}; give each job its own."
+            )
+
+
+def write_batsim_workload(
+    workload: Workload, path: str | Path, version: int = 4, *, overwrite: bool = True
+) -> None:
+    """Write a file that Batsim 4 or 5 loads as it is, with one job or profile on each line."""
+    if version not in (4, 5):
+        raise InputError(f"Batsim {version} is not supported; choose version 4 or 5.")
+    _refuse_repeated_ids(workload.jobs, path)
+    profiles = ProfileWriter(version, folder=str(Path(path).parent.resolve()))
+    jobs = []
+    for spec in workload.jobs:
+        try:
+            profile = profiles.add(spec.profile, spec.size, spec.profile_name)
+            jobs.append(json.encode(job_to_dict(spec, profile, version)))
+        except (InputError, TypeError) as error:  # an extra field may be no JSON
+            raise InputError(f"{workload.name}, job {spec.id!r}: {error}") from None
+    nodes = workload.nodes or max((job.size for job in workload.jobs), default=1)
+    content = _LAYOUT % (
+        nodes,
+        json.encode(_Ours(workload.start_epoch)),
+        b",\n    ".join(jobs),
+        b",\n    ".join(json.encode({k: v})[1:-1] for k, v in profiles.descriptions.items()),
+    )
+    if str(path).lower().endswith(".gz"):
+        from gzip import compress
+
+        content = compress(content, mtime=0)
+    with whole_file(Path(path), overwrite=overwrite) as draft:
+        draft.write_bytes(content)
+
+
+_LAYOUT = b"""{
+  "nb_res": %d,
+  "noctule": %b,
+  "jobs": [
+    %b
+  ],
+  "profiles": {
+    %b
+  }
+}
+"""

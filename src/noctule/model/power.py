@@ -1,0 +1,106 @@
+"""The power states of a host, from the properties that SimGrid and Batsim read."""
+
+from functools import cache
+from math import inf
+from typing import NamedTuple
+
+from noctule.model.errors import InputError
+from noctule.model.platform import Host
+
+
+class Wattage(NamedTuple):
+    """Watts in one power state: with no load, with the slightest load, and with every core busy."""
+
+    idle: float
+    epsilon: float
+    full: float
+
+    def at(self, load: float) -> float:
+        """Watts at a load between 0 and 1."""
+        return self.epsilon + load * (self.full - self.epsilon) if load > 0 else self.idle
+
+
+class Sleep(NamedTuple):
+    """A sleep state, and the states that a host passes through on its way there and back."""
+
+    state: int
+    switch_off: int
+    switch_on: int
+
+
+class PowerModel(NamedTuple):
+    """`speeds` and `watts` have one entry for each power state."""
+
+    speeds: tuple[float, ...]
+    watts: tuple[Wattage, ...]
+    sleeps: tuple[Sleep, ...]
+    computing: tuple[int, ...]
+    """The states in which jobs run: those that `sleeps` does not name."""
+
+    def switch_seconds(self, transition: int) -> float:
+        """How long a switch lasts: Batsim computes one flop in the transition state."""
+        return 1 / self.speeds[transition]
+
+
+def power_model(host: Host) -> PowerModel | None:
+    """Read `wattage_per_state` (once `watt_per_state`) and `sleep_pstates`. None without watts.
+
+    >>> power_model(Host(0, "n0", properties={"watt_per_state": "95:190"})).watts
+    (Wattage(idle=95.0, epsilon=95.0, full=190.0),)
+    """
+    properties = host.properties
+    watts = properties.get("wattage_per_state", properties.get("watt_per_state"))
+    if watts is None:
+        return None
+    try:
+        return _parse(host.speeds, watts, properties.get("sleep_pstates", ""))
+    except ValueError as error:
+        raise InputError(f"host {host.name!r}: {error}") from None
+
+
+@cache
+def _parse(speeds: tuple[float, ...], watts: str, sleeps: str) -> PowerModel:
+    wattages = tuple(map(_wattage, watts.split(",")))
+    if len(wattages) != len(speeds):
+        raise ValueError(
+            f"wattage_per_state has {len(wattages)} states and speed has {len(speeds)}; "
+            "give both one entry for each state, with commas between."
+        )
+    states = tuple(_sleep(text, speeds) for text in sleeps.split(",") if text.strip())
+    asleep = [sleep.state for sleep in states]
+    switching = {state for sleep in states for state in sleep[1:]}
+    if len(set(asleep) - switching) != len(asleep):
+        raise ValueError(f"sleep_pstates {sleeps!r} uses a sleep state twice; give each one role.")
+    computing = tuple(sorted(set(range(len(speeds))) - switching - set(asleep)))
+    if not computing:
+        raise ValueError(f"sleep_pstates {sleeps!r} leaves no state to compute in; add one.")
+    return PowerModel(speeds, wattages, states, computing)
+
+
+def _wattage(text: str) -> Wattage:
+    try:
+        values = [float(value) for value in text.split(":")]
+    except ValueError:
+        values = []
+    if len(values) not in (2, 3) or not all(0 <= value < inf for value in values):
+        raise ValueError(
+            f"wattage_per_state has {text.strip()!r}; write watts as idle:full or "
+            "idle:epsilon:full, such as 95:190.5."
+        )
+    return Wattage(values[0], values[-2], values[-1])
+
+
+def _sleep(text: str, speeds: tuple[float, ...]) -> Sleep:
+    parts = [part.strip() for part in text.split(":")]
+    if len(parts) != 3 or not all(part.isdecimal() and int(part) < len(speeds) for part in parts):
+        raise ValueError(
+            f"sleep_pstates has {text.strip()!r}; write sleep:off:on, "
+            f"with three states from 0 to {len(speeds) - 1}."
+        )
+    sleep = Sleep(*map(int, parts))
+    if not (speeds[sleep.switch_off] and speeds[sleep.switch_on]):
+        raise ValueError(
+            f"sleep_pstates {text.strip()!r} switches at speed 0, which never ends; "
+            "give a switch of t seconds the speed 1/t."
+        )
+    return sleep
