@@ -1,1 +1,67 @@
 """Noctule: a scheduler toolkit for the Batsim HPC simulator."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from noctule.model.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from noctule.core.agent import Agent
+    from noctule.core.cluster import Cluster
+    from noctule.core.plan import Plan
+    from noctule.core.policy import Policy, Predictor
+    from noctule.model.errors import DecisionError, InputError, NoctuleError, SimulationError
+    from noctule.model.job import Attempt, Job, State
+    from noctule.model.nodeset import NodeSet
+    from noctule.model.profiles import Busy
+    from noctule.model.workload import JobSpec, Workload
+    from noctule.simulation.run import Run
+    from noctule.simulation.simulate import simulate
+
+_HOMES = {
+    "core.agent": "Agent",
+    "core.cluster": "Cluster",
+    "core.plan": "Plan",
+    "core.policy": "Policy Predictor",
+    "model.errors": "DecisionError InputError NoctuleError SimulationError",
+    "model.job": "Attempt Job State",
+    "model.nodeset": "NodeSet",
+    "model.profiles": "Busy",
+    "model.workload": "JobSpec Workload",
+    "simulation.run": "Run",
+    "simulation.simulate": "simulate",
+}
+
+__all__ = [
+    "Agent",
+    "Attempt",
+    "Busy",
+    "Cluster",
+    "DecisionError",
+    "InputError",
+    "Job",
+    "JobSpec",
+    "NoctuleError",
+    "NodeSet",
+    "Plan",
+    "Policy",
+    "Predictor",
+    "Run",
+    "SimulationError",
+    "State",
+    "Workload",
+    "__version__",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `import noctule.theory` loads no simulator."""
+    for module, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(f"noctule.{module}"), name)
+    raise AttributeError(f"module 'noctule' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

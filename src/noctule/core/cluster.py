@@ -133,7 +133,7 @@ class Cluster:
         if job.state is not WAITING or size > self.free_count or limit is not None:
             self._check_start(job, limit)
         idle = self._nodes.idle
-        if nodes is None and self._placement is None and size <= idle.count:
+        if nodes is None and self._placement is None and 0 < size <= idle.count:
             self._dequeue(job)
             nodes = NodeSet.from_bounds(idle.take_lowest(size))
         else:
@@ -320,6 +320,8 @@ class Cluster:
 
     def _choose_nodes(self, job: Job, asked: NodeSet | str | Iterable[int] | None) -> NodeSet:
         if asked is None:
+            if not job.size:  # data staging
+                return NodeSet()
             if self._placement is None or job.size > self._nodes.idle.count:
                 return self._nodes.pick_beyond_idle(job.size)
             asked = self._placement(job, self._nodes.idle.nodes, self)

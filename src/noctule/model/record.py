@@ -42,5 +42,7 @@ class Record:
     """Further columns of `jobs.csv`: name -> job -> value."""
     figures: dict[str, Any] = field(default_factory=dict)
     """Further entries of `summary.json`."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """Further files of the run's folder, such as `batsim/out_jobs.csv`."""
     warnings: list[str] = field(default_factory=list)
     """Sentences that the user should read before trusting the figures."""

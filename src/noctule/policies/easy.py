@@ -55,7 +55,7 @@ class Easy(QueuePolicy):
     def decide(self, cluster: Cluster) -> None:
         if cluster.planning:
             return self._decide_on_plan(cluster)
-        if not cluster.free_count or not cluster.queue:
+        if not cluster.queue:
             return
         waiting = self._start_from_head(cluster)
         if len(waiting) < 2 or not (free := cluster.free_count):

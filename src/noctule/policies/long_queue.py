@@ -102,7 +102,7 @@ class LongQueue:
         while first and queue[first - 1].rank > self._last_rank:
             first -= 1
         for job in queue[first:]:
-            self._last_rank, cell = job.rank, job.size
+            self._last_rank, cell = job.rank, max(job.size, 1)
             while cell <= nodes:
                 cells[cell].append(job)
                 cell += cell & -cell

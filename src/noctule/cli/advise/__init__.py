@@ -1,0 +1,8 @@
+"""`noctule advise`: each module of this package with a function `command` is one question."""
+
+from pkgutil import iter_modules
+
+from noctule.cli.main import add_commands, new_app
+
+app = new_app("Answer a practical question with one of the field's methods.")
+add_commands(app, __name__, [module.name for module in iter_modules(__path__)])

@@ -1,0 +1,119 @@
+"""Options that several commands share, and the flags that every setting of a run gives."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from noctule.model.errors import InputError
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
+Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")]
+OptionalOut = Annotated[
+    Path | None, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")
+]
+Command = Callable[..., None]
+
+
+class _SettingsCommand(TyperCommand):
+    """Takes the settings out of the arguments, and lists them in the help by family.
+
+    They are not declared to Typer, since the policy's own arguments are only known once it loads.
+    """
+
+    omitted: Collection[str] = ()
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        own = {flag: param for param in self.get_params(ctx) for flag in param.opts}
+        switches = {flag for flag, param in own.items() if getattr(param, "is_flag", False)}
+        rest, ctx.meta["settings"] = _split_settings(args, own, switches)
+        for name in self.omitted:
+            if name in ctx.meta["settings"]:
+                flag = "--" + name.replace("_", "-")
+                raise InputError(f"{flag} does not apply to {ctx.command_path}; leave it out.")
+        return super().parse_args(ctx, rest)
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        from noctule.simulation.basics import sections
+
+        for title, settings in sections().items():
+            rows = [
+                (f"{s.flag} {s.metavar}".strip(), s.help + _default(s.default))
+                for s in settings
+                if s.name not in self.omitted
+            ]
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+        formatter.write_paragraph()
+        formatter.write_text(
+            "Any other flag is an argument of the policy's constructor. Durations take units, as "
+            "in 90, 60m or 10y. `noctule list` shows the names to choose from."
+        )
+
+
+def with_settings(
+    omit: Callable[[Any], bool] = lambda setting: False,
+) -> Callable[[Command], Command]:
+    """Give a command the flags of a run, which it receives as the dict `settings`."""
+    from noctule.simulation.basics import all_settings
+
+    omitted = {"workload", *(name for name, setting in all_settings().items() if omit(setting))}
+
+    def decorate(function: Command) -> Command:
+        @wraps(function)
+        def command(context: typer.Context, **own: Any) -> None:
+            function(settings=context.meta["settings"], **own)
+
+        kept = [p for name, p in signature(function).parameters.items() if name != "settings"]
+        context = Parameter("context", Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context)
+        vars(command).update(
+            __signature__=signature(function).replace(parameters=[context, *kept]),
+            typer_options={"cls": type("Command", (_SettingsCommand,), {"omitted": omitted})},
+        )
+        command.__annotations__ = {p.name: p.annotation for p in (context, *kept)}
+        return command
+
+    return decorate
+
+
+def _default(value: object) -> str:
+    if value is None or value is False:
+        return ""
+    return f" Default: {value:g}." if isinstance(value, float) else f" Default: {value}."
+
+
+def _split_settings(
+    arguments: Sequence[str], own: Collection[str], own_switches: Collection[str]
+) -> tuple[list[str], dict[str, Any]]:
+    from noctule.simulation.basics import all_settings
+
+    rest: list[str] = []
+    settings: dict[str, Any] = {}
+    pending = list(reversed(arguments))
+    while pending:
+        word = pending.pop()
+        flag, equals, value = word.partition("=")
+        if word == "--":
+            return [*rest, word, *reversed(pending)], settings
+        if not word.startswith("--") or flag in own:
+            takes_value = word in own and word not in own_switches and word.startswith("-")
+            rest += [word, pending.pop()] if takes_value and pending else [word]
+            continue
+        name = flag[2:].replace("-", "_")
+        declared = all_settings().get(name)
+        is_switch = declared is not None and declared.default is False
+        if equals:
+            settings[name] = value
+        elif not is_switch and pending and not pending[-1].startswith("--"):
+            settings[name] = pending.pop()
+        elif is_switch or declared is None:
+            settings[name] = True
+        else:
+            raise InputError(f"{flag} needs a value: {flag} {declared.metavar}.")
+    return rest, settings

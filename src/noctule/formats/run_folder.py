@@ -1,0 +1,148 @@
+"""Writing a run's folder. Its tables are also what a run gives as DataFrames."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from msgspec import json
+
+from noctule.formats.files import whole_folder, write_csv
+from noctule.model.job import Attempt, State, spec_of
+from noctule.model.record import Record
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+JOB_COLUMNS = (
+    *("job_id", "workload_name", "profile", "submission_time", "requested_number_of_resources"),
+    *("requested_time", "success", "final_state", "starting_time", "execution_time"),
+    *("finish_time", "waiting_time", "turnaround_time", "stretch", "allocated_resources"),
+    *("consumed_energy", "metadata"),  # Batsim 4's columns end here
+    *("user", "backfilled", "attempts", "useful_time"),
+)
+ATTEMPT_COLUMNS = (
+    *("job_id", "workload_name", "attempt", "starting_time", "finish_time", "requested_time"),
+    *("allocated_resources", "final_state", "reason", "useful_time", "best_effort"),
+)
+_SPAN_COLUMNS = ("start", "end", "allocated_resources", "kind", "job_id")
+_STATE_NAMES = {state: state.value for state in State}
+_PLAIN_TEXT = str.maketrans("", "", "=+-@'\",\\[]")
+
+
+def job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
+    """A row for each job, under `JOB_COLUMNS` and then the record's own columns."""
+    succeeded, further = State.SUCCEEDED, list(record.columns.values())
+    for job in record.jobs:
+        spec, submit, attempts, state = spec_of(job), job.submit, job.attempts, job.state
+        if attempts:
+            last = attempts[-1]
+            start, end, limit = last.start, last.end, last.limit
+            ran, energy, useful = end - start, last.energy, last.useful
+            if len(attempts) > 1:
+                energy = None if energy is None else sum(a.energy or 0.0 for a in attempts)
+                useful = sum(map(_useful_time, attempts))
+            elif useful is None:
+                useful = ran if state is succeeded else 0.0
+            row: tuple[Any, ...] = (
+                job.id, spec.workload, spec.profile_name, submit, job.size,
+                -1.0 if limit == inf else limit, 1 if state is succeeded else 0,
+                _STATE_NAMES[state], start, ran, end, start - submit, end - submit,
+                (end - submit) / ran if ran else None, str(last.nodes),
+                -1.0 if energy is None else energy, None,
+                spec.user, None if job.backfilled is None else int(job.backfilled),
+                len(attempts), useful,
+            )  # fmt: skip
+        else:
+            limit = -1.0 if job.walltime == inf else job.walltime
+            row = (
+                job.id,
+                spec.workload,
+                spec.profile_name,
+                submit,
+                job.size,
+                limit,
+                0,
+                state.value,
+            )
+            row += (None,) * 9 + (spec.user, None, 0, None)
+        yield row + tuple(column.get(job) for column in further) if further else row
+
+
+def attempt_rows(record: Record) -> Iterator[tuple[Any, ...]]:
+    """A row for each allocation, under `ATTEMPT_COLUMNS`."""
+    numbered = [enumerate(job.attempts, 1) for job in record.jobs]
+    for attempts in (*numbered, ((1, task) for task in record.tasks)):
+        for number, attempt in attempts:
+            job, limit = attempt.job, -1.0 if attempt.limit == inf else attempt.limit
+            yield (
+                *(job.id, job.workload, number, attempt.start, attempt.end, limit),
+                *(str(attempt.nodes), attempt.state.value, attempt.reason),
+                *(_useful_time(attempt), int(job.best_effort)),
+            )
+
+
+def _useful_time(attempt: Attempt) -> float:
+    if attempt.useful is not None:
+        return attempt.useful
+    return attempt.end - attempt.start if attempt.state is State.SUCCEEDED else 0.0
+
+
+def write_run_folder(
+    out: Path,
+    record: Record,
+    summary: Mapping[str, Any],
+    manifest: Mapping[str, Any],
+    *,
+    overwrite: bool = False,
+) -> None:
+    """The folder appears whole or not at all."""
+    with whole_folder(out, marker=MANIFEST, overwrite=overwrite) as folder:
+        _write_jobs(folder / "jobs.csv", record)
+        if record.tasks or any(len(job.attempts) > 1 for job in record.jobs):
+            write_csv(folder / "attempts.csv", ATTEMPT_COLUMNS, attempt_rows(record))
+        if record.spans:
+            spans = ((s.start, s.end, str(s.nodes), s.kind, s.job_id) for s in record.spans)
+            write_csv(folder / "spans.csv", _SPAN_COLUMNS, spans)
+        for name, table in record.tables.items():
+            write_csv(folder / f"{name}.csv", table.columns, table.rows)
+        for name, content in record.files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(content)
+        (folder / "summary.json").write_bytes(to_json(summary))
+        (folder / MANIFEST).write_bytes(to_json(manifest))
+
+
+def to_json(value: Any) -> bytes:
+    """Indented JSON, in which numpy's numbers are numbers and what is not finite is null."""
+
+    def plain(other: Any) -> Any:
+        return other.tolist() if hasattr(other, "tolist") else str(other)
+
+    return json.format(json.encode(value, enc_hook=plain)) + b"\n"
+
+
+def _write_jobs(path: Path, record: Record) -> None:
+    columns, rows = (*JOB_COLUMNS, *record.columns), job_rows(record)
+    if record.columns or not _needs_no_quotes(record):
+        return write_csv(path, columns, rows)
+    # Without its brackets and quotes, a JSON array of such cells is a CSV row. msgspec prints
+    # floats five times faster than the csv module, which would be a third of a log's whole run.
+    encoder = json.Encoder(enc_hook=float)
+    with path.open("wb") as file:
+        file.write(",".join(columns).encode() + b"\n")
+        while block := list(islice(rows, 4096)):
+            file.write(encoder.encode_lines(block).replace(b"null", b"").translate(None, b'[]"'))
+
+
+def _needs_no_quotes(record: Record) -> bool:
+    specs = list(map(spec_of, record.jobs))
+    names: Sequence[str | None] = [
+        *(spec.id for spec in specs),
+        *{spec.user for spec in specs},
+        *{spec.profile_name for spec in specs},
+        *{spec.workload for spec in specs},
+    ]
+    text = " ".join(filter(None, names))
+    return text.isprintable() and "null" not in text and text.translate(_PLAIN_TEXT) == text

@@ -1,0 +1,186 @@
+"""The Standard Workload Format of the Parallel Workloads Archive, plain or gzipped.
+
+A row has 18 numbers, and -1 stands for unknown. Of them we read: 1 id, 2 submission, 3 wait,
+4 run time, 5 allocated processors, 8 requested processors, 9 limit, 11 status, 12 user, 13 group,
+14 application, and 16 partition or else 15 queue. Lines that begin with `;` hold the header.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from math import inf
+from operator import attrgetter, gt
+from pathlib import Path
+
+from noctule.formats.files import read_text
+from noctule.model.errors import InputError
+from noctule.model.profiles import Busy
+from noctule.model.workload import JobSpec, Workload
+
+FIELDS = 18
+_NUMBERS = {2: "submit time", 3: "wait", 4: "run time", 5: "allocated processors"}
+_NUMBERS |= {8: "requested processors", 9: "requested time"}
+_LARGEST = 1e12
+_PARTIAL = frozenset("234")
+"""Statuses of rows that describe one piece of a swapped job, which also has a row of its own."""
+_ROW = re.compile(r"""[\s"]*[\w.-]+[\s",;|]+-?\d[\d.]*[\s",;|]+[-\d",;|]""")
+_HEADER = re.compile(r"""[\s"]*[;#][\s";,]*(\w+)\s*:[\s";,]*([^\s";,]+)""")
+
+
+def read_swf(path: str | Path) -> Workload:
+    """A row with no positive size or run time is dropped and counted."""
+    lines = read_text(path).splitlines()
+    first = next((i for i, line in enumerate(lines) if _ROW.match(line)), None)
+    if first is None:
+        raise InputError(f"{path}: no row of {FIELDS} numbers; is this an SWF log?")
+    workload = Workload([], name=Path(str(path).removesuffix(".gz")).stem)
+    _read_header(lines[:first], workload, path)
+    _read_rows(lines, first, workload, path)
+    jobs = workload.jobs
+    if len({job.id for job in jobs}) < len(jobs):
+        repeated = Counter(job.id for job in jobs).most_common(1)[0][0]
+        split = _splitter(lines[first])
+        places = [str(n) for n, line in enumerate(lines, 1) if split(line)[:1] == [repeated]]
+        raise InputError(
+            f"{path}, lines {' and '.join(places[:2])}: both are job {repeated}; "
+            "give each row its own number."
+        )
+    submits = [job.submit for job in jobs]
+    if backwards := sum(map(gt, submits, submits[1:])):
+        workload.changed["submitted before the row above, so sorted"] = backwards
+        jobs.sort(key=attrgetter("submit"))
+    return workload
+
+
+def _read_header(lines: list[str], workload: Workload, path: str | Path) -> None:
+    header = {m[1].lower(): m[2] for m in map(_HEADER.match, lines) if m}
+    for key in ("maxnodes", "maxprocs"):  # sizes count processors, so those win
+        if (size := re.match(r"\d+", header.get(key, ""))) and int(size[0]):
+            workload.nodes = int(size[0])
+    if header.get("unixstarttime", "").isdecimal():
+        start = int(header["unixstarttime"])
+        workload.start_epoch = start + _utc_offset(header, start)
+    titles = 0
+    for number, line in enumerate(lines, 1):
+        if not _is_comment(line):
+            if len(re.findall(r"(?<![\w.])-?\d+", line)) > FIELDS // 2:
+                raise InputError(f"{path}, line {number}: a row that cannot be read; correct it.")
+            titles += 1
+    if titles:
+        workload.notes.append(f"Lines of text above the first job, taken as titles: {titles}.")
+
+
+def _utc_offset(header: dict[str, str], start: int) -> float:
+    if re.fullmatch(r"[+-]?\d+", header.get("timezone", "")):
+        return float(header["timezone"])
+    if name := header.get("timezonestring"):
+        from datetime import datetime
+        from zoneinfo import ZoneInfo
+
+        try:
+            offset = datetime.fromtimestamp(start, ZoneInfo(name)).utcoffset()
+        except (KeyError, ValueError, OSError, OverflowError):
+            return 0.0
+        return offset.total_seconds() if offset else 0.0
+    return 0.0
+
+
+def _is_comment(line: str) -> bool:
+    """Also true of an empty row, as a spreadsheet saves it."""
+    return line.lstrip(' \t"').startswith((";", "#")) or not line.strip(' \t",|')
+
+
+def _splitter(row: str) -> Callable[[str], list[str]]:
+    """Blanks separate the fields, unless a spreadsheet has saved the log."""
+    if len(row.split()) >= FIELDS and not re.search(r'[";|]|,\s', row):
+        return str.split
+    separator = next((s for s in ";|\t," if row.count(s) >= FIELDS - 1), " ")
+    return lambda line: [
+        cell.strip() or "-1"
+        for cell in next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True), [])
+    ]
+
+
+def _read_rows(lines: list[str], first: int, workload: Workload, path: str | Path) -> None:
+    """One loop with few calls, since reading is a quarter of a run."""
+    split = _splitter(lines[first])
+    width = max(len(split(lines[first])), FIELDS)
+    add, dropped = workload.jobs.append, workload.dropped
+    label = cache(lambda text: None if text.startswith("-") else text)  # one string for each user
+    profiles: dict[float, Busy] = {}
+    allocated_only = 0
+    for number, line in enumerate(lines[first:], first + 1):
+        row = split(line)
+        try:
+            submit, wait, runtime = float(row[1]), float(row[2]), float(row[3])
+            size, limit = int(row[7]), float(row[8])
+            if allocated := size <= 0:
+                size = int(row[4])
+            if len(row) != width or row[0][0] in ";#-":
+                raise ValueError
+            if not -_LARGEST < submit + wait + runtime + limit < _LARGEST:
+                raise ValueError
+        except (ValueError, IndexError):
+            if _is_comment(line):
+                continue
+            submit, wait, runtime, used, asked, limit = _numbers(
+                row, width, f"{path}, line {number}"
+            )
+            size = int(used if (allocated := asked <= 0) else asked)
+
+        if size <= 0:
+            dropped["no positive size"] += 1
+        elif runtime <= 0:
+            dropped["no positive run time"] += 1
+        elif submit < 0:
+            dropped["no submission time"] += 1
+        elif row[10] in _PARTIAL:
+            dropped["one piece of a swapped job"] += 1
+        else:
+            allocated_only += allocated
+            profile = profiles.get(runtime) or profiles.setdefault(runtime, Busy(runtime))
+            add(
+                JobSpec(
+                    row[0],
+                    submit,
+                    size,
+                    limit if limit > 0 else inf,
+                    profile,
+                    label(row[11]),
+                    wait if wait >= 0 else None,
+                    label(row[13]),
+                    label(row[12]),
+                    label(row[15]) or label(row[14]),
+                )
+            )
+    if allocated_only:
+        workload.changed["no requested size, so given the allocated one"] = allocated_only
+
+
+def _numbers(row: list[str], width: int, place: str) -> list[float]:
+    """The numbers of a row that is not in the plainest form, or the reason why it has none."""
+    if len(row) != width:
+        raise InputError(
+            f"{place}: {len(row)} fields where {width} are due; "
+            "complete the row with -1 for what is unknown, or remove it."
+        )
+    numbers = []
+    for field, name in _NUMBERS.items():
+        text = row[field - 1]
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+            raise InputError(
+                f"{place}: the {name} {text!r} could hold thousands or decimals; "
+                "write it without a comma."
+            )
+        try:
+            number = float(text.replace(",", "."))
+        except ValueError:
+            number = inf
+        if not abs(number) < _LARGEST or ("processors" in name and not number.is_integer()):
+            raise InputError(
+                f"{place}: the {name} (field {field}) is {text!r}; write a plain number, or -1."
+            )
+        numbers.append(number)
+    return numbers

@@ -1,0 +1,126 @@
+"""The settings that every run has, and the list of all settings."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from noctule.model.errors import InputError
+from noctule.policies import POLICIES
+from noctule.policies.orders import ORDERS
+from noctule.policies.placement import PLACEMENTS
+from noctule.policies.predictors import PREDICTORS
+from noctule.simulation.features import features
+from noctule.simulation.settings import (
+    Setting,
+    anything,
+    count,
+    duration,
+    natural,
+    one_of,
+    positive,
+    positive_duration,
+    share,
+    switch,
+)
+
+MAX_NODES = 10_000_000
+BACKENDS = {
+    "embedded": "Noctule's own engine, in this process.",
+    "batsim": "Real Batsim, started for this run and driven over ZeroMQ.",
+}
+
+
+def _nodes(value: Any) -> int:
+    if (nodes := count(value)) > MAX_NODES:
+        raise InputError(f"{nodes:,} is past the limit of {MAX_NODES:,} nodes")
+    return nodes
+
+
+def _storage(value: Any) -> dict[str, str]:
+    if isinstance(value, Mapping):
+        return {str(label): str(host) for label, host in value.items()}
+    pairs = [[part.strip() for part in pair.split("=")] for pair in str(value).split(",")]
+    if any(len(pair) != 2 or not all(pair) for pair in pairs):
+        raise InputError(f"write {value!r} as LABEL=HOST, with commas between several")
+    return {pair[0]: pair[1] for pair in pairs}
+
+
+def _window(value: Any) -> tuple[float, float]:
+    bounds = value.replace("..", ",").split(",") if isinstance(value, str) else value
+    if not isinstance(bounds, list | tuple) or len(bounds) != 2:
+        raise InputError(f"write {value!r} as START,END, such as 10d,30d")
+    return duration(bounds[0]), duration(bounds[1])
+
+
+# fmt: off
+WORKLOAD: Setting[Any] = Setting(
+    "workload", anything, None, "A log, a Batsim workload or a recipe.", "FILE",
+    path=True, serve=False)
+PLATFORM: Setting[Any] = Setting(
+    "platform", anything, None, "A SimGrid platform file.", "XML", path=True)
+NODES: Setting[int | None] = Setting(
+    "nodes", _nodes, None, "Generate a platform of this size. Default: the workload's header.",
+    "N", serve=False)
+MASTER: Setting[str | None] = Setting(
+    "master", str, None, "The platform's master host, if no role or name marks it.", "HOST")
+STORAGE: Setting[dict[str, str] | None] = Setting(
+    "storage", _storage, None, "The store for each storage label. Default: the host of that name.",
+    "LABEL=HOST,...")
+SPEED = Setting(
+    "speed", positive, 1.0, "Divide run times and limits by this.", "X", serve=False)
+SEED = Setting("seed", natural, 0, "Every random stream derives from it.", "N")
+BACKEND = Setting(
+    "backend", one_of("backend", lambda: BACKENDS), "embedded", "What runs the jobs.", "NAME",
+    choices=lambda: BACKENDS, serve=False)
+BATSIM: Setting[str | None] = Setting(
+    "batsim", str, None, "The program for --backend batsim. Default: batsim on PATH.", "PROGRAM",
+    serve=False)
+VALIDATE = Setting("validate", switch, False, "Check the cluster's invariants after every event.")
+
+POLICY: Setting[Any] = Setting(
+    "policy", anything, "easy", "A built-in policy, or a file with your own.", "NAME|FILE.py",
+    choices=lambda: POLICIES, path=True)
+ORDER: Setting[Any] = Setting(
+    "order", anything, None, "The order of the queue. Default: fcfs.", "NAME",
+    choices=lambda: ORDERS)
+BACKFILL_ORDER: Setting[Any] = Setting(
+    "backfill_order", anything, None, "The order in which EASY tries jobs behind the head.", "NAME")
+STARVATION: Setting[float | None] = Setting(
+    "starvation", duration, None, "Jobs that have waited longer go first, whatever the order.",
+    "DURATION")
+PREDICTOR: Setting[Any] = Setting(
+    "predictor", anything, None, "The run time to plan with. Default: limit.", "NAME",
+    choices=lambda: PREDICTORS)
+PLACEMENT: Setting[Any] = Setting(
+    "placement", anything, None, "Which free nodes a job gets. Default: lowest.", "NAME",
+    choices=lambda: PLACEMENTS)
+
+WINDOW: Setting[tuple[float, float] | None] = Setting(
+    "window", _window, None, "Measure between these times. Default: the whole run.", "START,END")
+TRIM = Setting(
+    "trim", share, 0.0, "Leave this share of the submission span out of the metrics at each end.",
+    "SHARE")
+TAU = Setting(
+    "tau", positive_duration, 10.0, "The shortest run time in bounded slowdown.", "DURATION")
+# fmt: on
+
+
+@cache
+def sections() -> dict[str, list[Setting[Any]]]:
+    """Every setting, under its heading."""
+    found: dict[str, list[Setting[Any]]] = {
+        "Run": [WORKLOAD, PLATFORM, NODES, MASTER, STORAGE, SPEED, SEED, BACKEND, BATSIM, VALIDATE],
+        "Policy": [POLICY, ORDER, BACKFILL_ORDER, STARVATION, PREDICTOR, PLACEMENT],
+        "Metrics": [WINDOW, TRIM, TAU],
+    }
+    for feature in features():
+        found.setdefault(feature.title, []).extend(feature.settings)
+    return found
+
+
+@cache
+def all_settings() -> dict[str, Setting[Any]]:
+    every = [setting for section in sections().values() for setting in section]
+    by_name = {setting.name: setting for setting in every}
+    assert len(by_name) == len(every), "two features declare the same setting"
+    return by_name

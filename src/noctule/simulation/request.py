@@ -1,0 +1,140 @@
+"""From what the user gave to checked settings and a policy. No input is read or run yet."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from inspect import Parameter, isabstract, signature
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from msgspec import DecodeError, ValidationError, convert, json
+
+from noctule.core.policy import Policy
+from noctule.model.choices import choose, suggestion
+from noctule.model.errors import InputError
+from noctule.model.units import parse_duration
+from noctule.policies import POLICIES
+from noctule.policies.base import make_placement, make_predictor
+from noctule.simulation import basics
+from noctule.simulation.settings import Setting, Settings, as_json, flag_of
+from noctule.simulation.user_code import find_class, load_file
+
+_FOR_THE_POLICY: tuple[Setting[Any], ...] = (basics.ORDER, basics.BACKFILL_ORDER, basics.STARVATION)
+_FOR_BOTH: tuple[Setting[Any], ...] = (
+    *_FOR_THE_POLICY,
+    basics.PREDICTOR,
+    basics.PLACEMENT,
+    basics.SEED,
+    basics.NODES,
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    policy: Policy
+    arguments: Mapping[str, Any]
+    """What was given for the policy's constructor, beyond Noctule's own settings."""
+
+    def as_json(self) -> dict[str, Any]:
+        """`simulate(**request.as_json())` makes the same run, unless it was given objects."""
+        return self.settings.as_json() | {k: as_json(v) for k, v in self.arguments.items()}
+
+
+def make_request(given: Mapping[str, Any]) -> Request:
+    """Check every setting's name and value, and build the policy.
+
+    An argument of the policy's constructor wins over a setting of the same name, so that a setting
+    added to Noctule later cannot break a user's policy.
+    """
+    declared = basics.all_settings()
+    given = {name: value for name, value in given.items() if value is not None}
+    policy = given.get("policy", basics.POLICY.default)
+    kind = type(policy) if isinstance(policy, Policy) else _policy_class(policy)
+    parameters = {} if isinstance(policy, Policy) else _parameters(kind)
+    own = set(parameters) - {"policy", "workload", "platform"} - {s.name for s in _FOR_BOTH}
+    for name in given:
+        if name not in declared and name not in own:
+            raise InputError(
+                f"there is no setting {flag_of(name)}, and {kind.__name__} takes no such argument."
+                + suggestion(flag_of(name), map(flag_of, [*declared, *own]))
+            )
+    settings = Settings(declared.values(), {k: v for k, v in given.items() if k not in own})
+    for setting in _FOR_THE_POLICY:
+        if settings.given(setting) and setting.name not in parameters:
+            cure = "pass it to the constructor" if isinstance(policy, Policy) else "leave it out"
+            raise InputError(f"{setting.flag} does not apply to this {kind.__name__}; {cure}.")
+
+    arguments = {name: value for name, value in given.items() if name in own}
+    if not isinstance(policy, Policy):
+        values = {name: _argument(kind, parameters[name], v) for name, v in arguments.items()}
+        values |= {
+            s.name: settings[s]
+            for s in _FOR_BOTH
+            if s.name in parameters and settings[s] is not None
+        }
+        for name, parameter in parameters.items():
+            if name not in values and parameter.default is Parameter.empty:
+                raise InputError(
+                    f"{kind.__name__} needs its argument {name}; give {flag_of(name)}."
+                )
+        policy = kind(**values)
+    if settings.given(basics.PREDICTOR) and "predictor" not in parameters:
+        policy.predictor = make_predictor(settings[basics.PREDICTOR])
+    if settings.given(basics.PLACEMENT) and "placement" not in parameters:
+        policy.placement = make_placement(settings[basics.PLACEMENT])
+    return Request(settings, policy, arguments)
+
+
+def _policy_class(policy: object) -> type[Policy]:
+    if isinstance(policy, type) and issubclass(policy, Policy):
+        return policy
+    if not isinstance(policy, str | Path):
+        raise InputError(f"--policy: {policy!r} is no name, file or subclass of noctule.Policy.")
+    if not str(policy).endswith(".py"):
+        return choose("policy", str(policy), POLICIES)
+    kind = find_class(load_file(policy), Policy)  # type: ignore[type-abstract]
+    if kind is None or isabstract(kind):
+        raise InputError(
+            f"{policy}: holds no scheduler; define a subclass of noctule.Policy with a method "
+            "decide(self, cluster)."
+        )
+    return kind
+
+
+def _parameters(kind: type[Policy]) -> dict[str, Parameter]:
+    """The constructor's named arguments, with those of its parents if it passes keywords on."""
+    found: dict[str, Parameter] = {}
+    for ancestor in kind.__mro__[:-1]:
+        if "__init__" in vars(ancestor):
+            own = list(signature(vars(ancestor)["__init__"]).parameters.values())[1:]
+            named = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+            found = {p.name: p for p in own if p.kind in named} | found
+            if all(p.kind is not Parameter.VAR_KEYWORD for p in own):
+                break
+    return found
+
+
+def _argument(kind: type[Policy], parameter: Parameter, value: Any) -> Any:
+    """Text from the command line takes the type of the annotation, or else of the default."""
+    if not isinstance(value, str):
+        return value
+    wanted = get_type_hints(kind.__init__).get(parameter.name)
+    if wanted is None and parameter.default not in (None, Parameter.empty):
+        wanted = type(parameter.default)
+    if wanted is Path:
+        return Path(value)
+    try:
+        decoded = json.decode(value)
+    except DecodeError:
+        decoded = value
+    if wanted is None:
+        return decoded
+    for reading in (lambda: value, lambda: decoded, lambda: parse_duration(value)):
+        try:
+            return convert(reading(), wanted, strict=False)
+        except (ValidationError, ValueError):
+            continue
+        except TypeError:  # a type that msgspec does not know: the policy reads the text itself
+            return value
+    name = getattr(wanted, "__name__", wanted)
+    raise InputError(f"{flag_of(parameter.name)}: {kind.__name__} wants {name}, not {value!r}.")

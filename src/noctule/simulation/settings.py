@@ -1,0 +1,156 @@
+"""Settings: declared once, and the same as a flag, a TOML key and a Python argument."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from math import isfinite
+from os.path import isfile
+from pathlib import Path
+from typing import Annotated, Any, Generic, TypeVar
+
+from msgspec import Meta, ValidationError, convert
+
+from noctule.model.choices import choose
+from noctule.model.errors import InputError
+from noctule.model.units import parse_duration
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Setting(Generic[T]):
+    """One setting of a run.
+
+    Attributes:
+        parse: Turns what the user gave, text or a Python value, into the value that the run uses.
+            It raises `ValueError` with the cure. It does not see None, which means the default.
+        default: A value that JSON can hold, since the manifest records it. False makes a switch.
+        choices: Gives the table of names, for `noctule list`. A function, so that it imports late.
+        path: Whether the value may name input files, which are then hashed and sent to workers.
+        serve: Whether it has a meaning when Batsim was started by somebody else.
+    """
+
+    name: str
+    parse: Callable[[Any], T]
+    default: T
+    help: str
+    metavar: str = ""
+    choices: Callable[[], Mapping[str, object]] | None = None
+    path: bool = False
+    serve: bool = True
+
+    @property
+    def flag(self) -> str:
+        return flag_of(self.name)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class Settings:
+    """The checked values of one run. `settings[SEED]` has the type that `SEED` declares."""
+
+    def __init__(self, declared: Iterable[Setting[Any]], given: Mapping[str, Any]) -> None:
+        self._declared = list(declared)
+        self._raw = {name: value for name, value in given.items() if value is not None}
+        self._values: dict[str, Any] = {}
+        for setting in self._declared:
+            if setting.name in self._raw:
+                try:
+                    self._values[setting.name] = setting.parse(self._raw[setting.name])
+                except (ValueError, TypeError) as error:
+                    raise InputError(f"{setting.flag}: {str(error).rstrip('.')}.") from None
+
+    def __getitem__(self, setting: Setting[T]) -> T:
+        value: T = self._values.get(setting.name, setting.default)
+        return value
+
+    def given(self, setting: Setting[Any]) -> bool:
+        """Whether the setting differs from its default."""
+        return bool(self[setting] != setting.default)
+
+    def refuse_without(self, needed: Setting[Any], *others: Setting[Any]) -> None:
+        """Name a setting that would silently do nothing."""
+        for setting in others:
+            if self.given(setting) and not self.given(needed):
+                raise InputError(f"{setting.flag} has no effect without {needed.flag}; add that.")
+
+    def files(self) -> Iterator[Path]:
+        """The input files that the values name."""
+        for setting in self._declared:
+            if setting.path:
+                yield from files_in(self._raw.get(setting.name))
+
+    def as_json(self) -> dict[str, Any]:
+        """Every setting as it was given, with absolute paths: enough to make these again."""
+        return {
+            setting.name: as_json(self._raw.get(setting.name, setting.default), setting.path)
+            for setting in self._declared
+        }
+
+
+def files_in(value: object) -> list[Path]:
+    values = value if isinstance(value, list | tuple) else [value]
+    return [Path(v).resolve() for v in values if isinstance(v, str | Path) and isfile(v)]
+
+
+def as_json(value: Any, path: bool = False) -> Any:
+    """A Python object, which cannot be made again from JSON, becomes `{"object": its name}`."""
+    if isinstance(value, list | tuple):
+        return [as_json(item, path) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, str | Path):
+        return str(Path(value).resolve() if path and isfile(value) else value)
+    if hasattr(value, "item") and hasattr(value, "tolist"):
+        return as_json(value.tolist())
+    if value is None or isinstance(value, bool | int | float):
+        return str(value) if isinstance(value, float) and not isfinite(value) else value
+    return {"object": getattr(value, "__qualname__", type(value).__qualname__)}
+
+
+# Parsers
+
+
+def _checked(kind: Any, wanted: str) -> Callable[[Any], Any]:
+    def parse(value: Any) -> Any:
+        plain = value.item() if hasattr(value, "item") else value  # numpy's scalars
+        try:
+            if kind is not bool and isinstance(plain, str):
+                plain = int(plain) if plain.strip().lstrip("+-").isdecimal() else float(plain)
+            return convert(plain, kind, strict=False)
+        except (ValidationError, ValueError):
+            raise ValueError(f"{value!r} is not {wanted}") from None
+
+    return parse
+
+
+_LARGE = 1e300
+switch: Callable[[Any], bool] = _checked(bool, "true or false")
+natural: Callable[[Any], int] = _checked(Annotated[int, Meta(ge=0)], "a whole number from 0 up")
+count: Callable[[Any], int] = _checked(Annotated[int, Meta(ge=1)], "a whole number from 1 up")
+number: Callable[[Any], float] = _checked(Annotated[float, Meta(ge=-_LARGE, le=_LARGE)], "a number")
+positive: Callable[[Any], float] = _checked(
+    Annotated[float, Meta(gt=0, le=_LARGE)], "a number above 0"
+)
+non_negative: Callable[[Any], float] = _checked(
+    Annotated[float, Meta(ge=0, le=_LARGE)], "a number from 0 up"
+)
+share: Callable[[Any], float] = _checked(Annotated[float, Meta(ge=0, le=1)], "a number from 0 to 1")
+duration = parse_duration
+
+
+def positive_duration(value: Any) -> float:
+    if not (seconds := parse_duration(value)):
+        raise ValueError("the duration must be above 0")
+    return seconds
+
+
+def anything(value: Any) -> Any:
+    """For a setting whose feature reads the value itself."""
+    return value
+
+
+def one_of(what: str, table: Callable[[], Mapping[str, object]]) -> Callable[[Any], str]:
+    """A parser that gives the table's own spelling of a name."""
+    return lambda value: choose(what, str(value), {name: name for name in table()})

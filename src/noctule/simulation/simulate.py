@@ -1,0 +1,186 @@
+"""`simulate`: read the inputs, assemble the run, hand it to a backend and sum it up."""
+
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from math import inf
+from operator import le
+from pathlib import Path
+from typing import Any
+
+from noctule.backends.embedded import run_delays
+from noctule.core.agent import Agent
+from noctule.core.dispatcher import Dispatcher
+from noctule.formats.files import check_folder
+from noctule.formats.run_folder import MANIFEST
+from noctule.metrics.summary import summarize
+from noctule.model.errors import InputError
+from noctule.model.job import State, spec_of
+from noctule.model.platform import Platform
+from noctule.model.profiles import Delay
+from noctule.model.record import Record
+from noctule.model.workload import Workload
+from noctule.simulation import basics
+from noctule.simulation.assembly import Assembly, Stage
+from noctule.simulation.features import features
+from noctule.simulation.machine import Machine, labels_of, load_machine, map_stores
+from noctule.simulation.manifest import make_manifest
+from noctule.simulation.request import Request, make_request
+from noctule.simulation.run import Run, Summary
+from noctule.simulation.settings import Settings
+from noctule.simulation.speed import at_speed
+from noctule.simulation.workloads import load_workload
+
+Progress = Callable[[int, int], object]
+
+
+def simulate(
+    workload: str | Path | Workload | Sequence[str | Path | Workload],
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    agents: Sequence[Agent] = (),
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Run:
+    """Schedule a workload, and return the run.
+
+    Args:
+        workload: A log, a Batsim workload or a recipe; a `Workload`; or several of these.
+        out: A folder to write the run to.
+        overwrite: Whether `out` may replace another run's folder.
+        agents: Your own agents, which act after the built-in ones.
+        progress: Called now and then with the number of jobs that have ended, and of all jobs.
+        settings: Any flag of `noctule run`, such as `policy="fcfs"` or `nodes=128`, and the
+            arguments of the policy's constructor. `policy` also takes a class or an instance.
+
+    Raises:
+        InputError: A file or a setting is wrong.
+        DecisionError: The policy asked for something impossible.
+        SimulationError: Jobs were left waiting for ever, or Batsim died.
+    """
+    if out is not None:
+        check_folder(Path(out), marker=MANIFEST, overwrite=overwrite)
+    request = make_request({"workload": workload, **settings})
+    with rare_collections():
+        assembly, machine, storage = prepare(request)
+        for agent in agents:
+            assembly.add(Stage.OBSERVERS, agent)
+        manifest = make_manifest(request, assembly)
+        if agents:
+            manifest["agents"] = [type(agent).__name__ for agent in agents]
+        record = _execute(assembly, machine, storage, make_dispatcher(assembly, progress))
+        run = conclude(assembly, record, manifest)
+        if out is not None:
+            run.save(out, overwrite=overwrite)
+    return run
+
+
+def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
+    """Read and check every input. Gives the assembly, its machine and its storage mapping."""
+    settings = request.settings
+    if settings.given(basics.BATSIM) and settings[basics.BACKEND] != "batsim":
+        raise InputError("--batsim has no effect without --backend batsim; add that.")
+    inputs: list[Path] = []
+    workload = load_workload(settings[basics.WORKLOAD], settings, settings[basics.SEED], inputs)
+    for feature in features():
+        if feature.transform:
+            workload = feature.transform(workload, settings)
+    _check_order(workload)
+    labels = labels_of(workload)
+    machine = load_machine(settings, workload, labels)
+    assembly = assemble(request, workload, machine.platform, settings[basics.BACKEND], inputs)
+    return assembly, machine, map_stores(settings, machine.platform, labels)
+
+
+def assemble(
+    request: Request, recorded: Workload, platform: Platform, backend: str, inputs: list[Path]
+) -> Assembly:
+    settings = request.settings
+    _measure(Record(platform.size), settings)  # a wrong window should not cost a whole run
+    workload = at_speed(recorded, settings[basics.SPEED])
+    assembly = Assembly(
+        settings, workload, recorded, platform, request.policy, settings[basics.SEED], backend
+    )
+    assembly.submissions, assembly.inputs = workload.jobs, inputs
+    for feature in features():
+        if feature.install:
+            feature.install(assembly)
+    if settings[basics.VALIDATE]:
+        from noctule.core.invariants import Validator
+
+        assembly.add(Stage.OBSERVERS, Validator())
+    return assembly
+
+
+def make_dispatcher(assembly: Assembly, progress: Progress | None) -> Dispatcher:
+    total = len(assembly.workload.jobs)
+    report = (lambda done: progress(done, total)) if progress else None
+    return Dispatcher(assembly.platform, assembly.policy, assembly.agents, assembly.seed, report)
+
+
+def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Run:
+    workload, jobs = assembly.workload, record.jobs
+    if len(jobs) < len(workload.jobs):
+        raise AssertionError(f"only {len(jobs)} of {len(workload.jobs)} jobs were submitted")
+    measured = _measure(record, assembly.settings)
+    summary = Summary(nodes=record.nodes, jobs=measured["jobs"], rejected=measured["rejected"])
+    summary["dropped"], summary["changed"] = dict(workload.dropped), dict(workload.changed)
+    summary["jobs_without_limit"] = sum(spec_of(job).walltime == inf for job in jobs)
+    summary |= measured | record.figures
+    warnings = [*workload.notes, *assembly.warnings, *record.warnings]
+    if summary["rejected"]:
+        large = [job.id for job in jobs if job.state is State.REJECTED and job.size > record.nodes]
+        if large:
+            warnings.append(
+                f"Rejected as larger than the machine's {record.nodes} nodes: {len(large)} of the "
+                f"jobs ({', '.join(large[:5])}{', ...' if len(large) > 5 else ''})."
+            )
+    summary["warnings"] = warnings
+    return Run(record, summary, manifest)
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """A run builds many objects and frees few: collecting at Python's pace costs a fifth of it."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000, 10, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def _execute(
+    assembly: Assembly, machine: Machine, storage: dict[str, int], dispatcher: Dispatcher
+) -> Record:
+    settings = assembly.settings
+    if assembly.backend == "batsim":
+        from noctule.backends.launch import run_on_batsim
+
+        if machine.xml is None:
+            raise InputError("--backend batsim needs the platform as a file, not as an object.")
+        flags = list(assembly.batsim_flags)
+        if master := settings[basics.MASTER]:
+            flags += ["-m", master]
+        program = settings[basics.BATSIM] or "batsim"
+        return run_on_batsim(dispatcher, assembly.submissions, storage, machine.xml, program, flags)
+    machine.platform.require_modelled()
+    if all(isinstance(spec.profile, Delay) for spec in assembly.workload.jobs):
+        return run_delays(dispatcher, assembly.submissions)
+    from noctule.backends.physical import run_physical
+
+    return run_physical(dispatcher, assembly.submissions, storage)
+
+
+def _measure(record: Record, settings: Settings) -> dict[str, Any]:
+    return summarize(
+        record, window=settings[basics.WINDOW], trim=settings[basics.TRIM], tau=settings[basics.TAU]
+    )
+
+
+def _check_order(workload: Workload) -> None:
+    """Readers sort their jobs, but a workload built in Python may not be sorted."""
+    submits = [0.0, *(job.submit for job in workload.jobs), inf]
+    if not all(map(le, submits, submits[1:])) or submits[-2] == inf:
+        raise InputError(f"{workload.name}: list the jobs by submission time, from 0 up.")
