@@ -6,15 +6,11 @@ from noctule.engine.clock import Clock
 
 
 class Meter:
-    """Each host draws a constant power between two calls of `draw`, booked to one account.
-
-    Attributes:
-        trace: `(time, watts)` for each change in the power of the whole platform.
-    """
+    """Each host draws a constant power between two calls of `draw`, booked to one account."""
 
     def __init__(self, clock: Clock, hosts: int, accounts: int) -> None:
         self._clock = clock
-        self.trace: list[tuple[float, float]] = []
+        self._trace: list[tuple[float, float]] = []
         self._watts = [0.0] * hosts
         self._account = [0] * hosts
         self._holders = [0] * hosts
@@ -54,6 +50,11 @@ class Meter:
     def total(self) -> float:
         return sum(self.by_account())
 
+    def trace(self) -> list[tuple[float, float]]:
+        """`(time, watts)` for each change in the power of the whole platform, and for now."""
+        self._charge_accounts()
+        return [*self._trace, (self._clock.now, round(sum(self._account_watts), 6))]
+
     def _charge(self, host: int) -> None:
         if seconds := self._clock.now - self._since[host]:
             joules = self._watts[host] * seconds
@@ -67,6 +68,6 @@ class Meter:
             for account, watts in enumerate(self._account_watts):
                 self._account_joules[account] += watts * seconds
             watts = round(sum(self._account_watts), 6)  # sums kept by differences gather dust
-            if not self.trace or self.trace[-1][1] != watts:
-                self.trace.append((self._accounts_since, watts))
+            if not self._trace or self._trace[-1][1] != watts:
+                self._trace.append((self._accounts_since, watts))
             self._accounts_since = self._clock.now

@@ -41,6 +41,10 @@ METRICS: dict[str, Metric] = {
     "weighted_slowdown": Metric("Area-weighted slowdown", "", "lower"),
     # The figures of features, each present only in the runs that use the feature.
     "energy_joules": Metric("Energy", "J", "lower"),
+    "busy_joules": Metric("Energy of nodes that jobs hold", "J"),
+    "idle_joules": Metric("Energy of idle nodes", "J"),
+    "switching_joules": Metric("Energy of switching nodes", "J"),
+    "off_joules": Metric("Energy of sleeping nodes", "J"),
     "mean_lateness": Metric("Mean lateness", "s"),
     "relative_lateness": Metric("Relative lateness"),
     "additional_lateness": Metric("Additional lateness", "s"),
