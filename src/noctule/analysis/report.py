@@ -50,6 +50,20 @@ class _Scope(NamedTuple):
     tau: float
 
 
+class Report(Page):
+    """The page about some runs. `comparison` is what `compare` gives for them."""
+
+    def __init__(self, title: str, subtitle: str, comparison: pd.DataFrame) -> None:
+        super().__init__(title, subtitle)
+        self.comparison = comparison
+
+    @property
+    def headline(self) -> pd.DataFrame:
+        """The metrics by which runs are ranked, those of features last."""
+        ranked = [key for key in self.comparison if key in METRICS and METRICS[key].better]
+        return self.comparison[list(dict.fromkeys([*_HEADLINE, *ranked]))]
+
+
 def compare(
     sources: Sources,
     *,
@@ -88,13 +102,23 @@ def write_report(
         zoom: The seconds that the Gantt charts show up close; by default, a busy stretch.
         color: Colour the Gantt charts by `wait`, `user`, `state` or `job`.
     """
+    runs = load_for_report(
+        sources, out, nodes=nodes, allow_overlap=allow_overlap, overwrite=overwrite
+    )
+    page = report_page(runs, window=window, trim=trim, tau=tau, zoom=zoom, color=color, title=title)
+    return page.write(out, overwrite=overwrite)
+
+
+def load_for_report(
+    sources: Sources, out: str | Path, *, nodes: int | None, allow_overlap: bool, overwrite: bool
+) -> list[Results]:
+    """Read the runs, and make sure that writing `out` would lose nothing."""
     check_folder(Path(out), marker=PAGE, overwrite=overwrite)
     runs = load_all(sources, nodes=nodes, allow_overlap=allow_overlap)
     for run in runs:
         if run.path and run.path.resolve().is_relative_to(Path(out).resolve()):
             raise InputError(f"{out}: holds {run.path}, which would be lost; choose another --out.")
-    page = report_page(runs, window=window, trim=trim, tau=tau, zoom=zoom, color=color, title=title)
-    return page.write(out, overwrite=overwrite)
+    return runs
 
 
 def report_page(
@@ -106,15 +130,15 @@ def report_page(
     zoom: Window | None = None,
     color: str | None = None,
     title: str | None = None,
-) -> Page:
+) -> Report:
     """The report, not yet written, for a caller that adds to it or owns the folder."""
     runs = load_all(sources)
     scope = _scope(runs, window, trim, tau)
     table = _comparison(runs, scope)
-    page = Page(title or _title(runs), _subtitle(runs, scope))
+    page = Report(title or _title(runs), _subtitle(runs, scope), table)
     for sentence in cautions(runs, table, scope.window):
         page.warning(sentence)
-    _add_metrics(page, table, scope)
+    _add_metrics(page, scope)
     _add_gantt_charts(page, runs, scope.window, chosen_window((), zoom, 0), color)
     _add_load(page, runs, scope.window)
     _add_slowdown(page, runs, scope)
@@ -175,11 +199,10 @@ def _subtitle(runs: Sequence[Results], scope: _Scope) -> str:
     )
 
 
-def _add_metrics(page: Page, table: pd.DataFrame, scope: _Scope) -> None:
+def _add_metrics(page: Report, scope: _Scope) -> None:
+    table, shown = page.comparison, page.headline
     several = len(table) > 1
     page.heading("Comparison" if several else "Metrics")
-    of_features = [key for key in table if key in METRICS and METRICS[key].better]
-    shown = table[list(dict.fromkeys([*_HEADLINE, *of_features]))]
     variance = METRICS["utilization_variance"]
     columns = {
         "run": Metric("Metric"),
