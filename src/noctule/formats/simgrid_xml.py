@@ -84,18 +84,28 @@ class Element:
         return {prop.text("id"): prop.text("value") for prop in props}
 
     def _convert(self, key: str, text: str, units: Mapping[str, float]) -> float:
-        match = _QUANTITY.fullmatch(text)
-        example = f"12.5{next(iter(units))}"
-        if match and match[2] and match[2] not in units:
-            close = [unit for unit in units if unit.lower() == match[2].lower()]
-            cure = " or ".join(close) or f"a unit of SimGrid's, as in {example}"
-            raise self.error(
-                f"{key} {text.strip()!r} has the unknown unit {match[2]!r}; use {cure}."
-            )
-        value = float(match[1]) * units.get(match[2], 1.0) if match else inf
-        if value == inf:
-            raise self.error(f"{key} {text.strip()!r} is not a quantity; write it as {example}.")
-        return value
+        try:
+            return parse_quantity(text, units)
+        except ValueError as error:
+            raise self.error(f"{key} {error}.") from None
+
+
+def parse_quantity(text: str, units: Mapping[str, float]) -> float:
+    """A number with one of the units, or with none.
+
+    >>> parse_quantity("2.5Gf", SPEED), parse_quantity("1KiBps", BANDWIDTH)
+    (2500000000.0, 1024.0)
+    """
+    match = _QUANTITY.fullmatch(text)
+    example = f"12.5{next(iter(units))}"
+    if match and match[2] and match[2] not in units:
+        close = [unit for unit in units if unit.lower() == match[2].lower()]
+        cure = " or ".join(close) or f"a unit of SimGrid's, as in {example}"
+        raise ValueError(f"{text.strip()!r} has the unknown unit {match[2]!r}; use {cure}")
+    value = float(match[1]) * units.get(match[2], 1.0) if match else inf
+    if value == inf:
+        raise ValueError(f"{text.strip()!r} is not a quantity; write it as {example}")
+    return value
 
 
 def parse_xml(text: str, name: str) -> Element:
