@@ -1,6 +1,6 @@
 """A workload as a plain table with named columns, one row for each job."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import inf
 from pathlib import Path
 
@@ -29,6 +29,7 @@ _COLUMNS = {
     "application": ["app", "job name", "executable"],
     "account": ["project", "group"],
     "partition": ["queue"],
+    "state": ["status"],
 }
 _NEEDS = [["submit"], ["nodes", "cpus"], ["runtime", "start and end"]]
 _LABELS = ("user", "application", "account", "partition")
@@ -37,12 +38,17 @@ _NO_LIMIT = {*_UNKNOWN, "inf", "infinite", "unlimited", "partition_limit"}
 
 
 def read_csv_workload(
-    path: Path, text: str, *, columns: Sequence[str] = (), size_in: str | None = None
+    path: Path,
+    text: str,
+    *,
+    columns: Sequence[str] = (),
+    size_in: str | None = None,
+    states: Collection[str] = (),
 ) -> Workload:
     """Times are durations or dates. A job needs a submission, a size and a run time."""
-    table = open_table(path, text, _COLUMNS, _NEEDS, columns)
+    table = open_table(path, text, _COLUMNS, _NEEDS + [["state"]] * bool(states), columns)
     size_from = size_column(table, ["nodes"], ["cpus"], size_in)
-    jobs = JobList(path)
+    jobs = JobList(path, states)
     dated = None
     for number, row in enumerate(table, 1):
         if dated is None and _has(row, "submit"):
@@ -66,6 +72,7 @@ def read_csv_workload(
             limit if limit > 0 else inf,
             row.duration("wait") if _has(row, "wait") else wait,
             [row.text(name) for name in _LABELS],
+            row.text("state"),
         )
     workload = jobs.finish(dated=bool(dated))
     used = {at for name, at in table.index.items() if name == size_from or name not in _NEEDS[1]}

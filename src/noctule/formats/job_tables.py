@@ -1,6 +1,6 @@
 """What tables of jobs share, whether `sacct` printed them or a user made them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -78,8 +78,9 @@ def moment(row: Row, column: str) -> float:
 class JobList:
     """Collects rows into a workload, by the rules that hold for every log."""
 
-    def __init__(self, path: Path) -> None:
-        self.workload = Workload([], name=path.name.partition(".")[0] or path.name)
+    def __init__(self, path: Path, states: Collection[str] = ()) -> None:
+        self.workload = Workload([], name=Path(path.name.removesuffix(".gz")).stem)
+        self._states = states
         self._by_id: dict[str, JobSpec] = {}
         self._repeats: dict[str, int] = {}
         self._profile = cache(Busy)
@@ -96,10 +97,14 @@ class JobList:
         limit: float,
         wait: float | None,
         labels: Sequence[str],
+        state: str,
     ) -> bool:
         """Add a job, or count why not. `labels` are user, application, account and partition."""
         if size <= 0 or runtime <= 0:
             self.drop("no positive size" if size <= 0 else "no positive run time")
+            return False
+        if self._states and state and (state := state.split()[0].lower()) not in self._states:
+            self.drop(f"recorded as {state}")
             return False
         if wait is not None and wait < 0:
             self.workload.changed["start before submission: the wait is taken as unknown"] += 1

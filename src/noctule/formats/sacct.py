@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from math import inf
@@ -62,12 +62,17 @@ def is_sacct(text: str, columns: Sequence[str]) -> bool:
 
 
 def read_sacct(
-    path: Path, text: str, *, columns: Sequence[str] = (), size_in: str | None = None
+    path: Path,
+    text: str,
+    *,
+    columns: Sequence[str] = (),
+    size_in: str | None = None,
+    states: Collection[str] = (),
 ) -> Workload:
     """One job for each allocation that ran and ended. Steps are counted among the dropped rows."""
-    table = open_table(path, text, _COLUMNS, _NEEDS, columns)
+    table = open_table(path, text, _COLUMNS, _NEEDS + [["State"]] * bool(states), columns)
     size_from = size_column(table, _NODES, _CPUS, size_in)
-    jobs, ignored = JobList(path), _Ignored(table, size_from)
+    jobs, ignored = JobList(path, states), _Ignored(table, size_from)
     for row in _rows(table, jobs):
         job_id = row.text("JobID")
         if "." in job_id:
@@ -83,9 +88,8 @@ def read_sacct(
             wait = moment(row, "Start") - submit if "Start" in table else None
             labels = [row.text(name) for name in ("User", "JobName", "Account", "Partition")]
             size = _count(row, size_from)
-            if jobs.add(
-                job_id or f"line{row.line}", submit, size, runtime, _limit(row), wait, labels
-            ):
+            job_id, state = job_id or f"line{row.line}", row.text("State")
+            if jobs.add(job_id, submit, size, runtime, _limit(row), wait, labels, state):
                 ignored.see(row, submit, size)
     workload = jobs.finish(dated=True)
     workload.notes += ignored.notes()
@@ -255,12 +259,12 @@ class _Ignored:
             self._cpus_per_node.add(_count(row, self._cpus_from) // size)
 
     def notes(self) -> list[str]:
-        notes = [
-            f"Sizes are {'nodes' if self._size_from in _NODES else 'CPUs'} ({self._size_from})."
-        ]
+        notes = []
+        if self._size_from in _CPUS:
+            notes.append(f"Sizes were read as CPUs ({self._size_from}), not as nodes.")
         if len(self._cpus_per_node) > 1:
-            notes[0] += (
-                f" Jobs used {min(self._cpus_per_node)} to {max(self._cpus_per_node)} CPUs per "
+            notes.append(
+                f"Jobs used {min(self._cpus_per_node)} to {max(self._cpus_per_node)} CPUs per "
                 "node. If they shared nodes, whole nodes overstate the load: use --size-in cpus."
             )
         ignored = [f"{what} ({count:,} jobs)" for what, count in self._asked.items() if count]

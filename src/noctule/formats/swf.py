@@ -7,12 +7,15 @@ A row has 18 numbers, and -1 stands for unknown. Of them we read: 1 id, 2 submis
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import cache
 from math import inf
 from operator import attrgetter, gt
 from pathlib import Path
+
+from msgspec import DecodeError, json
 
 from noctule.formats.files import read_text
 from noctule.model.errors import InputError
@@ -25,19 +28,39 @@ _NUMBERS |= {8: "requested processors", 9: "requested time"}
 _LARGEST = 1e12
 _PARTIAL = frozenset("234")
 """Statuses of rows that describe one piece of a swapped job, which also has a row of its own."""
+_STATES = {"0": "failed", "1": "completed", "5": "cancelled"}
+NAMED = ("id", "user", "account", "application", "partition")
+"""What SWF knows by number only. Noctule keeps names in comments: `; Name: user 3 "alice"`."""
+_NAME = re.compile(rf'; Name: ({"|".join(NAMED)}) (\d+) ("(?:[^"\\]|\\.)*")\s*')
 _ROW = re.compile(r"""[\s"]*[\w.-]+[\s",;|]+-?\d[\d.]*[\s",;|]+[-\d",;|]""")
 _HEADER = re.compile(r"""[\s"]*[;#][\s";,]*(\w+)\s*:[\s";,]*([^\s";,]+)""")
 
 
-def read_swf(path: str | Path) -> Workload:
-    """A row with no positive size or run time is dropped and counted."""
-    lines = read_text(path).splitlines()
+def is_swf(text: str) -> bool:
+    """Whether a file opens with a row of 18 numbers that no row of column names comes before."""
+    for line in text[:200_000].splitlines():
+        if not _is_comment(line):
+            cells = re.findall(r'[^\s",;|]+', line)
+            if len(cells) >= FIELDS:
+                return all(re.fullmatch(r"-?[\d.]+", cell) for cell in cells[1:])
+            if _ROW.match(line):
+                break
+    return False
+
+
+def read_swf(path: str | Path, text: str | None = None, states: Collection[str] = ()) -> Workload:
+    """A row with no positive size or run time is dropped and counted.
+
+    `text` is the content, if the caller has read it. With `states`, jobs that are recorded as
+    ending otherwise are dropped too.
+    """
+    lines = (read_text(path) if text is None else text).splitlines()
     first = next((i for i, line in enumerate(lines) if _ROW.match(line)), None)
     if first is None:
         raise InputError(f"{path}: no row of {FIELDS} numbers; is this an SWF log?")
     workload = Workload([], name=Path(str(path).removesuffix(".gz")).stem)
     _read_header(lines[:first], workload, path)
-    _read_rows(lines, first, workload, path)
+    _read_rows(lines, first, workload, path, states)
     jobs = workload.jobs
     if len({job.id for job in jobs}) < len(jobs):
         repeated = Counter(job.id for job in jobs).most_common(1)[0][0]
@@ -47,6 +70,7 @@ def read_swf(path: str | Path) -> Workload:
             f"{path}, lines {' and '.join(places[:2])}: both are job {repeated}; "
             "give each row its own number."
         )
+    _restore_names(lines[:first], jobs)
     submits = [job.submit for job in jobs]
     if backwards := sum(map(gt, submits, submits[1:])):
         workload.changed["submitted before the row above, so sorted"] = backwards
@@ -70,6 +94,17 @@ def _read_header(lines: list[str], workload: Workload, path: str | Path) -> None
             titles += 1
     if titles:
         workload.notes.append(f"Lines of text above the first job, taken as titles: {titles}.")
+
+
+def _restore_names(header: list[str], jobs: list[JobSpec]) -> None:
+    names: dict[str, dict[str, str]] = defaultdict(dict)
+    for field, number, name in (m.groups() for m in map(_NAME.fullmatch, header) if m):
+        with suppress(DecodeError):  # somebody else's comment
+            names[field][number] = json.decode(name)
+    for field, by_number in names.items():
+        for job in jobs:
+            number = getattr(job, field)
+            setattr(job, field, by_number.get(number, number))
 
 
 def _utc_offset(header: dict[str, str], start: int) -> float:
@@ -103,7 +138,9 @@ def _splitter(row: str) -> Callable[[str], list[str]]:
     ]
 
 
-def _read_rows(lines: list[str], first: int, workload: Workload, path: str | Path) -> None:
+def _read_rows(
+    lines: list[str], first: int, workload: Workload, path: str | Path, states: Collection[str]
+) -> None:
     """One loop with few calls, since reading is a quarter of a run."""
     split = _splitter(lines[first])
     width = max(len(split(lines[first])), FIELDS)
@@ -138,6 +175,8 @@ def _read_rows(lines: list[str], first: int, workload: Workload, path: str | Pat
             dropped["no submission time"] += 1
         elif row[10] in _PARTIAL:
             dropped["one piece of a swapped job"] += 1
+        elif states and (state := _state(row[10], runtime, limit)) and state not in states:
+            dropped[f"recorded as {state}"] += 1
         else:
             allocated_only += allocated
             profile = profiles.get(runtime) or profiles.setdefault(runtime, Busy(runtime))
@@ -157,6 +196,11 @@ def _read_rows(lines: list[str], first: int, workload: Workload, path: str | Pat
             )
     if allocated_only:
         workload.changed["no requested size, so given the allocated one"] = allocated_only
+
+
+def _state(status: str, runtime: float, limit: float) -> str | None:
+    """SWF has no status for a job that was killed at its limit."""
+    return "timeout" if status != "1" and runtime >= limit > 0 else _STATES.get(status)
 
 
 def _numbers(row: list[str], width: int, place: str) -> list[float]:

@@ -6,21 +6,19 @@ numbers, and kept in header comments such as `; Name: user 3 "alice"`, which oth
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from noctule.formats.csv_workload import plain
+from noctule.formats.swf import NAMED
 from noctule.model.workload import Workload
 
-_NAMED = ("id", "user", "account", "application", "partition")
-_NAME = re.compile(rf'^; Name: ({"|".join(_NAMED)}) (\d+) ("(?:[^"\\\n]|\\.)*")\s*?$', re.MULTILINE)
 _NUMBER = re.compile(r"[1-9]\d{0,8}", re.ASCII)
 
 
 def swf_lines(workload: Workload) -> Iterator[str]:
     """The lines of a file, for jobs that have run times. A node is written as a processor."""
     jobs = workload.jobs
-    numbers = {field: _numbered(getattr(job, field) for job in jobs) for field in _NAMED}
+    numbers = {field: _numbered(getattr(job, field) for job in jobs) for field in NAMED}
     yield "; Version: 2.2\n"
     yield "; Conversion: Noctule\n"
     yield f"; MaxJobs: {len(jobs)}\n; MaxRecords: {len(jobs)}\n"
@@ -40,20 +38,6 @@ def swf_lines(workload: Workload) -> Iterator[str]:
             f"{accounts[job.account]} {applications[job.application]} -1 "
             f"{partitions[job.partition]} -1 -1\n"
         )
-
-
-def restore_names(workload: Workload, text: str) -> None:
-    """Give the jobs that were just read from this text the names that its header lists."""
-    names: dict[str, dict[str, str]] = defaultdict(dict)
-    for field, number, name in _NAME.findall(text) if "; Name: " in text else ():
-        try:
-            names[field][number] = json.loads(name)
-        except ValueError:
-            continue  # somebody else's comment
-    for field, by_number in names.items():
-        for job in workload.jobs:
-            number = getattr(job, field)
-            setattr(job, field, by_number.get(number, number))
 
 
 def _numbered(names: Iterable[str | None]) -> dict[str | None, int]:

@@ -1,31 +1,96 @@
-"""The workload of a run, from any kind of file."""
+"""The workload of a run, from any kind of file or from a recipe."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
+from typing import Any, TypeAlias
 
+from noctule.formats.workload_files import read_jobs, refuse_options, suffix_of
+from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
+from noctule.model.seeds import stream_seed
 from noctule.model.workload import Workload
-from noctule.simulation.settings import Settings
+from noctule.simulation.basics import NODES, SEED
+from noctule.simulation.features import selection
+from noctule.simulation.settings import Setting, Settings, flag_of
+
+Source: TypeAlias = str | Path | Workload | Mapping[str, Any]
+
+READING: dict[str, Setting[Any]] = {s.name: s for s in (NODES, SEED, *selection.FEATURE.settings)}
+"""The settings that bear on a workload before it is run."""
+_DEEPEST_RECIPE = 10
 
 
-def load_workload(source: object, settings: Settings, seed: int, inputs: list[Path]) -> Workload:
-    """`source` is a file, a `Workload` or a list of them. Files read beyond it go to `inputs`."""
-    if isinstance(source, Workload):
-        return source
+def read_workload(source: Source | Sequence[Source], **settings: Any) -> Workload:
+    """The jobs that `simulate` would run, given the same source and settings.
+
+    Args:
+        source: An SWF log, a `sacct` dump, a CSV table, a Batsim workload, a recipe (a TOML file
+            or a dict) or a `Workload`; or a list of these, for one machine.
+        settings: `seed`, `nodes`, and those that read, select and scale a workload, such as
+            `columns`, `partition`, `since` or `load`.
+    """
+    for name in settings:
+        if name not in READING:
+            raise InputError(
+                f"{flag_of(name)} is no setting of a workload."
+                + suggestion(flag_of(name), map(flag_of, READING))
+            )
+    checked = Settings(READING.values(), settings)
+    workload = selection.transform(load_workload(source, checked, checked[SEED], []), checked)
+    return replace(workload, nodes=checked[NODES] or workload.nodes)
+
+
+def load_workload(
+    source: object, settings: Settings, seed: int, inputs: list[Path], depth: int = 0
+) -> Workload:
+    """Read or draw a workload, before any selection. Files read beyond `source` go to `inputs`."""
     if isinstance(source, list | tuple) and source:
-        return merge([load_workload(part, settings, seed, inputs) for part in source])
-    if not isinstance(source, str | Path):
+        seeds = [seed, *(stream_seed(seed, f"w{at}") for at in range(1, len(source)))]
+        parts = zip(source, seeds, strict=True)  # two copies of one recipe differ
+        return merge([load_workload(part, settings, own, inputs, depth) for part, own in parts])
+    if isinstance(source, Workload):
+        refuse_options(source.name, "a workload that is already read", **_for_readers(settings))
+        return source
+    if not isinstance(source, str | Path | Mapping):
         raise InputError("a run needs a workload: a log, a Batsim workload or a recipe.")
-    if str(source).lower().removesuffix(".gz").endswith(".json"):
-        from noctule.formats.batsim_workload import read_batsim_workload
+    if isinstance(source, Mapping):
+        return _draw(source, settings, seed, inputs, depth)
+    if suffix_of(Path(source)) == ".toml":
+        return _draw(Path(source), settings, seed, inputs, depth)
+    return read_jobs(Path(source), **_for_readers(settings))
 
-        return read_batsim_workload(source)
-    from noctule.formats.swf import read_swf
 
-    return read_swf(source)
+def _for_readers(settings: Settings) -> dict[str, Any]:
+    options: tuple[Setting[Any], ...] = (selection.COLUMNS, selection.SIZE_IN, selection.STATES)
+    return {option.name: settings[option] for option in options if settings.given(option)}
+
+
+def _draw(
+    source: Path | Mapping[str, Any], settings: Settings, seed: int, inputs: list[Path], depth: int
+) -> Workload:
+    from noctule.formats.recipe import read_recipe, read_samples
+    from noctule.generators import generate
+
+    if isinstance(source, Path):
+        (recipe, samples), folder, place = read_recipe(source), source.parent, f"{source}: "
+    else:
+        (recipe, samples), folder, place = read_samples(source, Path()), Path(), ""
+    inputs += samples
+    if (log := recipe.get("log")) is None:
+        refuse_options(recipe.get("name", "workload"), "a recipe", **_for_readers(settings))
+    elif depth == _DEEPEST_RECIPE:
+        raise InputError(f"{place}the recipe's log leads back to the recipe; name another file.")
+    elif isinstance(log, str | Path | Mapping):
+        if not isinstance(log, Mapping):
+            inputs.append(log := folder / log)
+        recipe["log"] = load_workload(log, settings, stream_seed(seed, "log"), inputs, depth + 1)
+    try:
+        return generate(recipe, seed)
+    except InputError as error:
+        raise InputError(f"{place}{error}") from None
 
 
 def merge(parts: Sequence[Workload]) -> Workload:

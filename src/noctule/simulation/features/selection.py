@@ -1,0 +1,164 @@
+"""How a log is read, which of its jobs are kept, and how they are scaled."""
+
+from math import inf
+from typing import Any
+
+from noctule.model.errors import InputError
+from noctule.model.platform import Platform
+from noctule.model.units import format_duration
+from noctule.model.workload import Workload
+from noctule.simulation.assembly import Feature, Stage
+from noctule.simulation.settings import (
+    Setting,
+    Settings,
+    count,
+    duration,
+    one_of,
+    positive,
+    positive_duration,
+)
+
+_SIZES = {"nodes": "Whole nodes.", "cpus": "CPUs, for a machine whose jobs share nodes."}
+_STATES = (
+    *("completed", "failed", "cancelled", "timeout", "node_fail", "out_of_memory"),
+    *("preempted", "requeued", "boot_fail", "deadline"),
+)
+
+
+def _names(value: Any) -> list[str]:
+    words = value if isinstance(value, list | tuple) else str(value).replace("|", ",").split(",")
+    if not (names := [name for word in words if (name := str(word).strip())]):
+        raise ValueError("give at least one name, with commas between several")
+    return names
+
+
+def _states(value: Any) -> list[str]:
+    states = [name.lower() for name in _names(value)]
+    if unknown := [state for state in states if state not in _STATES]:
+        raise ValueError(f"there is no state {unknown[0]!r}; choose among {', '.join(_STATES)}")
+    return states
+
+
+def _moment(value: Any) -> tuple[float, bool]:
+    """Seconds, and whether they count from 1970 rather than from the log's time 0."""
+    from noctule.formats import cells
+
+    text = str(value).strip()
+    if not cells.is_date(text):
+        return duration(text), False
+    try:
+        if not cells.needs_order(text):
+            return cells.parse_date(text), True
+    except ValueError:
+        pass
+    raise ValueError(f"write the date {text!r} as 2024-01-31 or 2024-01-31T13:00")
+
+
+def _limit(value: Any) -> dict[str, float]:
+    text = str(value).strip().lower()
+    if not text.endswith("x"):
+        return {"seconds": positive_duration(text)}
+    if (factor := positive(text[:-1])) < 1:
+        raise ValueError(f"{value} would kill every job that it is given to; use 1x or more")
+    return {"factor": factor}
+
+
+# fmt: off
+COLUMNS: Setting[list[str] | None] = Setting(
+    "columns", _names, None,
+    "The columns of a table with no header, in order; or OURS=THEIRS to rename some.", "A,B,...",
+    serve=False)
+SIZE_IN: Setting[str | None] = Setting(
+    "size_in", one_of("unit of size", lambda: _SIZES), None,
+    "What a size counts, in a table that has both. Default: nodes.", "nodes|cpus", serve=False)
+STATES: Setting[list[str] | None] = Setting(
+    "states", _states, None, "Keep the jobs that ended so in the log, such as completed,timeout.",
+    "A,B,...", serve=False)
+PARTITION: Setting[list[str] | None] = Setting(
+    "partition", _names, None, "Keep the jobs of these partitions.", "A,B,...", serve=False)
+SINCE: Setting[tuple[float, bool] | None] = Setting(
+    "since", _moment, None, "Keep the jobs submitted from then on, which becomes time 0.",
+    "DATE|DURATION", serve=False)
+UNTIL: Setting[tuple[float, bool] | None] = Setting(
+    "until", _moment, None, "Keep the jobs submitted before then.", "DATE|DURATION", serve=False)
+CORES_PER_NODE: Setting[int | None] = Setting(
+    "cores_per_node", count, None, "Turn sizes in processors into whole nodes of this many.", "N",
+    serve=False)
+DEFAULT_LIMIT: Setting[dict[str, float] | None] = Setting(
+    "default_limit", _limit, None,
+    "The limit of jobs that have none: a duration, or a multiple of the run time such as 3x.",
+    "DURATION|Nx", serve=False)
+DEMAND = Setting(
+    "demand", positive, 1.0, "Multiply the work by this, by copying or removing users.", "X",
+    serve=False)
+LOAD: Setting[float | None] = Setting(
+    "load", positive, None, "Scale the time between submissions to reach this offered load.", "X",
+    serve=False)
+# fmt: on
+
+_SELECTING: tuple[Setting[Any], ...] = (
+    *(PARTITION, SINCE, UNTIL),
+    *(CORES_PER_NODE, DEFAULT_LIMIT, DEMAND, LOAD),
+)
+
+
+def transform(workload: Workload, settings: Settings) -> Workload:
+    if not any(map(settings.given, _SELECTING)):
+        return workload
+    from noctule.generators import transforms
+    from noctule.simulation.basics import SEED
+
+    if partitions := settings[PARTITION]:
+        workload = transforms.select_partitions(workload, partitions)
+    if settings[SINCE] or settings[UNTIL]:
+        workload = transforms.select_period(workload, *_period(workload, settings))
+    if cores := settings[CORES_PER_NODE]:
+        workload = transforms.cores_to_nodes(workload, cores)
+    if limit := settings[DEFAULT_LIMIT]:
+        workload = transforms.fill_limits(workload, **limit)
+    if settings.given(DEMAND):
+        workload = transforms.scale_demand(workload, settings[DEMAND], settings[SEED])
+    if load := settings[LOAD]:
+        workload = transforms.scale_to_load(workload, load, _machine_size(workload, settings))
+    return workload
+
+
+def _period(workload: Workload, settings: Settings) -> tuple[float, float]:
+    bounds = []
+    for setting, default in ((SINCE, 0.0), (UNTIL, inf)):
+        seconds, dated = settings[setting] or (default, False)
+        if dated and workload.start_epoch is None:
+            raise InputError(
+                f"{workload.name}: does not say on which date it begins; give {setting.flag} a "
+                "duration from its time 0, such as 30d."
+            )
+        bounds.append(seconds - dated * (workload.start_epoch or 0.0))
+    since, until = bounds
+    if workload.jobs and not any(since <= job.submit < until for job in workload.jobs):
+        first, last = (format_duration(workload.jobs[at].submit) for at in (0, -1))
+        raise InputError(
+            f"{workload.name}: no job is submitted between --since and --until; its jobs come "
+            f"from {first} to {last} after its time 0. `noctule workload describe` gives the date."
+        )
+    return since, until
+
+
+def _machine_size(workload: Workload, settings: Settings) -> int:
+    from noctule.formats.simgrid import read_platform
+    from noctule.simulation.basics import MASTER, NODES, PLATFORM
+
+    if (platform := settings[PLATFORM]) is not None:
+        if not isinstance(platform, Platform):
+            platform = read_platform(platform, master=settings[MASTER])
+        return platform.size
+    if nodes := settings[NODES] or workload.nodes:
+        return nodes
+    raise InputError(f"{workload.name}: --load needs the size of the machine; add --nodes N.")
+
+
+FEATURE = Feature(
+    "Reading, selecting and scaling the workload",
+    Stage.USERS,
+    (COLUMNS, SIZE_IN, STATES, *_SELECTING),
+    transform=transform,
+)
