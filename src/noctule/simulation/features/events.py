@@ -1,0 +1,49 @@
+"""Batsim's external events in a run of Noctule's own."""
+
+from pathlib import Path
+from typing import Any
+
+from noctule.model.nodeset import NodeSet
+from noctule.simulation.assembly import Assembly, Feature, Stage
+from noctule.simulation.settings import Setting
+
+
+def _files(value: Any) -> list[Path]:
+    return list(map(Path, value if isinstance(value, list | tuple) else [value]))
+
+
+EVENTS: Setting[list[Path] | None] = Setting(
+    "events",
+    _files,
+    None,
+    "Batsim's external events, by which nodes become unavailable and available.",
+    "FILE",
+    path=True,
+    serve=False,
+)
+
+
+def _install(assembly: Assembly) -> None:
+    if not (files := assembly.settings[EVENTS]):
+        return
+    from noctule.agents.availability import Availability
+    from noctule.formats.external_events import AVAILABLE, read_external_events
+    from noctule.model.events import AvailabilityChanged
+
+    platform = assembly.platform
+    compute = NodeSet(range(platform.size))
+    changes, unused = [], []
+    for event in read_external_events(files, platform.size + len(platform.stores)):
+        if event.nodes is None or event.nodes - compute:
+            unused.append(event)
+        if event.nodes and (nodes := event.nodes & compute):
+            changes.append(AvailabilityChanged(event.time, nodes, event.kind == AVAILABLE))
+    if unused:
+        assembly.warnings.append(
+            f"External events of other types, or on stores, have no effect: {len(unused)} of them, "
+            f"first {unused[0].kind!r} at {unused[0].place}."
+        )
+    assembly.add(Stage.FAILURES, Availability(changes))
+
+
+FEATURE = Feature("External events", Stage.FAILURES, (EVENTS,), install=_install)
