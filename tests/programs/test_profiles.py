@@ -3,7 +3,7 @@ from itertools import islice
 import pytest
 
 from noctule.model.errors import InputError
-from noctule.model.phases import Transfer, Work
+from noctule.model.phases import Transfer, Work, return_code
 from noctule.model.profiles import (
     Composed,
     Delay,
@@ -14,7 +14,7 @@ from noctule.model.profiles import (
     Pfs,
     Staging,
 )
-from noctule.programs.profiles import program_of, return_code, totals_of, with_noise
+from noctule.programs.profiles import program_of, totals_of, with_noise
 
 
 def test_each_kind_of_step():

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from noctule.model.profiles import Composed, Profile
+
 
 @dataclass(slots=True)
 class Work:
@@ -34,3 +36,10 @@ class Pause:
 
 Phase: TypeAlias = Work | Transfer | Pause
 Program: TypeAlias = Iterator[Phase]
+
+
+def return_code(profile: Profile) -> int:
+    """The code with which a profile ends if it runs to its end."""
+    if isinstance(profile, Composed):
+        return next(filter(None, map(return_code, profile.steps)), profile.ret)
+    return profile.ret

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from noctule.model.errors import InputError
 from noctule.model.platform import Host, Link, Platform
 
 
@@ -40,6 +39,10 @@ class Storage:
     def cap(self, nodes: int, write: bool) -> float:
         return (self.write if write else self.read).cap(nodes)
 
+    def seconds_alone(self, nodes: int, read: float, written: float) -> float:
+        """How long a job that is alone takes to move these bytes, without a burst buffer."""
+        return read / self.read.cap(nodes) + written / self.write.cap(nodes)
+
 
 def storage_of(platform: Platform, store: Host) -> tuple[Storage, list[str]]:
     """The bandwidths of the links between the nodes and a store, and what the model leaves out.
@@ -52,11 +55,6 @@ def storage_of(platform: Platform, store: Host) -> tuple[Storage, list[str]]:
     names = [host.name for host in platform.hosts]
     write, up = _direction([route(name, store.name) for name in names], notes)
     read, down = _direction([route(store.name, name) for name in names], notes)
-    if inf in (write.total, read.total):
-        raise InputError(
-            f"{platform.name}: no link bounds the traffic between the nodes and {store.name}; "
-            "add a route with a link, or give --pfs-bandwidth."
-        )
     both_ways = min((link.bandwidth for link in up & down), default=inf)
     duplex = both_ways >= write.total + read.total
     if not duplex and both_ways > max(write.total, read.total):

@@ -67,13 +67,6 @@ def totals_of(profile: Profile, size: int, speeds: Sequence[float] = (1e9,)) -> 
     return _totals(profile, size, speeds, {})[0]
 
 
-def return_code(profile: Profile) -> int:
-    """The code with which a profile ends if it runs to its end."""
-    if isinstance(profile, Composed):
-        return next(filter(None, map(return_code, profile.steps)), profile.ret)
-    return profile.ret
-
-
 def _steps(profile: Profile) -> Iterator[Profile]:
     if not isinstance(profile, Composed):
         yield profile

@@ -1,0 +1,208 @@
+"""The transfers that are pending at the PFS, and the rates that a strategy gives them."""
+
+from bisect import insort
+from collections.abc import Callable, Sequence
+from math import inf
+from operator import attrgetter
+from typing import Generic, TypeAlias, TypeVar
+
+from noctule.model.phases import Transfer
+from noctule.model.record import Table
+from noctule.model.storage import BurstBuffer, Storage
+from noctule.theory.io.strategies import Request, Strategy, fair_share
+
+Owner = TypeVar("Owner")
+Recall: TypeAlias = Callable[[Sequence[Request], float], float]
+
+
+class Flow(Request, Generic[Owner]):
+    """A request with the runner's bookkeeping. An attempt uses one for all its transfers.
+
+    Attributes:
+        index: The application's place in a tie.
+        rate: What it has been given.
+        due: When it ends at that rate.
+        unit: Bytes per unit of its volume. Where reads and writes share the PFS at different
+            speeds, a read counts as the write that would take as long.
+        peak: What its nodes could send, were the PFS no limit.
+    """
+
+    __slots__ = ("due", "index", "owner", "peak", "rate", "unit")
+
+    def __init__(self, owner: Owner, index: int) -> None:
+        super().__init__(0.0, 0.0)
+        self.owner = owner
+        self.index = index
+        self.rate = self.peak = 0.0
+        self.due = inf
+        self.unit = 1.0
+
+
+class Channel(Generic[Owner]):
+    """One bandwidth and the transfers that share it, by a fluid model.
+
+    Attributes:
+        stale: Whether the strategy must be asked again.
+        due: When the next transfer ends, or the rates must change for another reason.
+        recall: Gives the time at which the strategy wants to be asked again, if nothing happens.
+        on_change: Told of a flow whose rate is about to change, with the time and the new rate,
+            which is None when the transfer is over.
+    """
+
+    def __init__(self, bandwidth: float, strategy: Strategy) -> None:
+        self.bandwidth = bandwidth
+        self.strategy = strategy
+        self.pending: list[Flow[Owner]] = []
+        self.stale = False
+        self.due = inf
+        self.recall: Recall | None = None
+        self.on_change: Callable[[Flow[Owner], float, float | None], None] | None = None
+        self._moving: list[Flow[Owner]] = []
+        self._clock = 0.0
+
+    def post(self, flow: Flow[Owner], now: float) -> None:
+        flow.posted = now
+        flow.rate = 0.0
+        if self.on_change:
+            self.on_change(flow, now, 0.0)
+        insort(self.pending, flow, key=_INDEX)
+        self.stale = True
+
+    def withdraw(self, flow: Flow[Owner], now: float) -> None:
+        """Take out a transfer, ended or not."""
+        self.advance(now)
+        self.pending.remove(flow)
+        if flow.rate:
+            self._moving.remove(flow)
+        if self.on_change:
+            self.on_change(flow, now, None)
+        self.stale = True
+
+    def advance(self, now: float) -> None:
+        """Move the volumes at the current rates."""
+        seconds = now - self._clock
+        if seconds > 0:
+            self._clock = now
+            for flow in self._moving:
+                moved = flow.rate * seconds
+                flow.volume -= moved
+                flow.progress += moved / flow.cap
+
+    def ending_by(self, time: float) -> list[Flow[Owner]]:
+        self.stale = True
+        return [flow for flow in self._moving if flow.due <= time]
+
+    def share(self, now: float, horizon: float) -> None:
+        """Ask the strategy for new rates. The channel must have been advanced to `now`."""
+        pending = self.pending
+        self._apply(self.strategy(pending, self.bandwidth, now, horizon) if pending else (), now)
+
+    def _apply(self, rates: Sequence[float], now: float) -> None:
+        self._moving = moving = []
+        soonest = inf
+        on_change = self.on_change
+        for flow, rate in zip(self.pending, rates, strict=True):
+            if rate != flow.rate:
+                if on_change:
+                    on_change(flow, now, rate)
+                flow.rate = rate
+            if rate:
+                moving.append(flow)
+                flow.due = due = now + flow.volume / rate
+                if due < soonest:
+                    soonest = due
+        if self.recall and self.pending:
+            soonest = min(soonest, self.recall(self.pending, now))
+        self.due = soonest
+        self.stale = False
+
+
+class BufferedChannel(Channel[Owner]):
+    """A channel whose writes go through a burst buffer (Aupy, Beaumont and Eyraud-Dubois 2018).
+
+    While the buffer has room, writers are bound only by their nodes and the buffer's bandwidth.
+    The strategy shares the PFS among readers, and what they leave drains the buffer. When it is
+    full, the writers are stalled: they too get only what the strategy gives them of the PFS.
+    """
+
+    def __init__(
+        self, bandwidth: float, strategy: Strategy, buffer: BurstBuffer, trace_rows: int
+    ) -> None:
+        super().__init__(bandwidth, strategy)
+        self.buffer = buffer
+        self.content = self.peak = self.stalled_seconds = 0.0
+        self.history = Table(("time", "bytes"))
+        self._trace_rows = trace_rows
+        self._growth = 0.0
+        self._stalled = False
+        self._target = (inf, 0.0)  # when the content reaches which level
+
+    def advance(self, now: float) -> None:
+        seconds = now - self._clock
+        if seconds > 0:
+            self.content = min(max(self.content + self._growth * seconds, 0.0), self.buffer.size)
+            self.peak = max(self.peak, self.content)
+            self.stalled_seconds += seconds * self._stalled
+        super().advance(now)
+
+    def ending_by(self, time: float) -> list[Flow[Owner]]:
+        if self._target[0] <= time:
+            self.content = self._target[1]  # exactly, whatever the rounding
+        return super().ending_by(time)
+
+    def share(self, now: float, horizon: float) -> None:
+        pending, buffer = self.pending, self.buffer
+        readers = [flow for flow in pending if not flow.write]
+        reads = self.strategy(readers, self.bandwidth, now, horizon) if readers else ()
+        writers = [Request(min(f.peak, buffer.bandwidth), f.volume) for f in pending if f.write]
+        writes = fair_share(writers, buffer.bandwidth)
+        growth = sum(writes) + sum(reads) - self.bandwidth
+        floor = buffer.lazy * buffer.size
+        if abs(growth) <= self.bandwidth * 1e-12 or (growth < 0 and self.content <= floor):
+            growth = 0.0
+
+        self._stalled = growth > 0 and self.content >= buffer.size
+        if self._stalled:
+            growth = 0.0
+            super().share(now, horizon)
+        else:
+            by_direction = iter(reads), iter(writes)
+            self._apply([next(by_direction[flow.write]) for flow in pending], now)
+
+        if growth != self._growth and len(self.history.rows) < self._trace_rows:
+            self.history.rows.append((now, self.content))
+        self._growth = growth
+        level = buffer.size if growth > 0 else floor
+        self._target = (now + (level - self.content) / growth if growth else inf), level
+        self.due = min(self.due, self._target[0])
+
+
+class FileSystem(Generic[Owner]):
+    """The channel for writes and the one for reads, which are the same unless it is duplex."""
+
+    def __init__(self, storage: Storage, strategy: Strategy, trace_rows: int = 0) -> None:
+        self.storage = storage
+        total = storage.write.total
+        self.writes: Channel[Owner] = (
+            BufferedChannel(total, strategy, storage.buffer, trace_rows)
+            if storage.buffer
+            else Channel(total, strategy)
+        )
+        self.reads = Channel(storage.read.total, strategy) if storage.duplex else self.writes
+        self.channels = (self.writes, self.reads) if storage.duplex else (self.writes,)
+
+    def post(self, flow: Flow[Owner], transfer: Transfer, now: float) -> Channel[Owner]:
+        flow.write = transfer.write
+        if transfer.write:
+            channel, (total, node) = self.writes, self.storage.write
+        else:
+            channel, (total, node) = self.reads, self.storage.read
+        flow.unit = unit = total / channel.bandwidth
+        flow.peak = peak = flow.size * node / unit
+        flow.cap = peak if peak < channel.bandwidth else channel.bandwidth
+        flow.volume = transfer.volume / unit
+        channel.post(flow, now)
+        return channel
+
+
+_INDEX = attrgetter("index")

@@ -1,0 +1,134 @@
+"""`--io`: the settings of the shared file system, and the run's one runner of programs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from noctule.model.choices import choose
+from noctule.model.units import parse_bytes
+from noctule.simulation.assembly import Assembly, Feature, Stage
+from noctule.simulation.settings import (
+    Setting,
+    duration,
+    natural,
+    one_of,
+    positive_duration,
+    share,
+)
+
+if TYPE_CHECKING:
+    from noctule.core.runner import Runner
+
+PERIODS = {
+    "known": "The job's io_period, or else the mean iteration of its profile.",
+    "learned": "The mean of the iterations seen so far.",
+    "detected": "FTIO on the transfers seen so far; learned until it finds a period.",
+}
+
+
+def _strategies() -> Mapping[str, object]:
+    from noctule.theory.io.strategies import STRATEGIES
+
+    return STRATEGIES | {"persched": "Play a periodic pattern, computed before the run."}
+
+
+def _strategy(value: Any) -> Any:
+    if callable(value) or str(value).endswith(".py"):
+        return value
+    return choose("I/O strategy", str(value), {name: name for name in _strategies()})
+
+
+def _bandwidth(value: Any) -> float:
+    if not (rate := parse_bytes(value)):
+        raise ValueError("a bandwidth of zero moves nothing; give one above 0, such as 10GB/s")
+    return rate
+
+
+def _window(value: Any) -> str | tuple[float, float]:
+    if str(value).strip().lower() == "steady":
+        return "steady"
+    bounds = value.replace("..", ",").split(",") if isinstance(value, str) else value
+    if not isinstance(bounds, list | tuple) or len(bounds) != 2:
+        raise ValueError(f"write {value!r} as START,END, such as 0,10h, or as steady")
+    start, end = map(duration, bounds)
+    if end <= start:
+        raise ValueError(f"{value!r} does not end after it starts")
+    return start, end
+
+
+# fmt: off
+IO: Setting[Any] = Setting(
+    "io", _strategy, None, "Share the file system by this strategy, or by your own function.",
+    "NAME|FILE.py", choices=_strategies, path=True)
+PFS_BANDWIDTH: Setting[float | None] = Setting(
+    "pfs_bandwidth", _bandwidth, None, "Of the file system. Default: from the platform's links.",
+    "RATE")
+NODE_BANDWIDTH: Setting[float | None] = Setting(
+    "node_bandwidth", _bandwidth, None, "Of one node. Default: from the platform's links.", "RATE")
+PFS_READ_BANDWIDTH: Setting[float | None] = Setting(
+    "pfs_read_bandwidth", _bandwidth, None, "Of the file system, if it differs for reading.",
+    "RATE")
+NODE_READ_BANDWIDTH: Setting[float | None] = Setting(
+    "node_read_bandwidth", _bandwidth, None, "Of one node, if it differs for reading.", "RATE")
+IO_WINDOW: Setting[str | tuple[float, float] | None] = Setting(
+    "io_window", _window, None,
+    "Strategies plan for it and I/O figures cover it. steady: until a job alone would end.",
+    "START,END|steady")
+IO_INTERVAL: Setting[float | None] = Setting(
+    "io_interval", positive_duration, None, "Also call the strategy at this interval.", "DURATION")
+IO_PERIODS: Setting[str | None] = Setting(
+    "io_periods", one_of("source of periods", lambda: PERIODS), None,
+    "Where set-10 gets each job's period. Default: known.", "NAME", choices=lambda: PERIODS)
+IO_TRACE = Setting(
+    "io_trace", natural, 20_000, "Record this many rates at most, for the figures.", "ROWS")
+BUFFER: Setting[float | None] = Setting(
+    "burst_buffer", parse_bytes, None, "Put a burst buffer of this size before the file system.",
+    "SIZE")
+BUFFER_BANDWIDTH: Setting[float | None] = Setting(
+    "buffer_bandwidth", _bandwidth, None, "At which the buffer takes writes. Default: the nodes'.",
+    "RATE")
+BUFFER_LAZY = Setting(
+    "buffer_lazy", share, 0.0, "The buffer does not drain below this share of its size.", "SHARE")
+# fmt: on
+
+OF_THE_PFS: tuple[Setting[Any], ...] = (
+    PFS_BANDWIDTH,
+    NODE_BANDWIDTH,
+    PFS_READ_BANDWIDTH,
+    NODE_READ_BANDWIDTH,
+    IO_WINDOW,
+    IO_INTERVAL,
+    IO_PERIODS,
+    IO_TRACE,
+    BUFFER,
+    BUFFER_BANDWIDTH,
+    BUFFER_LAZY,
+)
+
+
+def runner_of(assembly: Assembly, setting: Setting[Any], *, transfers: bool) -> Runner:
+    """The run's one runner, for a feature whose `setting` gives programs to jobs or tasks.
+
+    If these make `transfers` of their own, `runner.pfs` is set, and shared by `--io` or else by
+    fair-share. Jobs with PFS steps always become programs, so that one model sees all the I/O.
+    """
+    from noctule.simulation.io_setup import runner_of
+
+    return runner_of(assembly, setting, transfers)
+
+
+def _install(assembly: Assembly) -> None:
+    settings = assembly.settings
+    if not settings.given(IO) and any(map(settings.given, OF_THE_PFS)):
+        from noctule.core.runner import Runner
+
+        if not ((runner := assembly.find(Runner)) and runner.pfs):
+            settings.refuse_without(IO, *OF_THE_PFS)
+    if settings.given(IO):
+        from noctule.simulation.io_setup import share_file_system
+
+        share_file_system(assembly)
+
+
+FEATURE = Feature("I/O", Stage.RUNNER, (IO, *OF_THE_PFS), install=_install)

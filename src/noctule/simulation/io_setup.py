@@ -1,0 +1,124 @@
+"""Assembling the runner of programs, its file system and its accounts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+from noctule.agents.io import Programs
+from noctule.core.runner import Runner
+from noctule.core.runner_storage import FileSystem
+from noctule.model.errors import InputError
+from noctule.model.platform import Host
+from noctule.model.profiles import storage_labels
+from noctule.model.storage import Bandwidth, BurstBuffer, Storage, storage_of
+from noctule.simulation.assembly import Assembly, Stage
+from noctule.simulation.basics import STORAGE
+from noctule.simulation.features import io
+from noctule.simulation.io_jobs import IoJob, communicating, io_jobs, steady_window
+from noctule.simulation.settings import Setting
+from noctule.theory.io.strategies import STRATEGIES
+
+
+def runner_of(assembly: Assembly, setting: Setting[Any], transfers: bool) -> Runner:
+    assembly.needs_dynamic_jobs(setting)
+    runner = assembly.find(Runner) or assembly.add(Stage.RUNNER, Runner())
+    if transfers and assembly.settings[io.IO] == "persched":
+        raise InputError(
+            f"--io persched plans only the jobs' own transfers, and {setting.flag} adds others; "
+            "choose an online strategy."
+        )
+    if runner.pfs is None:
+        flag = (io.IO if assembly.settings.given(io.IO) else setting).flag
+        jobs = io_jobs(assembly, flag)
+        if transfers or any(job.totals.transfers for job in jobs):
+            _add_file_system(assembly, runner, jobs, flag)
+    return runner
+
+
+def share_file_system(assembly: Assembly) -> None:
+    """What `--io` does, unless a feature that was installed earlier has already asked for it."""
+    if runner_of(assembly, io.IO, transfers=False).pfs is None:
+        raise InputError(
+            f"{assembly.workload.name}: no job does I/O, so --io has nothing to share; "
+            "give jobs PFS profiles, or add I/O to a log with --io-pressure."
+        )
+
+
+def _add_file_system(assembly: Assembly, runner: Runner, jobs: Sequence[IoJob], flag: str) -> None:
+    settings = assembly.settings
+    storage = _storage(assembly, jobs, flag)
+    window = settings[io.IO_WINDOW]
+    if isinstance(window, str):
+        window = steady_window(assembly, jobs, storage)
+    runner.horizon = window[1] if window else inf
+    runner.pfs = FileSystem(storage, STRATEGIES[settings[io.IO] or "fair-share"])
+
+    assembly.add(Stage.PROGRAMS, Programs([job.spec for job in jobs]))
+    programmed = {id(job.spec) for job in jobs}
+    assembly.unprogrammed = [spec for spec in assembly.workload.jobs if id(spec) not in programmed]
+    if apart := [spec.id for spec in communicating(assembly.unprogrammed)]:
+        assembly.warnings.append(
+            f"{len(apart)} of the jobs ({', '.join(apart[:5])}{', ...' * (len(apart) > 5)}) have a "
+            "profile that cannot become a program, and no PFS step. They run as they are: their "
+            "messages and the transfers of other jobs do not slow each other."
+        )
+
+
+def _storage(assembly: Assembly, jobs: Sequence[IoJob], flag: str) -> Storage:
+    """The platform's bandwidths, with those of the settings in their place."""
+    settings, platform = assembly.settings, assembly.platform
+    settings.refuse_without(io.BUFFER, io.BUFFER_BANDWIDTH, io.BUFFER_LAZY)
+    total, node = settings[io.PFS_BANDWIDTH], settings[io.NODE_BANDWIDTH]
+    store = _store(assembly, jobs, flag)
+    if store and platform.network and not (total and node):
+        links, notes = storage_of(platform, store)
+        assembly.warnings += [f"On {platform.name}, under {flag}, {note}." for note in notes]
+    else:
+        links = Storage(Bandwidth(inf), Bandwidth(inf))
+    write = Bandwidth(total or links.write.total, node or links.write.node)
+    read = Bandwidth(
+        settings[io.PFS_READ_BANDWIDTH] or total or links.read.total,
+        settings[io.NODE_READ_BANDWIDTH] or node or links.read.node,
+    )
+    if inf in (write.total, read.total):
+        lack = (
+            f"no link is known to bound the traffic to its storage host {store.name}"
+            if store
+            else "it has no storage host"
+        )
+        raise InputError(
+            f"{platform.name}: {flag} needs the bandwidth of the file system, and {lack}; "
+            "add a host with the role storage behind a link, or give --pfs-bandwidth."
+        )
+    storage = Storage(write, read, links.duplex and not total)
+    if not (size := settings[io.BUFFER]):
+        return storage
+    buffer = BurstBuffer(size, settings[io.BUFFER_BANDWIDTH] or inf, settings[io.BUFFER_LAZY])
+    if buffer.bandwidth == write.node == inf:
+        raise InputError(
+            "nothing bounds the rate at which --burst-buffer takes writes; "
+            "give --node-bandwidth or --buffer-bandwidth."
+        )
+    return replace(storage, buffer=buffer)
+
+
+def _store(assembly: Assembly, jobs: Sequence[IoJob], flag: str) -> Host | None:
+    """The one store that the jobs use: by default the one named pfs, or the only one."""
+    platform, renamed = assembly.platform, assembly.settings[STORAGE] or {}
+    labels = {label for job in jobs for label in storage_labels(job.spec.profile)} or {"pfs"}
+    name, *others = sorted({renamed.get(label, label) for label in labels})
+    if others:
+        raise InputError(
+            f"{assembly.workload.name}: its jobs use the stores {', '.join([name, *others])}, and "
+            f"{flag} shares one file system; map them to one with --storage LABEL=HOST."
+        )
+    stores = {store.name: store for store in platform.stores}
+    if name in stores or not stores:
+        return stores.get(name)
+    if len(stores) > 1 or name in renamed.values():
+        raise InputError(
+            f"{platform.name}: no store is named {name!r}; its stores are {', '.join(stores)}. "
+            f"Name one with --storage {min(labels)}=HOST."
+        )
+    return platform.stores[0]
