@@ -115,8 +115,8 @@ def describe(
         say(f"... and {len(facts['groups']) - _SHOWN} more groups, which --json lists.")
     if facts["stores"]:
         say()
-        header = ("Id", "Store", "Write", "Read", "Write, one node")
-        print_table(map(_store_row, facts["stores"]), header, left=(0, 1))
+        columns = ("Id", "Store", "Write", "Read", "Write, one node")
+        print_table(map(_store_row, facts["stores"]), columns, left=(0, 1))
     for warning in facts["warnings"]:
         warn(warning)
 

@@ -1,7 +1,6 @@
 """Batsim's workload files: JSON with `nb_res`, `jobs` and `profiles`, in versions 4 and 5."""
 
 import os
-import re
 from collections import Counter
 from operator import attrgetter
 from pathlib import Path
@@ -50,15 +49,24 @@ def read_document(path: str | Path) -> Document:
             f'{path}: {explain(error)}; a Batsim workload holds "nb_res", "jobs" and "profiles".'
         ) from None
     except DecodeError as error:
-        byte = re.search(r" \(byte (\d+)\)", str(error))
-        line = text.encode().count(b"\n", 0, int(byte[1]) if byte else None) + 1
-        problem = str(error).removesuffix(byte[0] if byte else "")
-        raise InputError(f"{path}, line {line}: {problem}; correct the JSON there.") from None
+        raise InputError(f"{path}{_place_of(error, text)}") from None
     except RecursionError:
         raise InputError(f"{path}: brackets are nested too deep; this is no workload.") from None
     if text.count('"type"') > len(document.profiles):  # else no profile can have been lost
         _refuse_repeated_profiles(text, path)
     return document
+
+
+def _place_of(error: DecodeError, text: str) -> str:
+    if not text.strip():
+        return ': it is empty; a Batsim workload holds "nb_res", "jobs" and "profiles".'
+    problem, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
+    if not byte:
+        return f", line {len(text.splitlines())}: the JSON stops short; close its brackets."
+    data, at = text.encode(), int(byte.rstrip(")"))
+    found = data[at : at + 20].decode(errors="ignore").partition("\n")[0].strip()
+    line = data.count(b"\n", 0, at) + 1
+    return f", line {line}: not valid JSON ({problem}) at {found!r}; correct it there."
 
 
 def _refuse_repeated_profiles(text: str, path: str | Path) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from math import inf
+from typing import NoReturn
 from xml.parsers import expat
 
 from noctule.model.errors import InputError
@@ -26,6 +27,7 @@ BANDWIDTH = {"MBps": 1e6} | _scale(_DECIMAL, "Bps", 1000) | _scale(_BINARY, "Bps
 BANDWIDTH |= _scale(_DECIMAL, "bps", 1000, 1 / 8) | _scale(_BINARY, "bps", 1024, 1 / 8)
 
 _QUANTITY = re.compile(r"\s*\+?((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)\s*([^\W\d]*)\s*")
+_DOCTYPE = re.compile(r"<!DOCTYPE[^\[<>]*>")
 _OLDER_TAGS = {"AS": "zone", "ASroute": "zoneRoute", "bypassASroute": "bypassZoneRoute"}
 
 
@@ -111,6 +113,8 @@ def parse_quantity(text: str, units: Mapping[str, float]) -> float:
 def parse_xml(text: str, name: str) -> Element:
     """The outermost element. No DTD is fetched, and no entity is declared or expanded."""
     body = text.lstrip()  # SimGrid allows blank lines before `<?xml`; XML does not
+    if not body:
+        raise InputError(f"{name}: it is empty; `noctule platform generate` writes a platform.")
     skipped = text.count("\n", 0, len(text) - len(body))
     parser = expat.ParserCreate()
     open_elements = [Element("", {}, name)]
@@ -125,22 +129,20 @@ def parse_xml(text: str, name: str) -> Element:
         open_elements[-1].children.append(element)
         open_elements.append(element)
 
-    def refuse_entities(*_: object) -> None:
+    def refuse_entities(*_: object) -> NoReturn:
         raise InputError(
             f"{place()}: XML entities and declarations are never expanded; write the values out."
         )
 
-    def doctype(_name: str, _system: str | None, _public: str | None, declarations: bool) -> None:
-        if declarations:
-            refuse_entities()
-
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda _: open_elements.pop()
-    parser.StartDoctypeDeclHandler = doctype
-    parser.SkippedEntityHandler = refuse_entities
+    parser.StartDoctypeDeclHandler = refuse_entities
     try:
-        parser.Parse(body, True)
+        # Once it has seen the name of a DTD, expat drops an unknown `&entity;` in silence.
+        parser.Parse(_DOCTYPE.sub(lambda found: "\n" * found[0].count("\n"), body), True)
     except expat.ExpatError as error:
+        if expat.ErrorString(error.code) == expat.errors.XML_ERROR_UNDEFINED_ENTITY:
+            refuse_entities()
         raise InputError(
             f"{name}, line {error.lineno + skipped}: not valid XML "
             f"({expat.ErrorString(error.code)}); correct it there."

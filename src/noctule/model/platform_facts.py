@@ -7,6 +7,7 @@ from noctule.model.hosts import alike
 from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Host, Platform
 from noctule.model.power import power_model
+from noctule.model.route_checks import gaps_between_hosts
 from noctule.model.routing import ZonedNetwork, storage_bandwidths
 from noctule.model.zones import OpaqueZone, UnmodelledRouteError
 
@@ -26,6 +27,7 @@ def describe_platform(platform: Platform) -> dict[str, Any]:
         for zone in zones
         if isinstance(zone, OpaqueZone)
     ]
+    warnings += gaps_between_hosts(platform)
     kinds: dict[object, list[range]] = {}
     for host, count in alike(platform.hosts):
         kind = host.speeds, host.pstate, host.cores, frozenset(host.properties.items())

@@ -29,6 +29,7 @@ PADDING = 1e-3
 
 _Limit = Annotated[float, Meta(ge=-1e300, le=1e300)]
 _LABELS = ("user", "application", "account", "partition")
+_TEXT = frozenset((str, type(None)))
 
 
 class _Job(Struct, gc=False):
@@ -87,27 +88,40 @@ def job_from_dict(description: Any, profiles: ProfileReader, workload: str = "w0
         raise InputError('"res" is 0; ask for at least one node.')
 
     identifier = job.noctule_id or str(job.id).removeprefix(workload + "!")
-    spec = JobSpec(identifier, job.subtime, size, limit, profile)
-    spec.extra, spec.workload, spec.profile_name = extra or None, workload, name
-    if not _REQUIRED.issuperset(description):
-        _read_labels(job, spec)
+    wait = job.recorded_wait
+    spec = JobSpec(
+        identifier,
+        job.subtime,
+        size,
+        limit,
+        profile,
+        job.user,
+        wait,
+        job.application,
+        job.account,
+        job.partition,
+        extra or None,
+        workload,
+        name,
+    )
+    # Checking all five at once spares the jobs of a log a loop.
+    kinds = type(job.user), type(job.application), type(job.account), type(job.partition)
+    if not (_TEXT.issuperset(kinds) and (wait is None or (type(wait) is float and wait >= 0))):
+        _mend_labels(spec)
     return spec
 
 
-def _read_labels(job: _Job, spec: JobSpec) -> None:
-    for key in _LABELS:
-        value = getattr(job, key)
-        if value is None:
-            continue
-        if type(value) in (str, int):
+def _mend_labels(spec: JobSpec) -> None:
+    """A label may be a number. What is neither that nor text becomes an extra field."""
+    for key in (*_LABELS, "recorded_wait"):
+        value = getattr(spec, key)
+        if key in _LABELS and type(value) in (str, int):
             setattr(spec, key, str(value))
-        else:
+        elif key not in _LABELS and type(value) in (int, float) and 0 <= value < 1e300:
+            spec.recorded_wait = float(value)
+        elif value is not None:
+            setattr(spec, key, None)
             spec.extra = {**(spec.extra or {}), key: value}
-    wait = job.recorded_wait
-    if type(wait) in (int, float) and 0 <= wait < 1e300:
-        spec.recorded_wait = float(wait)
-    elif wait is not None:
-        spec.extra = {**(spec.extra or {}), "recorded_wait": wait}
 
 
 def _unpack_extra_data(description: dict[str, Any]) -> dict[str, Any]:

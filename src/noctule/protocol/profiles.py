@@ -90,7 +90,7 @@ _TYPES: dict[type[_Fields], tuple[str, ...]] = {
     _Staging: ("data_staging", "ParallelTaskDataStagingBetweenStoragesProfile"),
     _Composed: ("composed", "SequentialCompositionProfile"),
 }
-_FIELDS = {name: fields for fields, names in reversed(_TYPES.items()) for name in names}
+_FIELDS = {name.lower(): fields for fields, names in reversed(_TYPES.items()) for name in names}
 _FOREIGN_VERSION = {"smpi": 4, "usage_trace": 4, "send": 4, "recv": 4, "TraceReplayProfile": 5}
 _TRACE_KEYS = ("trace", "filename")
 _UNSAFE = re.compile(r"[^\w .:+=#@~/\[\]-]|w(?=\d)")
@@ -161,12 +161,13 @@ class ProfileReader:
         kind = str(description.get("type")) if isinstance(description, dict) else "None"
         if kind in _FOREIGN_VERSION:
             return self._foreign(kind, description)
-        if kind not in _FIELDS:
+        layout = _FIELDS.get(kind.strip().lower())
+        if layout is None:
             found = 'no "type"' if kind == "None" else f"the unknown type {kind!r}"
             known = ", ".join(names[0] for names in _TYPES.values())
             raise InputError(f"profile {name!r} has {found}; use one of {known}.")
         try:
-            fields = convert(description, _FIELDS[kind], strict=False)
+            fields = convert(description, layout, strict=False)
         except ValidationError as error:
             raise InputError(f"profile {name!r}: {explain(error)}; correct it.") from None
         if isinstance(fields, _Composed):
