@@ -72,8 +72,7 @@ class Execution:
     def done(self, now: float) -> float:
         """How many of the current phase's seconds `alone` are behind it."""
         if self.channel:
-            self.channel.advance(now)
-            return min(self.flow.progress - self.before, self.alone)
+            return min(self.channel.progress_of(self.flow, now) - self.before, self.alone)
         return min(now - self.began, self.alone) if self.phase else 0.0
 
 

@@ -88,6 +88,10 @@ class Channel(Generic[Owner]):
                 flow.volume -= moved
                 flow.progress += moved / flow.cap
 
+    def progress_of(self, flow: Flow[Owner], now: float) -> float:
+        """Read without advancing, so that measuring a run does not change how it rounds."""
+        return flow.progress + flow.rate * (now - self._clock) / flow.cap
+
     def ending_by(self, time: float) -> list[Flow[Owner]]:
         self.stale = True
         return [flow for flow in self._moving if flow.due <= time]

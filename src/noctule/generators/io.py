@@ -1,17 +1,21 @@
 """Workloads that do I/O: three classes of periodic applications, and I/O added to any log."""
 
+from collections import Counter
 from dataclasses import replace
 from math import ceil, inf
+from typing import NamedTuple
 
 from numpy.random import Generator
 
 from noctule.generators.recipes import Bytes, Duration, Positive, Share
 from noctule.model.errors import InputError
-from noctule.model.profiles import Busy, Composed, Pfs
+from noctule.model.profiles import Busy, Composed, Delay, Pfs
 from noctule.model.storage import Bandwidth
 from noctule.model.workload import JobSpec, Workload
 
 APPLICATIONS = 60
+GIVEN_IO = "given I/O phases"
+MAX_WRITES = 1_000_000_000
 MOST_IO = 0.9
 """The largest share of its time that a job of a log is made to spend in I/O."""
 
@@ -70,38 +74,60 @@ def add_io(
     submission to the last end, were no job to wait. Contention lengthens jobs, so `limit_factor`
     can lengthen their limits. These rules are our own.
     """
-    if not min(pressure, bandwidth, node_bandwidth, period, limit_factor) > 0:
-        raise InputError("the pressure, bandwidths, period and limit factor must be above 0.")
-    pfs = Bandwidth(bandwidth, node_bandwidth)
-    plain = {i: job for i, job in enumerate(log.jobs) if job.runtime}
+    if not min(bandwidth, node_bandwidth, period) > 0:
+        raise InputError("the bandwidths and the period must be above 0.")
+    log = with_longer_limits(log, limit_factor)
+    jobs = list(log.jobs)
+    added = periodic_writes(rng, log, pressure, Bandwidth(bandwidth, node_bandwidth), period)
+    for i, writes in added.items():
+        assert isinstance(plain := jobs[i].profile, Delay)
+        jobs[i] = replace(jobs[i], profile=writes(plain), profile_name=None)
+    return replace(log, jobs=jobs, changed=log.changed + Counter({GIVEN_IO: len(added)}))
+
+
+def with_longer_limits(log: Workload, factor: float) -> Workload:
+    return replace(log, jobs=[replace(job, walltime=job.walltime * factor) for job in log.jobs])
+
+
+class Writes(NamedTuple):
+    """Cuts a run time into iterations that write for a `fraction` of theirs, at `rate` a node."""
+
+    fraction: float
+    rate: float
+    period: float
+
+    def __call__(self, plain: Delay) -> Composed:
+        count = max(ceil(plain.seconds / self.period), 1)
+        io = plain.seconds / count * self.fraction
+        steps = Busy(plain.seconds / count - io), Pfs(0.0, io * self.rate)
+        return Composed(steps, count, plain.ret)
+
+
+def periodic_writes(
+    rng: Generator, log: Workload, pressure: float, pfs: Bandwidth, period: float
+) -> dict[int, Writes]:
+    """The writes that `add_io` gives to each job that is a plain run time, by its position."""
+    plain = {i: job for i, job in enumerate(log.jobs) if job.runtime and job.size}
     if not plain:
         raise InputError(f"{log.name}: no job is a plain run time, so none can be given I/O.")
-    lengths = {i: min(job.runtime or 0.0, job.walltime * limit_factor) for i, job in plain.items()}
+    lengths = {i: min(job.runtime or 0.0, job.walltime) for i, job in plain.items()}
+    if sum(lengths.values()) / period > MAX_WRITES:
+        raise InputError(
+            f"{log.name}: a write every {period:g} s makes over {MAX_WRITES:,}; space them out."
+        )
     span = max(job.submit + lengths[i] for i, job in plain.items()) - log.jobs[0].submit
     weights = {i: 1.0 - rng.random() for i in plain}
-    loads = {i: lengths[i] * pfs.cap(job.size) / (bandwidth * span) for i, job in plain.items()}
+    loads = {i: lengths[i] * pfs.cap(job.size) / (pfs.total * span) for i, job in plain.items()}
     if pressure > MOST_IO * sum(loads.values()):
         raise InputError(
             f"{log.name}: its jobs can reach a pressure of {MOST_IO * sum(loads.values()):.3g}"
             f" at most, not {pressure:g}; lower it, or raise the nodes' bandwidth."
         )
     scale = _scale(pressure, sorted(((weights[i], loads[i]) for i in plain), reverse=True))
-
-    jobs = list(log.jobs)
-    for i, job in plain.items():
-        runtime = job.runtime or 0.0
-        count = ceil(runtime / period)
-        io = runtime / count * min(MOST_IO, scale * weights[i])
-        steps = Busy(runtime / count - io), Pfs(0.0, io * pfs.cap(job.size) / job.size)
-        jobs[i] = replace(
-            job,
-            profile=Composed(steps, count, job.profile.ret),
-            profile_name=None,
-            walltime=job.walltime * limit_factor,
-        )
-    changed = log.changed.copy()
-    changed["given I/O phases"] += len(plain)
-    return replace(log, jobs=jobs, changed=changed)
+    return {
+        i: Writes(min(MOST_IO, scale * weights[i]), pfs.cap(job.size) / job.size, period)
+        for i, job in plain.items()
+    }
 
 
 def _scale(target: float, pairs: list[tuple[float, float]]) -> float:

@@ -1,10 +1,11 @@
 """What each figure of a summary is called, its unit, and which direction is better."""
 
+from collections.abc import Sequence
 from math import isfinite, isnan
 from numbers import Integral, Real
 from typing import Literal, NamedTuple
 
-from noctule.model.units import format_duration
+from noctule.model.units import DAY, HOUR, MINUTE, format_duration
 
 Unit = Literal["", "count", "s", "share", "node-s", "J", "W"]
 
@@ -50,7 +51,17 @@ METRICS: dict[str, Metric] = {
     "additional_lateness": Metric("Additional lateness", "s"),
     "sessions": Metric("User sessions", "count"),
     "lost_node_seconds": Metric("Lost work", "node-s", "lower"),
-    "io_pressure": Metric("I/O pressure"),
+    "io_bandwidth": Metric("Bandwidth of the PFS (B/s)", "count"),
+    "io_bytes_read": Metric("Bytes read", "count"),
+    "io_bytes_written": Metric("Bytes written", "count"),
+    "io_window_start": Metric("I/O window start", "s"),
+    "io_window_end": Metric("I/O window end", "s"),
+    "io_measured_pressure": Metric("I/O pressure"),
+    "io_overhead": Metric("I/O overhead", "share", "lower"),
+    "io_trace_end": Metric("Transfers are recorded until", "s"),
+    "pattern_length": Metric("Length of the PerSched pattern", "s"),
+    "pattern_dilation": Metric("Dilation of the pattern"),
+    "pattern_efficiency": Metric("System efficiency of the pattern", "share"),
     "io_min_yield": Metric("MinYield", "", "higher"),
     "io_mean_yield": Metric("Mean yield", "", "higher"),
     "io_efficiency": Metric("Efficiency under I/O", "share", "higher"),
@@ -65,6 +76,24 @@ METRICS: dict[str, Metric] = {
 def metric(key: str) -> Metric:
     """The entry of `METRICS`, or a plain one that is named after the key."""
     return METRICS.get(key) or Metric(key.replace("_", " ").capitalize())
+
+
+def format_values(values: Sequence[object], unit: Unit = "") -> list[str]:
+    """Figures to set side by side. Durations share a unit, unless they lie very far apart.
+
+    >>> format_values([362636, 15694.5, None], "s")
+    ['100.7 h', '4.36 h', 'no value']
+    """
+    texts = [format_value(value, unit) for value in values]
+    finite = {at: float(v) for at, v in enumerate(values) if isinstance(v, Real) and isfinite(v)}
+    sizes = [abs(value) for value in finite.values() if value]
+    if unit == "s" and sizes and max(sizes) < 150 * min(sizes):
+        largest = min(*sizes, max(sizes) / 2)
+        units = ((DAY, "d"), (HOUR, "h"), (MINUTE, "min"))
+        seconds, name = next((own for own in units if own[0] <= largest), (1.0, "s"))
+        for at, value in finite.items():
+            texts[at] = f"{value / seconds:.4g} {name}"
+    return texts
 
 
 def format_value(value: object, unit: Unit = "") -> str:

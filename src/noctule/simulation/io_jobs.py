@@ -1,10 +1,12 @@
 """Which jobs of a run become programs, and what they would do alone."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from math import inf
-from typing import NamedTuple
+from numbers import Real
 
-from noctule.agents.io import job_program
+from noctule.agents.io import IoJob, Programs, job_program
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
 from noctule.model.phases import Transfer
@@ -13,6 +15,7 @@ from noctule.model.storage import Storage
 from noctule.model.workload import JobSpec
 from noctule.programs.profiles import Totals, totals_of
 from noctule.simulation.assembly import Assembly
+from noctule.simulation.features import io
 
 _FIELDS = {
     "phase_noise": (0.0, 1.0, "a number from 0 to 1"),
@@ -21,19 +24,13 @@ _FIELDS = {
 }
 
 
-class IoJob(NamedTuple):
-    """A job with PFS steps. Its `totals` are those of the slowest nodes, without noise."""
-
-    spec: JobSpec
-    totals: Totals
-
-    def length(self, storage: Storage) -> float:
-        """Seconds alone, were there no limit."""
-        work, read, written, _ = self.totals
-        return work + storage.seconds_alone(self.spec.size, read, written)
-
-
 def io_jobs(assembly: Assembly, flag: str) -> list[IoJob]:
+    """The jobs that do I/O. Those of `--io-pressure` are among them once there is a runner."""
+    programs = assembly.find(Programs)
+    return list(programs.jobs.values()) if programs else _with_pfs_steps(assembly, flag)
+
+
+def _with_pfs_steps(assembly: Assembly, flag: str) -> list[IoJob]:
     """The jobs that use a store. Raises InputError for one that cannot become a program."""
     workload, speeds = assembly.workload, slowest(assembly)
     found = []
@@ -48,13 +45,38 @@ def io_jobs(assembly: Assembly, flag: str) -> list[IoJob]:
             raise InputError(
                 f"{where}{named} cannot become a program, as {flag} needs: {error}."
             ) from None
+    return found
+
+
+def with_added_writes(assembly: Assembly, jobs: Sequence[IoJob], storage: Storage) -> list[IoJob]:
+    """These jobs and those that `--io-pressure` gives writes, in the order of their submission."""
+    from numpy.random import default_rng
+
+    from noctule.generators.io import GIVEN_IO, periodic_writes
+
+    settings, log = assembly.settings, assembly.workload
+    if jobs:
+        raise InputError(
+            f"{log.name}: job {jobs[0].spec.id} does I/O already, and --io-pressure is for logs "
+            "of plain run times; leave it out."
+        )
+    runnable = replace(log, jobs=[job for job in log.jobs if job.size <= assembly.platform.size])
+    rng, pressure = default_rng(assembly.stream("io")), settings[io.IO_PRESSURE]
+    assert pressure
+    added = periodic_writes(rng, runnable, pressure, storage.write, settings[io.IO_EVERY])
+    assembly.workload = replace(log, changed=log.changed + Counter({GIVEN_IO: len(added)}))
+    untold = (IoJob(runnable.jobs[i], Totals(), writes) for i, writes in added.items())
+    return [job._replace(totals=totals_of(job.profile, job.spec.size)) for job in untold]
+
+
+def check_fields(name: str, specs: Iterable[JobSpec]) -> None:
+    for spec in specs:
         for field, (least, most, wanted) in _FIELDS.items() if spec.extra else ():
             value = (spec.extra or {}).get(field, least)
-            if type(value) is bool or not (
-                isinstance(value, int | float) and least <= value <= most
+            if isinstance(value, bool) or not (
+                isinstance(value, Real) and least <= float(value) <= most
             ):
-                raise InputError(f"{where} has {field} = {value!r}; give {wanted}.")
-    return found
+                raise InputError(f"{name}: job {spec.id} has {field} = {value!r}; give {wanted}.")
 
 
 def communicating(specs: Sequence[JobSpec]) -> Iterator[JobSpec]:
@@ -85,7 +107,7 @@ def steady_window(
     for job in sorted(jobs, key=lambda job: job.length(storage)):
         spec, length = job.spec, 0.0
         shortest = min(shortest, spec.walltime)
-        for phase in job_program(spec, spec.profile, speeds, assembly.seed):
+        for phase in job_program(spec, job.profile, speeds, assembly.seed):
             if isinstance(phase, Transfer):
                 length += phase.volume / storage.cap(spec.size, phase.write)
             else:

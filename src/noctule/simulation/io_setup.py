@@ -5,25 +5,36 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from noctule.agents.io import Programs
+from noctule.agents.io import IoJob, Knowledge, Programs
+from noctule.agents.io_accounts import Accounts
+from noctule.agents.io_trace import Trace
 from noctule.core.runner import Runner
 from noctule.core.runner_storage import FileSystem
+from noctule.metrics.schedule import chosen_window
 from noctule.model.errors import InputError
 from noctule.model.platform import Host
 from noctule.model.profiles import storage_labels
 from noctule.model.storage import Bandwidth, BurstBuffer, Storage, storage_of
 from noctule.simulation.assembly import Assembly, Stage
-from noctule.simulation.basics import STORAGE
+from noctule.simulation.basics import STORAGE, TRIM, WINDOW
 from noctule.simulation.features import io
-from noctule.simulation.io_jobs import IoJob, communicating, io_jobs, steady_window
+from noctule.simulation.io_jobs import (
+    check_fields,
+    communicating,
+    io_jobs,
+    steady_window,
+    with_added_writes,
+)
+from noctule.simulation.io_strategy import plays_a_pattern, sharing_of
 from noctule.simulation.settings import Setting
-from noctule.theory.io.strategies import STRATEGIES
 
 
 def runner_of(assembly: Assembly, setting: Setting[Any], transfers: bool) -> Runner:
     assembly.needs_dynamic_jobs(setting)
-    runner = assembly.find(Runner) or assembly.add(Stage.RUNNER, Runner())
-    if transfers and assembly.settings[io.IO] == "persched":
+    if (runner := assembly.find(Runner)) is None:
+        runner = assembly.add(Stage.RUNNER, Runner())
+        check_fields(assembly.workload.name, assembly.workload.jobs)
+    if transfers and plays_a_pattern(assembly.settings):
         raise InputError(
             f"--io persched plans only the jobs' own transfers, and {setting.flag} adds others; "
             "choose an online strategy."
@@ -31,7 +42,8 @@ def runner_of(assembly: Assembly, setting: Setting[Any], transfers: bool) -> Run
     if runner.pfs is None:
         flag = (io.IO if assembly.settings.given(io.IO) else setting).flag
         jobs = io_jobs(assembly, flag)
-        if transfers or any(job.totals.transfers for job in jobs):
+        added = assembly.settings.given(io.IO_PRESSURE)
+        if transfers or added or any(job.totals.transfers for job in jobs):
             _add_file_system(assembly, runner, jobs, flag)
     return runner
 
@@ -48,13 +60,24 @@ def share_file_system(assembly: Assembly) -> None:
 def _add_file_system(assembly: Assembly, runner: Runner, jobs: Sequence[IoJob], flag: str) -> None:
     settings = assembly.settings
     storage = _storage(assembly, jobs, flag)
+    settings.refuse_without(io.IO_PRESSURE, io.IO_EVERY)
+    if settings.given(io.IO_PRESSURE):
+        jobs = with_added_writes(assembly, jobs, storage)
     window = settings[io.IO_WINDOW]
     if isinstance(window, str):
         window = steady_window(assembly, jobs, storage)
     runner.horizon = window[1] if window else inf
-    runner.pfs = FileSystem(storage, STRATEGIES[settings[io.IO] or "fair-share"])
+    sharing = sharing_of(assembly, jobs, storage, window)
+    runner.pfs = FileSystem(storage, sharing.strategy, settings[io.IO_TRACE])
+    for channel in runner.pfs.channels:
+        channel.recall = sharing.recall
 
-    assembly.add(Stage.PROGRAMS, Programs([job.spec for job in jobs]))
+    programs = assembly.add(Stage.PROGRAMS, Programs(jobs))
+    assembly.add(Stage.RUNNER, Knowledge(runner, programs, storage, sharing.periods))
+    submissions = (spec.submit for spec in assembly.workload.jobs)
+    measured = window or chosen_window(submissions, settings[WINDOW], settings[TRIM])
+    assembly.add(Stage.ACCOUNTING, Accounts(runner, measured))
+    assembly.add(Stage.ACCOUNTING, Trace(runner.pfs, settings[io.IO_TRACE], sharing.pattern))
     programmed = {id(job.spec) for job in jobs}
     assembly.unprogrammed = [spec for spec in assembly.workload.jobs if id(spec) not in programmed]
     if apart := [spec.id for spec in communicating(assembly.unprogrammed)]:

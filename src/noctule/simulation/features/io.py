@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from noctule.model.choices import choose
 from noctule.model.units import parse_bytes
+from noctule.model.workload import Workload
 from noctule.simulation.assembly import Assembly, Feature, Stage
 from noctule.simulation.settings import (
     Setting,
+    Settings,
     duration,
     natural,
     one_of,
+    positive,
     positive_duration,
     share,
 )
@@ -34,7 +37,9 @@ def _strategies() -> Mapping[str, object]:
 
 
 def _strategy(value: Any) -> Any:
-    if callable(value) or str(value).endswith(".py"):
+    from noctule.theory.io.pattern import Pattern
+
+    if callable(value) or isinstance(value, Pattern) or str(value).endswith(".py"):
         return value
     return choose("I/O strategy", str(value), {name: name for name in _strategies()})
 
@@ -76,12 +81,23 @@ IO_WINDOW: Setting[str | tuple[float, float] | None] = Setting(
     "Strategies plan for it and I/O figures cover it. steady: until a job alone would end.",
     "START,END|steady")
 IO_INTERVAL: Setting[float | None] = Setting(
-    "io_interval", positive_duration, None, "Also call the strategy at this interval.", "DURATION")
+    "io_interval", positive_duration, None,
+    "The timer of periodic-greedy-yield, or one for your own strategy.", "DURATION")
 IO_PERIODS: Setting[str | None] = Setting(
     "io_periods", one_of("source of periods", lambda: PERIODS), None,
     "Where set-10 gets each job's period. Default: known.", "NAME", choices=lambda: PERIODS)
 IO_TRACE = Setting(
     "io_trace", natural, 20_000, "Record this many rates at most, for the figures.", "ROWS")
+IO_PRESSURE: Setting[float | None] = Setting(
+    "io_pressure", positive, None,
+    "Turn a part of each plain run time into writes, to load the file system this much.", "X",
+    serve=False)
+IO_EVERY = Setting(
+    "io_every", positive_duration, 3600.0, "The longest time between two of these writes.",
+    "DURATION", serve=False)
+IO_LIMIT_FACTOR = Setting(
+    "io_limit_factor", positive, 1.0, "Multiply limits by this, since contention lengthens jobs.",
+    "X", serve=False)
 BUFFER: Setting[float | None] = Setting(
     "burst_buffer", parse_bytes, None, "Put a burst buffer of this size before the file system.",
     "SIZE")
@@ -101,6 +117,9 @@ OF_THE_PFS: tuple[Setting[Any], ...] = (
     IO_INTERVAL,
     IO_PERIODS,
     IO_TRACE,
+    IO_PRESSURE,
+    IO_EVERY,
+    IO_LIMIT_FACTOR,
     BUFFER,
     BUFFER_BANDWIDTH,
     BUFFER_LAZY,
@@ -118,6 +137,14 @@ def runner_of(assembly: Assembly, setting: Setting[Any], *, transfers: bool) -> 
     return runner_of(assembly, setting, transfers)
 
 
+def _transform(workload: Workload, settings: Settings) -> Workload:
+    if not settings.given(IO_LIMIT_FACTOR):
+        return workload
+    from noctule.generators.io import with_longer_limits
+
+    return with_longer_limits(workload, settings[IO_LIMIT_FACTOR])
+
+
 def _install(assembly: Assembly) -> None:
     settings = assembly.settings
     if not settings.given(IO) and any(map(settings.given, OF_THE_PFS)):
@@ -131,4 +158,4 @@ def _install(assembly: Assembly) -> None:
         share_file_system(assembly)
 
 
-FEATURE = Feature("I/O", Stage.RUNNER, (IO, *OF_THE_PFS), install=_install)
+FEATURE = Feature("I/O", Stage.RUNNER, (IO, *OF_THE_PFS), _install, _transform)

@@ -79,6 +79,14 @@ class Pattern:
                 pieces.append(Piece(max(start - shift, 0.0), min(end - shift, self.length), rate))
         return sorted(pieces)
 
+    def rows(self) -> list[tuple[float, float, str, float]]:
+        """Every wrapped piece as (start, end, application's name, rate)."""
+        return [
+            (start, end, app.name or str(i + 1), rate)
+            for i, app in enumerate(self.applications)
+            for start, end, rate in self.wrapped(i)
+        ]
+
     def check(self) -> None:
         """Raise ValueError unless every volume, cap and work phase, and the bandwidth, hold."""
         slack = self.length * TIE
@@ -248,7 +256,10 @@ class Player:
     def __call__(
         self, pending: Sequence[Request], bandwidth: float, now: float, horizon: float
     ) -> list[float]:
-        rates = [min(self._slot(request, now)[0], request.cap) for request in pending]
+        # What only rounding has left of a transfer must not wait for the next slot.
+        rates = [
+            r.cap if r.volume < r.cap * 1e-6 else min(self._slot(r, now)[0], r.cap) for r in pending
+        ]
         scale = bandwidth / max(sum(rates), bandwidth)  # slots may overlap by a rounding error
         return [rate * scale for rate in rates]
 
