@@ -144,8 +144,10 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
     def _customize_layout(self) -> None:
         self._ax.grid(False)
         self._ax.set_ylabel("Node")
-        self._ax.yaxis.set_major_locator(MaxNLocator(6, integer=True))
-        self._ax.yaxis.set_major_formatter("{x:,.0f}")
+        nodes = self._ax.get_ylim()[1]
+        ticks = MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]).tick_values(0, nodes)
+        ids = [int(tick) for tick in ticks if 0 <= tick < nodes]
+        self._ax.set_yticks([node + 0.5 for node in ids], [f"{node:,}" for node in ids])
         time_axis(self._ax)
         if self.xscale == "time":
             self._ax.xaxis.set_major_formatter(FuncFormatter(_date))
@@ -192,7 +194,7 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
         shapes = PolyCollection(
             list(corners),
             facecolors=list(fills),
-            edgecolors="#2b3038",
+            edgecolors=np.where(_is_dark(fills), "#e9e4f0", "#2b3038").tolist(),
             linewidths=np.where(roomy, 0.35, 0).tolist(),
             snap=False,
         )
@@ -222,12 +224,11 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
             text = as_label(self.labeler(job))
             # The margin allows for the legend and the ticks, which may yet narrow the axes.
             if text and _FONT_POINTS * (0.8 * len(text) + 0.4) < width[box]:
-                dark = fills[box, :3] @ [0.3, 0.59, 0.11] < 0.5
                 self._ax.text(
                     boxes[box, :2].mean(),
                     boxes[box, 2:].mean(),
                     text,
-                    color="white" if dark else "black",
+                    color="white" if _is_dark(fills[box]) else "black",
                     fontsize=_FONT_POINTS,
                     ha="center",
                     va="center_baseline",
@@ -274,6 +275,10 @@ def _classes(keys: "pd.Series[Any]", known: dict[str, tuple[str, str]]) -> _Pain
     table = known | {key: (str(key), _GREY) for key in keys.unique() if key not in known}
     index = keys.map({key: at for at, key in enumerate(table)}).to_numpy(np.intp)
     return _Paint(index, [color for _, color in table.values()], [n for n, _ in table.values()])
+
+
+def _is_dark(colors: NDArray[Any]) -> Any:
+    return colors[..., :3] @ [0.3, 0.59, 0.11] < 0.45
 
 
 def _layer(kind: str) -> int:

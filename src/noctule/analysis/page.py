@@ -16,11 +16,11 @@ import jinja2
 import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogFormatter, NullFormatter
 
-from noctule.analysis.style import STYLE, plain_number
+from noctule.analysis.style import STYLE, plain_log_ticks
 from noctule.formats.files import whole_folder, write_csv
-from noctule.metrics.labels import METRICS, Metric, format_value, metric
+from noctule.metrics.labels import METRICS, Metric, format_value, format_values, metric
 
 PAGE = "report.html"
 _ROWS_SHOWN = 60
@@ -97,7 +97,9 @@ class Page:
         for key, values in frame.items():
             about = known.get(str(key)) or _plain_column(str(key))
             lines.append(_column(values, about, mark_best))
-        rows = lines if transpose else list(zip(*lines, strict=True))
+        rows = lines if transpose else [list(row) for row in zip(*lines, strict=True)]
+        for at, head in enumerate(rows[0] if rows else ()):  # set over numbers, as they are
+            rows[0][at] = head._replace(number=all(row[at].number for row in rows[1:]))
         left_out = max(0, len(frame) - _ROWS_SHOWN)
         self._add("table", name=name, caption=caption, rows=rows, left_out=left_out, folded=folded)
 
@@ -179,22 +181,19 @@ def _column(values: "pd.Series[Any]", about: Metric, mark_best: bool) -> list[_C
     better = about.better if mark_best else None
     best = best_value(values, better)
     cells = []
-    for value in values.head(_ROWS_SHOWN).astype(object):
-        value = None if value is pd.NA else value
+    shown = [None if value is pd.NA else value for value in values.head(_ROWS_SHOWN).astype(object)]
+    for value, text in zip(shown, format_values(shown, about.unit), strict=True):
         marked = best is not None and isinstance(value, Real) and isclose(value, best)
         number = value is None or (isinstance(value, Real) and not isinstance(value, bool))
-        cells.append(_Cell(format_value(value, about.unit), number, marked))
+        cells.append(_Cell(text, number, marked))
     note = f"{better} is better" if better else ""
-    return [_Cell(about.label, all(cell.number for cell in cells), note=note), *cells]
+    return [_Cell(about.label, note=note), *cells]
 
 
 def _spell_out_log_ticks(figure: Figure) -> None:
     """Matplotlib writes these ticks as formulas, which the style has turned off."""
     for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
         if isinstance(axis.get_major_formatter(), LogFormatter):
-            low, high = sorted(axis.get_view_interval())
-            if axis.get_scale() == "log" and high < 100 * low:
-                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 5 * low else "all"))
-            axis.set_major_formatter(FuncFormatter(plain_number))
+            plain_log_ticks(axis)
         if isinstance(axis.get_minor_formatter(), LogFormatter):
             axis.set_minor_formatter(NullFormatter())

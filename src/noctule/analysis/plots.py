@@ -6,15 +6,23 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from noctule import metrics
 from noctule.analysis.results import Results, Sources, load_all
-from noctule.analysis.style import as_label, axes_or_new, legend, plain_number, time_axis
+from noctule.analysis.style import (
+    as_label,
+    axes_or_new,
+    legend,
+    plain_log_ticks,
+    plain_number,
+    time_axis,
+)
 from noctule.metrics.jobs import TAU
 from noctule.metrics.machine import Steps, bounded_window, busy_nodes, count_over_time
 from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.choices import choose
+from noctule.model.units import format_duration
 
 MAX_STEPS = 600
 """A curve with more steps than this is averaged, since a figure cannot show them apart."""
@@ -29,10 +37,9 @@ def plot_utilization(
     """The share of the nodes that normal jobs held, over time."""
     ax, loaded = axes_or_new(ax), load_all(runs)
     curves = [(busy_nodes(run.attempt_schedule), run.nodes or 1) for run in loaded]
-    _plot_steps(ax, loaded, curves, window)
+    _plot_steps(ax, loaded, curves, window, "Utilization")
     ax.set_ylim(0, max(1.03, ax.dataLim.y1))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.set_ylabel("Utilization")
     return ax
 
 
@@ -46,10 +53,9 @@ def plot_queue(
     """The jobs that were waiting, or the nodes that they asked for, over time."""
     ax, loaded = axes_or_new(ax), load_all(runs)
     label = choose("count", count, {"jobs": "Jobs waiting", "nodes": "Nodes asked for"})
-    _plot_steps(ax, loaded, [(_queue(run, count == "nodes"), 1) for run in loaded], window)
+    _plot_steps(ax, loaded, [(_queue(run, count == "nodes"), 1) for run in loaded], window, label)
     ax.set_ylim(0, max(1, ax.get_ylim()[1]))
     ax.locator_params(axis="y", integer=True)
-    ax.set_ylabel(label)
     return ax
 
 
@@ -59,13 +65,16 @@ def plot_utilization_distribution(
     """For each utilization, the share of the time that the machine spent at or below it."""
     ax, loaded = axes_or_new(ax), load_all(runs)
     lines: list[Artist] = []
-    for run in loaded:
+    for run, width in zip(loaded, _widths(loaded), strict=True):
         points = metrics.utilization_distribution(
             run.attempt_schedule, run.nodes, window=shared_window([run], window)
         )
         steps = [(0.0, 0.0), *points, (max(1.0, points[-1][0]), 1.0)] if points else []
-        lines += ax.step([x for x, _ in steps], [y for _, y in steps], where="post")
+        lines += ax.step(
+            [x for x, _ in steps], [y for _, y in steps], where="post", linewidth=width
+        )
     ax.set(xlabel="Utilization", ylabel="Share of the time at or below it", ylim=(0, 1.02))
+    ax.set_xlim(-0.02, max(1.0, ax.dataLim.x1) + 0.02)
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _name_runs(ax, lines, loaded)
@@ -95,8 +104,8 @@ def plot_slowdown(
     ax.set_ylabel("Mean bounded slowdown")
     if max((own.mean or 1 for bins in curves for own in bins), default=1) > 10:
         ax.set_yscale("log")
-        ax.yaxis.set(major_formatter=FuncFormatter(plain_number), minor_formatter=NullFormatter())
-    ax.set_ylim(bottom=0.9)
+        plain_log_ticks(ax.yaxis)
+    ax.set_ylim(0.9, max(2, ax.get_ylim()[1]))
     _name_runs(ax, lines, loaded)
     return ax
 
@@ -120,7 +129,7 @@ def plot_tradeoff(summaries: Mapping[str, Mapping[str, Any]], ax: Axes | None = 
     ax.set_xlabel("Mean bounded slowdown")
     if points and ax.dataLim.x1 > 10 * ax.dataLim.x0:
         ax.set_xscale("log")
-        ax.xaxis.set(major_formatter=FuncFormatter(plain_number), minor_formatter=NullFormatter())
+        plain_log_ticks(ax.xaxis)
     time_axis(ax, "Area-weighted response", "y")
     _name_points(ax, points)
     return ax
@@ -150,28 +159,39 @@ def _queue(run: Results, in_nodes: bool) -> Steps:
 
 
 def _plot_steps(
-    ax: Axes, runs: list[Results], curves: list[tuple[Steps, int]], window: Window | None
+    ax: Axes,
+    runs: list[Results],
+    curves: list[tuple[Steps, int]],
+    window: Window | None,
+    label: str,
 ) -> None:
     first, last = shared_window(runs, window)
     last = last if last > first else first + 1
     shown = [(steps.within((first, last)), scale) for steps, scale in curves]
     averaged = any(len(steps.times) > MAX_STEPS for steps, _ in shown)
     lines: list[Artist] = []
-    for steps, scale in shown:
+    for (steps, scale), width in zip(shown, _widths(runs), strict=True):
         edges, levels = np.array(steps.times), np.array(steps.levels[:-1]) / scale
         if averaged:
             integral = np.concatenate([[0], np.cumsum(levels * np.diff(edges))])
             grid = np.linspace(first, last, AVERAGES + 1)
             edges, levels = grid, np.diff(np.interp(grid, edges, integral)) / np.diff(grid)
         heights = np.append(levels, levels[-1])
-        [line] = ax.step(edges, heights, where="post", linewidth=1.1)
+        [line] = ax.step(edges, heights, where="post", linewidth=1.1 if averaged else width)
         lines.append(line)
         if len(runs) == 1:
             color = line.get_color()
             ax.fill_between(edges, heights, step="post", color=color, alpha=0.18, linewidth=0)
     ax.set_xlim(first, last)
+    stretch = format_duration((last - first) / AVERAGES)
+    ax.set_ylabel(f"{label}\n(means over {stretch})" if averaged else label)
     time_axis(ax)
     _name_runs(ax, lines, runs)
+
+
+def _widths(runs: list[Results]) -> list[float]:
+    """Each of a few curves is thinner than the one below it, so that both show where they agree."""
+    return [1.2 + 1.1 * at for at in range(len(runs))][::-1] if len(runs) < 4 else [1.2] * len(runs)
 
 
 def _name_runs(ax: Axes, lines: list[Artist], runs: list[Results]) -> None:

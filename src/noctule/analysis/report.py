@@ -5,7 +5,6 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from noctule import metrics
@@ -17,14 +16,11 @@ from noctule.analysis.sections import add_sections
 from noctule.analysis.style import as_label
 from noctule.formats.files import check_folder
 from noctule.metrics.jobs import TAU
-from noctule.metrics.labels import METRICS, Metric, format_value
+from noctule.metrics.labels import METRICS, Metric, format_values
 from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.errors import InputError
-from noctule.model.units import format_duration
+from noctule.model.units import parse_duration
 
-MAX_GANTT_CHARTS = 8
-CLOSE_UP_JOBS = 120
-"""The jobs that start in a close-up, which a chart gets when it shows five times as many."""
 _HEADLINE = (
     "mean_bounded_slowdown",
     "weighted_slowdown",
@@ -139,9 +135,13 @@ def report_page(
     for sentence in cautions(runs, table, scope.window):
         page.warning(sentence)
     _add_metrics(page, scope)
-    _add_gantt_charts(page, runs, scope.window, chosen_window((), zoom, 0), color)
-    _add_load(page, runs, scope.window)
-    _add_slowdown(page, runs, scope)
+    if any(len(run.attempts) for run in runs):
+        from noctule.analysis.report_gantt import add_gantt_charts  # evalys loads slowly
+
+        add_gantt_charts(page, runs, scope.window, chosen_window((), zoom, 0), color)
+        _add_load(page, runs, scope.window)
+    if table["mean_bounded_slowdown"].notna().any():
+        _add_slowdown(page, runs, scope)
     add_sections(page, runs, scope.window)
     _add_inputs(page, runs, table)
     return page
@@ -155,7 +155,7 @@ def _scope(
         if len(own) == 1 and None not in (ends := own.pop()):
             window = ends if ends[0] < ends[1] else None  # type: ignore[assignment,operator]
     if tau is None:
-        taus = {run.manifest.get("settings", {}).get("tau") or TAU for run in runs}
+        taus = {parse_duration(run.manifest.get("settings", {}).get("tau", TAU)) for run in runs}
         tau = taus.pop() if len(taus) == 1 else TAU
     submissions = (time for run in runs for time in run.jobs["submission_time"].tolist())
     return _Scope(chosen_window(submissions, window, trim or 0), tau)
@@ -180,7 +180,9 @@ def _title(runs: Sequence[Results]) -> str:
     names = [as_label(run.name) for run in runs]
     if len(runs) > 3:
         return f"{len(runs)} schedules compared"
-    return " against ".join(names) if len(runs) > 1 else f"Schedule of {names[0]}"
+    if len(runs) == 3:
+        return "{}, {} and {} compared".format(*names)
+    return " against ".join(names) if len(runs) == 2 else f"Schedule of {names[0]}"
 
 
 def _subtitle(runs: Sequence[Results], scope: _Scope) -> str:
@@ -193,8 +195,9 @@ def _subtitle(runs: Sequence[Results], scope: _Scope) -> str:
         what = f"{name}: " * bool(name) + f"{_count(jobs, 'job')} on {_count(nodes, 'node')}. "
     if scope.window is None:
         return f"{what}Measured from the first submission to the last end."
+    first, last = format_values(plots.shared_window(runs, scope.window), "s")
     return (
-        f"{what}Measured {_between(plots.shared_window(runs, scope.window))}: the use of the "
+        f"{what}Measured from {first} to {last}: the use of the "
         "machine in that window, and the jobs submitted in it, each followed to its end."
     )
 
@@ -222,7 +225,7 @@ def _add_metrics(page: Report, scope: _Scope) -> None:
     page.table(
         "comparison", shown.reset_index(), caption, columns=columns, mark_best=True, transpose=True
     )
-    if len(table) > 2:
+    if table["area_weighted_response"].count() > 2:
         caption = (
             "Towards the lower left is better: to the left for tiny jobs, down for large ones."
         )
@@ -230,61 +233,10 @@ def _add_metrics(page: Report, scope: _Scope) -> None:
             plots.plot_tradeoff({str(name): row.to_dict() for name, row in table.iterrows()}, ax)
 
 
-def _add_gantt_charts(
-    page: Page,
-    runs: Sequence[Results],
-    window: Window | None,
-    zoom: Window | None,
-    color: str | None,
-) -> None:
-    from noctule.analysis.gantt import plot_gantt  # loads evalys, which `compare` does without
-
-    page.heading("Gantt charts" if len(runs) > 1 else "Gantt chart")
-    first, last = plots.shared_window(runs, window)
-    whole = (first, last) if first < last else None
-    close_up = zoom or _busy_stretch(runs[0], (first, last))
-    text = "Each rectangle is a job on its nodes; white is idle."
-    if close_up:
-        text += f" The lower chart is a close-up of the framed time, {_between(close_up)}."
-    if len(runs) > MAX_GANTT_CHARTS:
-        text += f" Only the first {MAX_GANTT_CHARTS} runs are drawn."
-    page.text(text)
-    for run in runs[:MAX_GANTT_CHARTS]:
-        name = f"gantt-{run.name}" if len(runs) > 1 else "gantt"
-        size = (9, 5.8) if close_up else (9, 3.4)
-        caption = f"The schedule of {run.name}."
-        with page.figure(name, caption, size=size, nrows=1 + bool(close_up), squeeze=False) as axes:
-            plot_gantt(run, axes[0, 0], window=whole, color=color)
-            axes[0, 0].set_title(as_label(run.name, 70))
-            if close_up:
-                plot_gantt(run, axes[1, 0], window=close_up, color=color)
-                axes[0, 0].axvspan(*axes[1, 0].get_xlim(), fill=False, linewidth=1.2, zorder=5)
-
-
-def _busy_stretch(run: Results, window: Window) -> Window | None:
-    """Of the stretches in which `CLOSE_UP_JOBS` jobs start, the one in which jobs waited most.
-
-    Only stretches of a usual length compete: a burst of tiny jobs would make an empty close-up.
-    """
-    jobs = run.jobs[run.jobs["starting_time"].between(*window)].sort_values("starting_time")
-    if len(jobs) < 5 * CLOSE_UP_JOBS:
-        return None
-    starts = jobs["starting_time"].to_numpy()
-    lengths = starts[CLOSE_UP_JOBS:] - starts[:-CLOSE_UP_JOBS]
-    waited = np.cumsum(jobs["waiting_time"].to_numpy() > 0)
-    short, long = np.percentile(lengths, [50, 80])
-    usual = (short <= lengths) & (lengths <= long)
-    at = np.argmax(np.where(usual, waited[CLOSE_UP_JOBS:] - waited[:-CLOSE_UP_JOBS], -1))
-    return (float(starts[at]), float(starts[at] + lengths[at])) if lengths[at] else None
-
-
 def _add_load(page: Page, runs: Sequence[Results], window: Window | None) -> None:
     page.heading("Utilization and queue")
     first, last = plots.shared_window(runs, window)
-    caption = (
-        f"A curve with more than {plots.MAX_STEPS} steps is averaged over stretches of "
-        f"{format_duration((last - first) / plots.AVERAGES)}."
-    )
+    caption = "The share of the nodes that jobs held, and the jobs that waited meanwhile."
     shown = (first, last) if first < last else None
     with page.figure("utilization", caption, size=(9, 4.8), nrows=2, sharex=True) as (top, bottom):
         plots.plot_utilization(runs, top, window=shown)
@@ -359,13 +311,15 @@ def _add_inputs(page: Page, runs: Sequence[Results], table: pd.DataFrame) -> Non
 def _settings(run: Results) -> dict[str, str]:
     """Text, and without the folders of the author's machine, since the page will travel."""
     settings: Mapping[str, Any] = run.manifest.get("settings") or {"file": run.path}
-    texts = {key: format_value(value) for key, value in settings.items() if value is not None}
-    short = {key: Path(text).name if text[:1] == "/" else text for key, text in texts.items()}
-    return {"run": run.name, **short}
+    texts = {key: _as_text(value) for key, value in settings.items() if value is not None}
+    return {"run": run.name, **texts}
 
 
-def _between(window: Window) -> str:
-    return f"from {format_duration(window[0])} to {format_duration(window[1])}"
+def _as_text(setting: object) -> str:
+    if isinstance(setting, list):
+        return ", ".join(map(_as_text, setting))
+    text = str(setting)
+    return Path(text).name if Path(text).is_absolute() else text
 
 
 def _count(number: int, noun: str) -> str:

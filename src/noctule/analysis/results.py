@@ -162,14 +162,19 @@ def load_results(
         with TemporaryDirectory() as scratch:  # so that a run and its folder cannot differ
             source.save(Path(scratch, "run"))
             results = _load_folder(Path(scratch, "run"), allow_overlap)
-        results.path = None
+        results.path, results.name = None, results.manifest["policy"]
         return results
     if nodes is not None and nodes < 1:
         raise InputError(f"nodes is {nodes}; give the size of the machine, which is at least 1.")
     path = Path(source)
     folder = path.parent if path.name == "jobs.csv" else path
     if (folder / "manifest.json").is_file():
-        return _load_folder(folder, allow_overlap)
+        results = _load_folder(folder, allow_overlap)
+        if nodes not in (None, results.nodes):
+            results.warnings.append(
+                f"The run had {results.nodes:,} nodes, so --nodes {nodes} does not apply to it."
+            )
+        return results
     return _load_file(_jobs_file_in(path) if path.is_dir() else path, nodes, allow_overlap)
 
 
@@ -205,6 +210,11 @@ def _load_file(path: Path, nodes: int | None, allow_overlap: bool) -> Results:
         warnings.append(
             f"The file does not state the size of the machine. Its highest node id gives {size:,} "
             "nodes; if there were more, the utilization is too high: give --nodes."
+        )
+    if "attempts" in jobs and (pd.to_numeric(jobs["attempts"], errors="coerce") > 1).any():
+        raise InputError(
+            f"{path}: has only the last attempt of each job, so the utilization would be wrong; "
+            "give the run's whole folder."
         )
     name = re.sub(r"[_.-]?(out_)?(jobs)?(\.csv)?(\.gz)?$", "", path.name, count=1, flags=re.I)
     name = name or path.resolve().parent.name or path.name

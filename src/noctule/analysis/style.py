@@ -7,7 +7,8 @@ from typing import Any, Literal
 from matplotlib import cycler
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator, NullFormatter
 
 from noctule.model.units import DAY, HOUR, MINUTE
 
@@ -85,15 +86,28 @@ def legend(
         text.set(text=as_label(label, 32), parse_math=False, usetex=False)
 
 
-def time_axis(ax: Axes, label: str = "Time", axis: Literal["x", "y"] = "x") -> None:
-    """Label an axis whose data are seconds in the unit that suits its range. Draw first."""
-    low, high = ax.get_xlim() if axis == "x" else ax.get_ylim()
+def time_axis(
+    ax: Axes, label: str = "Time", axis: Literal["x", "y"] = "x", *, like: Axes | None = None
+) -> None:
+    """Label an axis whose data are seconds in the unit that suits its range. Draw first.
+
+    With `like`, it is the unit that suits those axes, of which these show a part.
+    """
+    low, high = (like or ax).get_xlim() if axis == "x" else (like or ax).get_ylim()
     units = ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes"))
     seconds, name = next((unit for unit in units if high - low >= 4 * unit[0]), (1.0, "seconds"))
     target = ax.xaxis if axis == "x" else ax.yaxis
     target.set_major_locator(_RoundUnits(seconds))
     target.set_major_formatter(FuncFormatter(lambda time, _: f"{time / seconds:,.12g}"))
     target.set_label_text(f"{label} ({name})")
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Write the ticks of a logarithmic axis as numbers, and give a short one enough of them."""
+    low, high = sorted(axis.get_view_interval())
+    if axis.get_scale() == "log" and high < 300 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 5 * low else "all"))
+    axis.set(major_formatter=FuncFormatter(plain_number), minor_formatter=NullFormatter())
 
 
 def plain_number(value: float, _position: int | None = None) -> str:

@@ -8,7 +8,7 @@ import typer
 
 from noctule.cli.options import Json, Out, Overwrite
 from noctule.cli.output import print_json, print_table, say, tell
-from noctule.metrics.labels import format_value, metric
+from noctule.metrics.labels import format_values, metric
 from noctule.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def command(
 def show(report: "Report") -> None:
     """Print the report's comparison and its warnings."""
     rows = [
-        (metric(key).label, *(format_value(value, metric(key).unit) for value in values))
+        (metric(key).label, *format_values(values, metric(key).unit))
         for key, values in report.headline.to_dict("list").items()
     ]
     print_table(rows, ["", *report.comparison.index])

@@ -39,6 +39,7 @@ _JOB_DETAILS: Columns = {
     **{name: [] for name in ("success", "execution_time", "waiting_time", "user", "backfilled")},
     **_OUTCOME,
 }
+_FINAL_STATES = {State.SUCCEEDED, State.FAILED, State.TIMED_OUT, State.KILLED, State.REJECTED}
 _FLAGS = {"": nan, "1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
 
 
@@ -173,6 +174,8 @@ def _job(row: Row) -> tuple[Any, ...]:
     if not submit >= 0:
         raise row.error("submission_time", f"is not a time from 0 on; {_RERUN}")
     state, success = intern(row.text("final_state").upper()), _flag(row, "success")
+    if state and state not in _FINAL_STATES:
+        raise row.error("final_state", f"is not a final state of Batsim's; {_RERUN}")
     if state == State.REJECTED or (
         not row.text("allocated_resources") and not _number(row, "starting_time") >= 0
     ):

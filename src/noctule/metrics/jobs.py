@@ -9,7 +9,7 @@ beside the area-weighted response (Goponenko et al. 2022) and the utilization.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from math import floor, inf, log10
 from operator import mul, sub
@@ -45,12 +45,8 @@ def bounded_slowdowns(
     jobs: JobTable, *, tau: float = TAU, window: Window | None = None
 ) -> list[float]:
     """max(1, (C - r) / max(p, tau)) for each job."""
-    if not 0 < tau < inf:
-        raise InputError(f"tau is {tau:g}; give a positive number of seconds, such as 10.")
     ran = schedule_of(jobs, window)
-    rows = zip(responses(ran), map(sub, ran.end, ran.start), strict=True)
-    # Conditions in place of max() halve the time, and every run pays for this line.
-    return [s if (s := f / (p if p > tau else tau)) > 1 else 1.0 for f, p in rows]
+    return bounded(responses(ran), map(sub, ran.end, ran.start), tau)
 
 
 def mean_wait(jobs: JobTable, *, window: Window | None = None) -> float | None:
@@ -140,6 +136,14 @@ def slowdown_by_area(
     ran = schedule_of(jobs, window)
     lows = [10 ** floor(log10(area)) if area >= 1 else 0 for area in areas(ran)]
     return _bins(lows, 10, bounded_slowdowns(ran, tau=tau))
+
+
+def bounded(responses: Iterable[float], runtimes: Iterable[float], tau: float) -> list[float]:
+    if not 0 < tau < inf:
+        raise InputError(f"tau is {tau:g}; give a positive number of seconds, such as 10.")
+    rows = zip(responses, runtimes, strict=True)
+    # Conditions in place of max() halve the time, and every run pays for this line.
+    return [s if (s := f / (p if p > tau else tau)) > 1.0 else 1.0 for f, p in rows]
 
 
 def areas(ran: Schedule) -> list[float]:

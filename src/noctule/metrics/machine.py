@@ -14,7 +14,7 @@ from math import floor, isinf
 from operator import sub
 from typing import NamedTuple
 
-from noctule.metrics.schedule import JobTable, Schedule, Window, schedule_of
+from noctule.metrics.schedule import JobTable, Schedule, Window, checked, schedule_of
 from noctule.model.errors import InputError
 from noctule.model.units import DAY, HOUR
 
@@ -143,7 +143,7 @@ def utilization_by_day_and_night(
 
 def _measured(ran: Schedule, window: Window | None) -> Window:
     if window is not None and not any(map(isinf, window)):
-        return window
+        return checked(window)
     return bounded_window(window, ran.submit, ran.end)
 
 

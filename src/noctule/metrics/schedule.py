@@ -44,7 +44,7 @@ def schedule_of(jobs: JobTable, window: Window | None = None) -> Schedule:
     ran = jobs if isinstance(jobs, Schedule) else _from_columns(jobs)
     if window is None:
         return ran
-    first, last = window
+    first, last = checked(window)
     return ran.where([first <= submit < last for submit in ran.submit])
 
 
@@ -72,7 +72,12 @@ def chosen_window(
         return trimmed_window(submissions, trim) if trim else None
     if trim:
         raise InputError("window and trim both choose what is measured; give only one of them.")
-    if not window[0] < window[1]:
+    return checked(window, may_be_instant=False)
+
+
+def checked(window: Window, *, may_be_instant: bool = True) -> Window:
+    """Trimming a workload whose jobs all arrive at once leaves an instant, which holds nothing."""
+    if not (window[0] < window[1] or (may_be_instant and window[0] == window[1])):
         raise InputError(
             f"the window from {window[0]:g} s to {window[1]:g} s is empty; "
             "give its start first, then a later end."

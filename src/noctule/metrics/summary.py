@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from operator import mul, sub
 from typing import Any
 
 from noctule.metrics import jobs as per_job
 from noctule.metrics.machine import bounded_window, useful_utilization, utilization_spread
 from noctule.metrics.schedule import Schedule, Window, chosen_window, schedule_of
-from noctule.model.job import Attempt, State
+from noctule.model.job import State
 from noctule.model.record import Record
 
 
@@ -20,21 +21,34 @@ def summarize(
     utilization counts every attempt, and no best-effort task.
     """
     rejected, succeeded = State.REJECTED, State.SUCCEEDED
-    submissions = [job.submit for job in record.jobs]
-    last = [job.attempts[-1] for job in record.jobs if job.attempts and job.state is not rejected]
-    every = [attempt for job in record.jobs for attempt in job.attempts]
-    jobs = _schedule(last)
-    attempts = (jobs if len(every) == len(last) else _schedule(every))._replace(
-        useful=[
-            (a.end - a.start if a.state is succeeded else 0.0) if a.useful is None else a.useful
-            for a in every
-        ]
-    )
+    submissions, unusual, submits, starts, ends, sizes, useful = [], [], [], [], [], [], []
+    # One visit to each job: they lie all over the memory, and a pass per column costs thrice this.
+    for job in record.jobs:
+        submissions.append(job.submit)
+        if job.state is not succeeded or len(job.attempts) > 1:
+            unusual.append(job)
+        for attempt in job.attempts:
+            submits.append(job.submit)
+            starts.append(attempt.start)
+            ends.append(attempt.end)
+            sizes.append(job.size)
+            if (kept := attempt.useful) is None:
+                kept = attempt.end - attempt.start if attempt.state is succeeded else 0.0
+            useful.append(kept)
+    jobs = attempts = Schedule(submits, starts, ends, sizes, useful)
+    if any(len(job.attempts) > (0 if job.state is rejected else 1) for job in unusual):
+        jobs = attempts.where(
+            [
+                attempt is job.attempts[-1] and job.state is not rejected
+                for job in record.jobs
+                for attempt in job.attempts
+            ]
+        )
     return summarize_schedules(
         jobs,
         attempts,
         submissions=submissions,
-        states=Counter([job.state for job in record.jobs]),
+        states=Counter(job.state for job in unusual),
         nodes=record.nodes,
         window=chosen_window(submissions, window, trim),
         tau=tau,
@@ -59,7 +73,9 @@ def summarize_schedules(
     measured = bounded_window(window, [first], [last])
     chosen = schedule_of(jobs, window)
     waits, responses = sorted(per_job.waits(chosen)), per_job.responses(chosen)
-    slowdowns, areas = per_job.bounded_slowdowns(chosen, tau=tau), per_job.areas(chosen)
+    runtimes = list(map(sub, chosen.end, chosen.start))
+    slowdowns = per_job.bounded(responses, runtimes, tau)
+    areas = list(map(mul, chosen.size, runtimes))
     spread = utilization_spread(attempts, nodes, window=measured)
     figures = {
         "jobs": len(submissions),
@@ -87,12 +103,3 @@ def summarize_schedules(
         "window_end": measured[1],
         "jobs_in_window": len(waits),
     }
-
-
-def _schedule(attempts: Sequence[Attempt]) -> Schedule:
-    return Schedule(
-        submit=[attempt.job.submit for attempt in attempts],
-        start=[attempt.start for attempt in attempts],
-        end=[attempt.end for attempt in attempts],
-        size=[attempt.job.size for attempt in attempts],
-    )

@@ -1,0 +1,74 @@
+"""The Gantt charts of a report: each run whole, and the same close-up of each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from noctule.analysis import plots
+from noctule.analysis.gantt import plot_gantt
+from noctule.analysis.page import Page
+from noctule.analysis.results import Results
+from noctule.analysis.style import as_label, time_axis
+from noctule.metrics.schedule import Window
+from noctule.model.units import format_duration
+
+MAX_GANTT_CHARTS = 8
+CLOSE_UP_JOBS = 120
+"""The jobs that start in a close-up, which a chart gets when it shows five times as many."""
+
+
+def add_gantt_charts(
+    page: Page,
+    runs: Sequence[Results],
+    window: Window | None,
+    zoom: Window | None,
+    color: str | None,
+) -> None:
+    page.heading("Gantt charts" if len(runs) > 1 else "Gantt chart")
+    first, last = plots.shared_window(runs, window)
+    whole = (first, last) if first < last else None
+    close_up = zoom or _busy_stretch(runs[0], (first, last))
+    text = "Each rectangle is a job on its nodes; white is idle."
+    if close_up:
+        text += f" The lower chart shows the {format_duration(close_up[1] - close_up[0])} marked ▼."
+    if len(runs) > MAX_GANTT_CHARTS:
+        text += f" Only the first {MAX_GANTT_CHARTS} runs are drawn."
+    page.text(text)
+    for run in runs[:MAX_GANTT_CHARTS]:
+        name = f"gantt-{run.name}" if len(runs) > 1 else "gantt"
+        size = (9, 5.8) if close_up else (9, 3.4)
+        caption = f"The schedule of {run.name}."
+        with page.figure(name, caption, size=size, nrows=1 + bool(close_up), squeeze=False) as axes:
+            plot_gantt(run, axes[0, 0], window=whole, color=color)
+            axes[0, 0].set_title(as_label(run.name, 70), pad=11)
+            if close_up:
+                plot_gantt(run, axes[1, 0], window=close_up, color=color)
+                _mark_close_up(*axes[:, 0])
+
+
+def _mark_close_up(whole: Axes, part: Axes) -> None:
+    time_axis(part, like=whole)
+    whole.set_xlabel("")
+    first, last = np.clip(part.get_xlim(), *whole.get_xlim())
+    if first < last:
+        whole.axvspan(first, last, fill=False, linewidth=0.9, zorder=5)
+        on_top = {"transform": whole.get_xaxis_transform(), "ha": "center", "va": "bottom"}
+        whole.text((first + last) / 2, 1, "▼", fontsize=7, **on_top)
+
+
+def _busy_stretch(run: Results, window: Window) -> Window | None:
+    """Of the stretches in which `CLOSE_UP_JOBS` jobs start, the one in which jobs waited most.
+
+    Only stretches of a usual length compete: a burst of tiny jobs would make an empty close-up.
+    """
+    jobs = run.jobs[run.jobs["starting_time"].between(*window)].sort_values("starting_time")
+    if len(jobs) < 5 * CLOSE_UP_JOBS:
+        return None
+    starts = jobs["starting_time"].to_numpy()
+    lengths = starts[CLOSE_UP_JOBS:] - starts[:-CLOSE_UP_JOBS]
+    waited = np.cumsum(jobs["waiting_time"].to_numpy() > 0)
+    short, long = np.percentile(lengths, [50, 80])
+    usual = (short <= lengths) & (lengths <= long)
+    at = np.argmax(np.where(usual, waited[CLOSE_UP_JOBS:] - waited[:-CLOSE_UP_JOBS], -1))
+    return (float(starts[at]), float(starts[at] + lengths[at])) if lengths[at] else None

@@ -1,0 +1,70 @@
+"""The summary of a run, from memory and from its folder."""
+
+import pytest
+from pytest import approx
+
+from noctule import Agent, Busy, JobSpec, Workload, simulate
+from noctule.analysis import load_results
+
+
+def workload(nodes, *rows):
+    """Rows of (submission, nodes, run time, limit)."""
+    jobs = [JobSpec(str(at), r, q, limit, Busy(p)) for at, (r, q, p, limit) in enumerate(rows)]
+    return Workload(jobs, nodes)
+
+
+def figures(run, *keys, **scope):
+    """The figures in memory, once those from the files are found to be the same."""
+    again = load_results(run).measure(**scope)
+    assert again == approx({key: run.summary[key] for key in again})
+    return [run.summary[key] for key in keys]
+
+
+def test_a_job_cut_at_its_limit_is_busy_but_not_useful():
+    run = simulate(workload(2, (100, 2, 30, 20), (100, 1, 20, 20), (100, 3, 5, 5)))
+    assert figures(run, "jobs", "rejected", "timed_out", "makespan") == [3, 1, 1, 40]
+    assert figures(run, "utilization", "useful_utilization") == [60 / 80, 20 / 80]
+    assert figures(run, "mean_wait", "p95_wait", "max_response") == [10, 19, 40]
+    assert figures(run, "area_weighted_response") == approx([(40 * 20 + 20 * 40) / 60])
+    assert figures(run, "mean_bounded_slowdown", "weighted_slowdown") == approx([1.5, 80 / 60])
+
+
+class KillAtThree(Agent):
+    def __init__(self, reject):
+        self.reject = reject
+
+    def on_begin(self, cluster):
+        cluster.call_at(3, lambda: self.kill(cluster))
+
+    def kill(self, cluster):
+        [attempt] = cluster.running
+        cluster.kill(attempt.job, resubmit=True)
+        if self.reject:
+            cluster.reject(attempt.job)
+
+
+def test_a_resubmitted_job_counts_once_and_all_its_attempts_hold_nodes():
+    agent = KillAtThree(reject=False)
+    run = simulate(workload(1, (0, 1, 10, 20)), agents=[agent])
+    assert figures(run, "jobs", "killed", "mean_wait", "mean_response") == [1, 0, 3, 13]
+    assert figures(run, "utilization", "useful_utilization") == [1, 10 / 13]
+    assert load_results(run).jobset().df["execution_time"].tolist() == [3, 10]
+
+
+def test_a_job_that_is_rejected_after_an_attempt_enters_no_mean():
+    agent = KillAtThree(reject=True)
+    run = simulate(workload(1, (0, 1, 10, 20), (0, 1, 7, 20)), agents=[agent])
+    assert figures(run, "rejected", "mean_response", "utilization") == [1, 10, 1]
+
+
+@pytest.mark.parametrize("scope", [{"window": (10, 90)}, {"trim": 0.1}])
+def test_a_window_follows_its_jobs_to_their_end(scope):
+    run = simulate(workload(1, (0, 1, 20, 99), (60, 1, 50, 99), (100, 1, 1, 99)), **scope)
+    keys = "window_start", "window_end", "jobs_in_window", "mean_response", "utilization"
+    assert figures(run, *keys, **scope) == [10, 90, 1, 50, (10 + 30) / 80]
+
+
+def test_a_run_in_which_nothing_ran_has_no_values():
+    run = simulate(workload(2, (0, 3, 5, 5), (4, 3, 5, 5)))
+    keys = "makespan", "utilization", "utilization_variance", "mean_wait", "mean_bounded_slowdown"
+    assert figures(run, *keys) == [None] * 5
