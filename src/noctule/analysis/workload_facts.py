@@ -1,8 +1,9 @@
 """What a workload looks like, in figures."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from itertools import islice
 from math import fsum, inf
 from typing import Any
 
@@ -15,6 +16,7 @@ from noctule.model.workload import Workload
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
+_PARTITIONS_SHOWN = 8
 
 TOTALS = {
     "jobs": Metric("Jobs", "count"),
@@ -39,12 +41,12 @@ SPREADS = {
 STATISTICS = ("min", "median", "mean", "p95", "max")
 
 
-def describe_workload(workload: Workload, nodes: int | None = None) -> dict[str, Any]:
+def describe_workload(workload: Workload) -> dict[str, Any]:
     """Totals, spreads and arrivals. A figure that the workload does not tell is None.
 
-    Run times are cut at the limit, as in a run. `nodes` replaces the workload's own machine size.
+    Run times are cut at the limit, as in a run.
     """
-    jobs, nodes, epoch = workload.jobs, nodes or workload.nodes, workload.start_epoch
+    jobs, nodes, epoch = workload.jobs, workload.nodes, workload.start_epoch
     timed = all(job.runtime is not None for job in jobs)
     clock = [] if epoch is None else [epoch + job.submit for job in jobs]
     hours = Counter(int(time % DAY // HOUR) for time in clock)
@@ -99,13 +101,23 @@ def totals_in_words(facts: dict[str, Any]) -> dict[str, str]:
     return {about.label: format_value(value, about.unit) for about, value in known}
 
 
-def spreads_in_words(facts: dict[str, Any]) -> list[list[str]]:
-    """A row for each spread that has values: its label, then its `STATISTICS`."""
-    return [
+def tables_in_words(facts: dict[str, Any]) -> Iterator[tuple[list[str], list[list[str]]]]:
+    """The header and the rows of the spreads, the arrivals and the partitions, where known."""
+    spreads = [
         [about.label, *(format_value(facts[key][name], about.unit) for name in STATISTICS)]
         for key, about in SPREADS.items()
         if facts[key]
     ]
+    if spreads:
+        yield ["", *STATISTICS], spreads
+    counts = []
+    if hours := facts["arrivals_by_hour"]:
+        counts.append(("Hours", {f"{h}-{h + 3}": sum(hours[h : h + 3]) for h in range(0, 24, 3)}))
+        counts.append(("Day", facts["arrivals_by_day"]))
+    if len(facts["partitions"]) > 1:
+        counts.append(("Partition", dict(islice(facts["partitions"].items(), _PARTITIONS_SHOWN))))
+    for name, jobs in counts:
+        yield [name, *jobs], [["Jobs", *map(format_value, jobs.values())]]
 
 
 def _spread(values: Iterable[float]) -> dict[str, float | None] | None:

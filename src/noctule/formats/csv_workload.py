@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from math import inf
 from pathlib import Path
 
-from noctule.formats.files import write_csv
 from noctule.formats.job_tables import JobList, moment, open_table, size_column
 from noctule.formats.tables import Row
 from noctule.model.workload import Workload
@@ -92,27 +91,3 @@ def _time(row: Row, column: str, dated: bool | None) -> float | None:
         kind = "a date" if dated else "in seconds"
         raise row.error(column, f"is not {kind}, as the first submission is; write all times alike")
     return moment(row, column)
-
-
-def write_csv_workload(workload: Workload, path: Path) -> None:
-    """Write jobs that have run times, in seconds. An empty cell is no limit, or is unknown."""
-    rows = (
-        (
-            job.id,
-            plain(job.submit),
-            job.size,
-            plain(job.runtime),
-            plain(job.walltime),
-            plain(job.recorded_wait),
-            *(getattr(job, name) for name in _LABELS),
-        )
-        for job in workload.jobs
-    )
-    write_csv(path, ["job_id", "submit", "nodes", "runtime", "walltime", "wait", *_LABELS], rows)
-
-
-def plain(seconds: float | None) -> float | None:
-    """A time as it is best written: whole if it is whole, and None if it is endless."""
-    if seconds is None or seconds == inf:
-        return None
-    return int(seconds) if seconds % 1 == 0 else seconds

@@ -1,9 +1,12 @@
-"""What a workload asks of a machine, before any simulation."""
+"""What a workload asks of a machine, before any simulation, and what its log recorded."""
 
 from collections.abc import Sequence
 from math import fsum
 
+from noctule.model.units import MINUTE
 from noctule.model.workload import JobSpec
+
+DIVERGENT_RATIO, DIVERGENT_GAP = 2.0, 10 * MINUTE
 
 
 def served_time(job: JobSpec) -> float | None:
@@ -26,3 +29,9 @@ def offered_load(jobs: Sequence[JobSpec], nodes: int) -> float | None:
 
 def area(job: JobSpec) -> float:
     return job.size * (served_time(job) or 0.0)
+
+
+def waits_diverge(recorded: float, simulated: float) -> bool:
+    """Whether two mean waits differ both by a large factor and by a time that users notice."""
+    low, high = sorted((recorded, simulated))
+    return high > DIVERGENT_RATIO * low and high - low > DIVERGENT_GAP

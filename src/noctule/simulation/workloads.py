@@ -18,7 +18,8 @@ from noctule.simulation.settings import Setting, Settings, flag_of
 
 Source: TypeAlias = str | Path | Workload | Mapping[str, Any]
 
-READING: dict[str, Setting[Any]] = {s.name: s for s in (NODES, SEED, *selection.FEATURE.settings)}
+_READING: tuple[Setting[Any], ...] = (NODES, SEED, *selection.FEATURE.settings)
+READING = {setting.name: setting for setting in _READING}
 """The settings that bear on a workload before it is run."""
 _DEEPEST_RECIPE = 10
 
@@ -56,11 +57,18 @@ def load_workload(
         return source
     if not isinstance(source, str | Path | Mapping):
         raise InputError("a run needs a workload: a log, a Batsim workload or a recipe.")
-    if isinstance(source, Mapping):
+    if isinstance(source, Mapping) or is_recipe(source):
         return _draw(source, settings, seed, inputs, depth)
-    if suffix_of(Path(source)) == ".toml":
-        return _draw(Path(source), settings, seed, inputs, depth)
     return read_jobs(Path(source), **_for_readers(settings))
+
+
+def is_recipe(source: object) -> bool:
+    """Whether the jobs depend on the seed."""
+    if isinstance(source, list | tuple):
+        return any(map(is_recipe, source))
+    if isinstance(source, str | Path):
+        return suffix_of(Path(source)) == ".toml"
+    return isinstance(source, Mapping)
 
 
 def _for_readers(settings: Settings) -> dict[str, Any]:
@@ -69,13 +77,18 @@ def _for_readers(settings: Settings) -> dict[str, Any]:
 
 
 def _draw(
-    source: Path | Mapping[str, Any], settings: Settings, seed: int, inputs: list[Path], depth: int
+    source: str | Path | Mapping[str, Any],
+    settings: Settings,
+    seed: int,
+    inputs: list[Path],
+    depth: int,
 ) -> Workload:
     from noctule.formats.recipe import read_recipe, read_samples
     from noctule.generators import generate
 
-    if isinstance(source, Path):
-        (recipe, samples), folder, place = read_recipe(source), source.parent, f"{source}: "
+    if isinstance(source, str | Path):
+        (recipe, samples), folder = read_recipe(Path(source)), Path(source).parent
+        place = f"{source}: "
     else:
         (recipe, samples), folder, place = read_samples(source, Path()), Path(), ""
     inputs += samples

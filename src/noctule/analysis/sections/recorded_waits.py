@@ -8,12 +8,11 @@ import pandas as pd
 from noctule.analysis.page import Page
 from noctule.analysis.results import Results
 from noctule.analysis.style import legend, time_axis
+from noctule.metrics.demand import waits_diverge
 from noctule.metrics.labels import Metric
 from noctule.metrics.schedule import Window
-from noctule.model.units import MINUTE, format_duration
+from noctule.model.units import format_duration
 
-DIVERGENT_RATIO, DIVERGENT_GAP = 2.0, 10 * MINUTE
-"""Two mean waits diverge when they differ by more than this factor and by more than this time."""
 FEWEST_JOBS = 30
 """A class of sizes with fewer jobs gives no warning of its own."""
 
@@ -93,7 +92,7 @@ def waits_by_size(run: Results, window: Window | None = None) -> pd.DataFrame:
 def _divergence(table: pd.DataFrame) -> str | None:
     means = table[["recorded_mean", "simulated_mean"]]
     low, high = means.min(axis=1), means.max(axis=1)
-    apart = (high > DIVERGENT_RATIO * low) & (high - low > DIVERGENT_GAP)
+    apart = pd.Series(map(waits_diverge, low, high), table.index)
     diverging = table[apart & ((table["jobs"] >= FEWEST_JOBS) | (table["size"] == "all"))]
     if diverging.empty:
         return None

@@ -1,0 +1,78 @@
+"""`noctule advise capacity`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from noctule.cli.options import Json, OptionalOut, Overwrite, with_settings
+from noctule.cli.output import print_json, print_table, progress_bar, say, tell, warn
+from noctule.formats.files import check_folder
+from noctule.metrics.labels import METRICS, format_value
+from noctule.simulation.capacity import NOT_FOR_CAPACITY, Capacity, find_capacity, parse_target
+
+
+@with_settings(lambda setting: setting.name in NOT_FOR_CAPACITY)
+def command(
+    settings: dict[str, Any],
+    log: Annotated[Path, typer.Argument(metavar="LOG", help="A log or a recipe.")],
+    target: Annotated[
+        list[str],
+        typer.Option(metavar="'FIGURE<VALUE'", help="Such as 'p95_wait<4h'. It can be repeated."),
+    ],
+    growth: Annotated[
+        str, typer.Option(metavar="N%|Nx", help="Of the demand, such as 20% or 1.2x.")
+    ] = "0%",
+    draws: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="Seeds that must all meet it. Default: 3 with growth or a recipe."
+        ),
+    ] = None,
+    out: OptionalOut = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Find the smallest machine that meets a target, under rigid replay and with feedback.
+
+    --nodes is the present machine. --out adds a page with every size that was tried.
+    """
+    if out is not None:
+        check_folder(out, marker="report.html", overwrite=overwrite)
+    wanted = ", ".join(target)
+    with progress_bar("Sizes tried") as progress:
+        advice = find_capacity(
+            log, wanted, growth=growth, draws=draws, progress=progress, **settings
+        )
+    bounds = {bound.metric: bound.value for bound in parse_target(wanted)}
+    question = f"Target {wanted}, at {advice.growth:g} times the demand"
+    question += f"; the worst of {advice.draws} draws." if advice.draws > 1 else "."
+    if json:
+        print_json({"target": wanted, **asdict(advice)})
+    else:
+        say(question + "\n")
+        _print(advice, list(dict.fromkeys([*bounds, "mean_wait", "utilization", "mean_lateness"])))
+    if out is not None:
+        from noctule.analysis.capacity_page import capacity_page
+
+        page = capacity_page(question, bounds, advice.nodes, advice.trials, advice.warnings)
+        tell(f"Wrote {page.write(out, overwrite=overwrite)}.")
+
+
+def _print(advice: Capacity, keys: list[str]) -> None:
+    trials = {(trial["replay"], trial["nodes"]): trial for trial in advice.trials}
+    shown = [("Present", replay, advice.present_nodes) for replay in advice.nodes]
+    shown += [("Smallest", replay, nodes) for replay, nodes in advice.nodes.items()]
+    rows = [
+        [
+            *(machine, replay, f"{nodes:,}", "yes" if trial["met"] else "no"),
+            *(format_value(trial[key], METRICS[key].unit) for key in keys),
+        ]
+        for machine, replay, nodes in shown
+        if (trial := trials.get((replay, nodes)))
+    ]
+    header = ["Machine", "Replay", "Nodes", "Met", *(METRICS[key].label for key in keys)]
+    print_table(rows, header, left=(0, 1))
+    for warning in advice.warnings:
+        warn(warning)

@@ -1,0 +1,180 @@
+"""Writing a workload as SWF, CSV, `sacct` output or Batsim JSON, and saying what that loses."""
+
+import gzip
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from math import inf
+from pathlib import Path
+
+from noctule.formats.batsim_workload import write_batsim_workload
+from noctule.formats.files import whole_file, write_csv
+from noctule.formats.swf import NAMED
+from noctule.formats.workload_files import suffix_of
+from noctule.model.choices import choose
+from noctule.model.errors import InputError
+from noctule.model.profiles import Delay
+from noctule.model.workload import JobSpec, Workload
+
+FORMATS = {"swf": ".swf", "csv": ".csv", "sacct": ".sacct", "batsim4": ".json", "batsim5": None}
+"""Name -> the suffix that chooses it."""
+_LABELS = ("user", "account", "partition", "application")
+_NUMBER = re.compile(r"[1-9]\d{0,8}", re.ASCII)
+_BREAKS_A_FIELD = re.compile(r"[|\r\n]")
+
+
+def choose_format(path: Path, to: str | None) -> str:
+    if to is not None:
+        return choose("format", to, {name: name for name in FORMATS})
+    for name, suffix in FORMATS.items():
+        if suffix == suffix_of(path):
+            return name
+    raise InputError(
+        f"{path}: its name does not tell the format; end it with "
+        f"{', '.join(filter(None, FORMATS.values()))}, or add --to {'|'.join(FORMATS)}."
+    )
+
+
+def write_workload(
+    workload: Workload, path: str | Path, to: str | None = None, *, overwrite: bool = False
+) -> list[str]:
+    """Write a file, whole or not at all, and give a sentence for each thing that it cannot hold.
+
+    Args:
+        path: Its suffix chooses the format, and a further `.gz` compresses it.
+        to: `swf`, `csv`, `sacct`, `batsim4` or `batsim5`, whatever the suffix.
+    """
+    path, jobs = Path(path), workload.jobs
+    to = choose_format(path, to)
+    if len({job.id for job in jobs}) < len(jobs):
+        [(repeated, _)] = Counter(job.id for job in jobs).most_common(1)
+        raise InputError(f"{workload.name}: several jobs have the id {repeated!r}; rename them.")
+    if to.startswith("batsim"):
+        write_batsim_workload(workload, path, int(to[-1]), overwrite=overwrite)
+        unsized = "The size of the machine is unknown, so nb_res is the largest job; give --nodes."
+        return [] if workload.nodes else [unsized]
+    if job := next((job for job in jobs if job.runtime is None), None):
+        raise InputError(
+            f"{workload.name}: the run time of job {job.id} depends on the platform, and {to} "
+            "holds only run times; write Batsim JSON, or run it and convert the run's jobs.csv."
+        )
+    with whole_file(path, overwrite=overwrite) as draft:
+        if to == "csv":
+            columns = ["job_id", "submit", "nodes", "runtime", "walltime", "wait", *_LABELS]
+            write_csv(draft, columns, map(_csv_row, jobs))
+        else:
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(_swf_lines(workload) if to == "swf" else _sacct_lines(workload))
+        if path.suffix.lower() == ".gz":
+            draft.write_bytes(gzip.compress(draft.read_bytes(), 6, mtime=0))
+    return list(_losses(workload, to))
+
+
+def _losses(workload: Workload, to: str) -> Iterator[str]:
+    jobs = workload.jobs
+    delays = [(job.profile, job) for job in jobs if isinstance(job.profile, Delay)]
+    counts = {
+        "have further fields, which are left out": sum(bool(job.extra) for job in jobs),
+        "have a return code, which is left out": sum(delay.ret != 0 for delay, _ in delays),
+        "take no time, and will be dropped on reading": sum(not d.seconds for d, _ in delays),
+        "have a delay equal to their limit: Batsim kills them, but in a log they succeed": sum(
+            type(delay) is Delay and delay.seconds == job.walltime for delay, job in delays
+        ),
+    }
+    if to == "sacct":
+        unknown = sum(job.recorded_wait is None for job in jobs)
+        counts["have no recorded wait, and start as they are submitted"] = unknown % (
+            len(jobs) or 1
+        )
+        counts["have times that were rounded to seconds"] = sum(
+            any(time % 1 > 0 for time in (j.submit, d.seconds, j.walltime, j.recorded_wait or 0))
+            for d, j in delays
+        )
+        counts["have a character in an id or a name that was replaced by _"] = sum(
+            "." in j.id or any(_BREAKS_A_FIELD.search(getattr(j, name) or "") for name in NAMED)
+            for j in jobs
+        )
+    yield from (f"{n:,} of {len(jobs):,} jobs {what}." for what, n in counts.items() if n)
+    if to != "swf" and workload.nodes:
+        yield f"The file cannot hold the machine's size: run it with --nodes {workload.nodes}."
+
+
+def _plain(seconds: float | None) -> float | None:
+    """A time as it is best written: whole if it is whole, and None if it is endless."""
+    if seconds is None or seconds == inf:
+        return None
+    return int(seconds) if seconds % 1 == 0 else seconds
+
+
+def _csv_row(job: JobSpec) -> tuple[object, ...]:
+    times = map(_plain, (job.runtime, job.walltime, job.recorded_wait))
+    labels = (getattr(job, name) for name in _LABELS)
+    return job.id, _plain(job.submit), job.size, *times, *labels
+
+
+def _swf_lines(workload: Workload) -> Iterator[str]:
+    """A node is written as a processor. Names get numbers, which header comments explain."""
+    jobs = workload.jobs
+    numbers = {field: _numbered(getattr(job, field) for job in jobs) for field in NAMED}
+    yield "; Version: 2.2\n"
+    yield "; Conversion: Noctule\n"
+    yield f"; MaxJobs: {len(jobs)}\n; MaxRecords: {len(jobs)}\n"
+    if workload.nodes:
+        yield f"; MaxNodes: {workload.nodes}\n; MaxProcs: {workload.nodes}\n"
+    if workload.start_epoch is not None:  # which is local time already
+        yield f"; UnixStartTime: {round(workload.start_epoch)}\n; TimeZone: 0\n"
+    for field, by_name in numbers.items():
+        for name, number in by_name.items():
+            if name is not None and name != str(number):
+                yield f"; Name: {field} {number} {json.dumps(name)}\n"
+    ids, users, accounts, applications, partitions = numbers.values()
+    for job in jobs:
+        submit, wait, runtime = map(_swf_time, (job.submit, job.recorded_wait, job.runtime))
+        yield (
+            f"{ids[job.id]} {submit} {wait} {runtime} "
+            f"{job.size} -1 -1 {job.size} {_swf_time(job.walltime)} -1 -1 {users[job.user]} "
+            f"{accounts[job.account]} {applications[job.application]} -1 "
+            f"{partitions[job.partition]} -1 -1\n"
+        )
+
+
+def _numbered(names: Iterable[str | None]) -> dict[str | None, int]:
+    """Names that are numbers keep them, and the others take the next free ones."""
+    distinct = [name for name in dict.fromkeys(names) if name is not None]
+    numbers: dict[str | None, int] = {n: int(n) for n in distinct if _NUMBER.fullmatch(n)}
+    words = [name for name in distinct if name not in numbers]
+    numbers |= {name: n for n, name in enumerate(words, max(numbers.values(), default=0) + 1)}
+    return numbers | {None: -1}
+
+
+def _swf_time(seconds: float | None) -> float:
+    value = _plain(seconds)
+    return -1 if value is None else value
+
+
+def _sacct_lines(workload: Workload) -> Iterator[str]:
+    """Slurm has no word for an unknown start, so a workload with no waits has no such column."""
+    waits = any(job.recorded_wait is not None for job in workload.jobs)
+    origin = datetime(1970, 1, 1) + timedelta(seconds=round(workload.start_epoch or 0))
+    yield "JobID|Submit|" + "Start|" * waits
+    yield "Elapsed|Timelimit|NNodes|User|Account|Partition|JobName\n"
+    for job in workload.jobs:
+        submit = round(job.submit)
+        moments = [submit, submit + round(job.recorded_wait or 0)][: 1 + waits]
+        cells = [
+            job.id.replace(".", "_"),  # a point would make it a step
+            *((origin + timedelta(seconds=moment)).isoformat() for moment in moments),
+            *map(_slurm_time, (job.runtime or 0, job.walltime)),
+            str(job.size),
+            *(getattr(job, name) or "" for name in _LABELS),
+        ]
+        yield "|".join(_BREAKS_A_FIELD.sub("_", cell) for cell in cells) + "\n"
+
+
+def _slurm_time(seconds: float) -> str:
+    if seconds == inf:
+        return "UNLIMITED"
+    days, rest = divmod(max(round(seconds), seconds > 0), 86400)
+    return f"{days}-" * (days > 0) + f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
