@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from noctule.model.profiles import Busy
     from noctule.model.workload import JobSpec, Workload
     from noctule.simulation.run import Run
+    from noctule.simulation.serve import serve
     from noctule.simulation.simulate import simulate
+    from noctule.simulation.workloads import read_workload
 
 _HOMES = {
     "core.agent": "Agent",
@@ -29,7 +31,9 @@ _HOMES = {
     "model.profiles": "Busy",
     "model.workload": "JobSpec Workload",
     "simulation.run": "Run",
+    "simulation.serve": "serve",
     "simulation.simulate": "simulate",
+    "simulation.workloads": "read_workload",
 }
 
 __all__ = [
@@ -51,6 +55,8 @@ __all__ = [
     "State",
     "Workload",
     "__version__",
+    "read_workload",
+    "serve",
     "simulate",
 ]
 

@@ -51,9 +51,10 @@ class _SettingsCommand(TyperCommand):
                 with formatter.section(title):
                     formatter.write_dl(rows)
         formatter.write_paragraph()
+        others = "Any other flag is an argument of the policy's constructor. "
         formatter.write_text(
-            "Any other flag is an argument of the policy's constructor. Durations take units, as "
-            "in 90, 60m or 10y. `noctule list` shows the names to choose from."
+            f"{others * ('policy' not in self.omitted)}Durations take units, as in 90, 60m or 10y. "
+            "`noctule list` shows the names to choose from."
         )
 
 

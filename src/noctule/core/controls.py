@@ -48,6 +48,14 @@ def attempt_on(cluster: Cluster, node: int) -> Attempt | None:
     return next((attempt for attempt in cluster._running if node in attempt.nodes), None)
 
 
+def would_fit_without(cluster: Cluster, job: Job, attempt: Attempt) -> bool:
+    """Whether the job could start now if this attempt were stopped and every promise dropped."""
+    plan = cluster.plan.copy()
+    plan.release_all()
+    plan._ended(attempt)
+    return plan.fits(job)
+
+
 def listen(cluster: Cluster, job: Job) -> list[str]:
     """The list to which `cluster.explain` adds its reasons for this job."""
     return cluster._reasons.setdefault(job, [])

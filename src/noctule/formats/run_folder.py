@@ -20,7 +20,7 @@ JOB_COLUMNS = (
     *("requested_time", "success", "final_state", "starting_time", "execution_time"),
     *("finish_time", "waiting_time", "turnaround_time", "stretch", "allocated_resources"),
     *("consumed_energy", "metadata"),  # Batsim 4's columns end here
-    *("user", "backfilled", "attempts", "useful_time"),
+    *("user", "backfilled", "attempts", "useful_time", "recorded_wait"),
 )
 ATTEMPT_COLUMNS = (
     *("job_id", "workload_name", "attempt", "starting_time", "finish_time", "requested_time"),
@@ -52,21 +52,12 @@ def job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
                 (end - submit) / ran if ran else None, str(last.nodes),
                 -1.0 if energy is None else energy, None,
                 spec.user, None if job.backfilled is None else int(job.backfilled),
-                len(attempts), useful,
+                len(attempts), useful, spec.recorded_wait,
             )  # fmt: skip
         else:
             limit = -1.0 if job.walltime == inf else job.walltime
-            row = (
-                job.id,
-                spec.workload,
-                spec.profile_name,
-                submit,
-                job.size,
-                limit,
-                0,
-                state.value,
-            )
-            row += (None,) * 9 + (spec.user, None, 0, None)
+            row = (job.id, spec.workload, spec.profile_name, submit, job.size, limit, 0)
+            row += (state.value, *(None,) * 9, spec.user, None, 0, None, spec.recorded_wait)
         yield row + tuple(column.get(job) for column in further) if further else row
 
 

@@ -33,7 +33,10 @@ class CallAt:
 
 @dataclass(slots=True)
 class Register:
-    """Submit a dynamic job, with its profile. Its key is `spec.workload!spec.id`."""
+    """Submit a dynamic job, with its profile. Its key is `protocol.codec.key_of` its names.
+
+    A `profile_name` says that the workload file holds this very profile under that name.
+    """
 
     spec: JobSpec
 

@@ -62,6 +62,14 @@ class AvailabilityChanged:
 
 
 @dataclass(slots=True)
+class Unknown:
+    """An external event that means nothing to Noctule."""
+
+    time: float
+    kind: str
+
+
+@dataclass(slots=True)
 class NoMoreJobs:
     """Every job of the workload files has been submitted."""
 
@@ -81,6 +89,7 @@ Event: TypeAlias = (
     | Called
     | PstateChanged
     | AvailabilityChanged
+    | Unknown
     | NoMoreJobs
     | Ended
 )

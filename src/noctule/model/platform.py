@@ -9,7 +9,10 @@ from noctule.model.errors import InputError
 
 @dataclass(frozen=True, slots=True)
 class Host:
-    """A compute or storage host. `speeds` has flops per second and core, for each power state."""
+    """A compute or storage host. `speeds` has flops per second and core, for each power state.
+
+    A host that only Batsim 4's first message describes has no speeds, and 0 cores.
+    """
 
     id: int
     name: str
@@ -22,6 +25,11 @@ class Host:
     @property
     def speed(self) -> float:
         """Flops per second and core in the initial power state."""
+        if not self.speeds:
+            raise InputError(
+                "Batsim 4 does not tell the speed of its hosts; give `noctule serve` the same "
+                "file with --platform."
+            )
         return self.speeds[self.pstate]
 
 

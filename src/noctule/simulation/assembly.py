@@ -43,6 +43,8 @@ class Assembly:
         recorded: The same jobs in the same order, before `--speed`.
         submissions: The jobs that the backend submits. An agent that submits jobs itself
             replaces this by the rest, still sorted by time.
+        unprogrammed: The jobs whose own profile the backend may have to run. The others always
+            run as programs.
         backend: "embedded", "batsim", or "serve" when the user starts Batsim.
         inputs: Files to hash beyond those that settings name.
         batsim_flags: Flags that Batsim needs -> the setting that needs each.
@@ -56,6 +58,7 @@ class Assembly:
     seed: int
     backend: str
     submissions: Sequence[JobSpec] = ()
+    unprogrammed: Sequence[JobSpec] = ()
     inputs: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     batsim_flags: dict[str, str] = field(default_factory=dict)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from noctule.generators.platforms import MAX_NODES
 from noctule.model.errors import InputError
 from noctule.policies import POLICIES
 from noctule.policies.orders import ORDERS
@@ -23,7 +24,6 @@ from noctule.simulation.settings import (
     switch,
 )
 
-MAX_NODES = 10_000_000
 BACKENDS = {
     "embedded": "Noctule's own engine, in this process.",
     "batsim": "Real Batsim, started for this run and driven over ZeroMQ.",
@@ -75,6 +75,9 @@ BACKEND = Setting(
 BATSIM: Setting[str | None] = Setting(
     "batsim", str, None, "The program for --backend batsim. Default: batsim on PATH.", "PROGRAM",
     serve=False)
+TIMEOUT: Setting[float | None] = Setting(
+    "timeout", positive_duration, None, "Give up on a Batsim that is silent for this long.",
+    "DURATION")
 VALIDATE = Setting("validate", switch, False, "Check the cluster's invariants after every event.")
 
 POLICY: Setting[Any] = Setting(
@@ -109,7 +112,8 @@ TAU = Setting(
 def sections() -> dict[str, list[Setting[Any]]]:
     """Every setting, under its heading."""
     found: dict[str, list[Setting[Any]]] = {
-        "Run": [WORKLOAD, PLATFORM, NODES, MASTER, STORAGE, SPEED, SEED, BACKEND, BATSIM, VALIDATE],
+        "Run": [WORKLOAD, PLATFORM, NODES, MASTER, STORAGE, SPEED, SEED, VALIDATE],
+        "Backend": [BACKEND, BATSIM, TIMEOUT],
         "Policy": [POLICY, ORDER, BACKFILL_ORDER, STARVATION, PREDICTOR, PLACEMENT],
         "Metrics": [WINDOW, TRIM, TAU],
     }

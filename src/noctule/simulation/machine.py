@@ -1,14 +1,16 @@
 """The platform of a run, and the stores that its jobs use."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from noctule.formats.simgrid import parse_platform, read_platform
+from noctule.generators.platforms import MAX_NODES, platform_xml
 from noctule.model.errors import InputError
 from noctule.model.platform import Platform
 from noctule.model.profiles import Delay, storage_labels
-from noctule.model.workload import Workload
-from noctule.simulation.basics import MASTER, MAX_NODES, NODES, PLATFORM, STORAGE
+from noctule.model.workload import JobSpec, Workload
+from noctule.simulation.basics import MASTER, NODES, PLATFORM, STORAGE
 from noctule.simulation.settings import Settings
 
 
@@ -19,16 +21,13 @@ class Machine:
     """For Batsim: the user's file, or the text of a generated one."""
 
 
-def labels_of(workload: Workload) -> list[str]:
-    profiles = {id(j.profile): j.profile for j in workload.jobs if not isinstance(j.profile, Delay)}
+def labels_of(jobs: Iterable[JobSpec]) -> list[str]:
+    profiles = {id(j.profile): j.profile for j in jobs if not isinstance(j.profile, Delay)}
     return sorted({label for profile in profiles.values() for label in storage_labels(profile)})
 
 
 def load_machine(settings: Settings, workload: Workload, labels: Collection[str]) -> Machine:
     """The user's platform, or else a generated one with a store for each label."""
-    from noctule.formats.simgrid import parse_platform, read_platform
-    from noctule.generators.platforms import platform_xml
-
     settings.refuse_without(PLATFORM, MASTER)
     if (source := settings[PLATFORM]) is not None:
         if settings.given(NODES):

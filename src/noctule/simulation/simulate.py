@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from math import inf
 from operator import le
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from noctule.backends.embedded import run_delays
 from noctule.core.agent import Agent
@@ -19,6 +19,7 @@ from noctule.model.job import State, spec_of
 from noctule.model.platform import Platform
 from noctule.model.profiles import Delay
 from noctule.model.record import Record
+from noctule.model.route_checks import check_routes
 from noctule.model.workload import Workload
 from noctule.simulation import basics
 from noctule.simulation.assembly import Assembly, Stage
@@ -29,13 +30,16 @@ from noctule.simulation.request import Request, make_request
 from noctule.simulation.run import Run, Summary
 from noctule.simulation.settings import Settings
 from noctule.simulation.speed import at_speed
-from noctule.simulation.workloads import load_workload
+from noctule.simulation.workloads import Source, load_workload
+
+if TYPE_CHECKING:
+    from noctule.backends.launch import Batsim
 
 Progress = Callable[[int, int], object]
 
 
 def simulate(
-    workload: str | Path | Workload | Sequence[str | Path | Workload],
+    workload: Source | Sequence[Source],
     *,
     out: str | Path | None = None,
     overwrite: bool = False,
@@ -79,18 +83,22 @@ def simulate(
 def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
     """Read and check every input. Gives the assembly, its machine and its storage mapping."""
     settings = request.settings
-    if settings.given(basics.BATSIM) and settings[basics.BACKEND] != "batsim":
-        raise InputError("--batsim has no effect without --backend batsim; add that.")
+    backend = settings[basics.BACKEND]
+    for setting in (basics.BATSIM, basics.TIMEOUT):
+        if settings.given(setting) and backend != "batsim":
+            raise InputError(f"{setting.flag} has no effect without --backend batsim; add that.")
     inputs: list[Path] = []
     workload = load_workload(settings[basics.WORKLOAD], settings, settings[basics.SEED], inputs)
     for feature in features():
         if feature.transform:
             workload = feature.transform(workload, settings)
     _check_order(workload)
-    labels = labels_of(workload)
-    machine = load_machine(settings, workload, labels)
-    assembly = assemble(request, workload, machine.platform, settings[basics.BACKEND], inputs)
-    return assembly, machine, map_stores(settings, machine.platform, labels)
+    machine = load_machine(settings, workload, labels_of(workload.jobs))
+    assembly = assemble(request, workload, machine.platform, backend, inputs)
+    platform, jobs = machine.platform, assembly.unprogrammed
+    storage = map_stores(settings, platform, labels_of(jobs))
+    assembly.warnings += check_routes(platform, jobs, storage, embedded=backend == "embedded")
+    return assembly, machine, storage
 
 
 def assemble(
@@ -102,7 +110,8 @@ def assemble(
     assembly = Assembly(
         settings, workload, recorded, platform, request.policy, settings[basics.SEED], backend
     )
-    assembly.submissions, assembly.inputs = workload.jobs, inputs
+    assembly.submissions = assembly.unprogrammed = workload.jobs
+    assembly.inputs = inputs
     for feature in features():
         if feature.install:
             feature.install(assembly)
@@ -154,23 +163,30 @@ def rare_collections() -> Iterator[None]:
 def _execute(
     assembly: Assembly, machine: Machine, storage: dict[str, int], dispatcher: Dispatcher
 ) -> Record:
-    settings = assembly.settings
     if assembly.backend == "batsim":
         from noctule.backends.launch import run_on_batsim
 
-        if machine.xml is None:
-            raise InputError("--backend batsim needs the platform as a file, not as an object.")
-        flags = list(assembly.batsim_flags)
-        if master := settings[basics.MASTER]:
-            flags += ["-m", master]
-        program = settings[basics.BATSIM] or "batsim"
-        return run_on_batsim(dispatcher, assembly.submissions, storage, machine.xml, program, flags)
+        jobs, batsim = assembly.workload.jobs, batsim_for(assembly, machine)
+        return run_on_batsim(dispatcher, jobs, assembly.submissions, lambda _: storage, batsim)
     machine.platform.require_modelled()
-    if all(isinstance(spec.profile, Delay) for spec in assembly.workload.jobs):
+    if all(isinstance(spec.profile, Delay) for spec in assembly.unprogrammed):
         return run_delays(dispatcher, assembly.submissions)
     from noctule.backends.physical import run_physical
 
     return run_physical(dispatcher, assembly.submissions, storage)
+
+
+def batsim_for(assembly: Assembly, machine: Machine) -> "Batsim":
+    """How to start Batsim for this run."""
+    from noctule.backends.launch import Batsim
+
+    settings = assembly.settings
+    if machine.xml is None:
+        raise InputError("--backend batsim needs the platform as a file, not as an object.")
+    flags = list(assembly.batsim_flags)
+    if master := settings[basics.MASTER]:
+        flags += ["-m", master]
+    return Batsim(settings[basics.BATSIM] or "batsim", machine.xml, flags, settings[basics.TIMEOUT])
 
 
 def _measure(record: Record, settings: Settings) -> dict[str, Any]:

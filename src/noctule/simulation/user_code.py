@@ -22,8 +22,9 @@ def load_file(path: str | Path) -> ModuleType:
     path = Path(path)
     source, folder = read_bytes(path), str(path.resolve().parent)
     name = f"_noctule_user_{stream_seed(0, str(path.resolve())):x}"
-    specification = spec_from_loader(name, loader=None)
+    specification = spec_from_loader(name, loader=None, is_package=True)
     assert specification is not None
+    specification.submodule_search_locations = [folder]  # for `from .sibling import ...`
     module = sys.modules[name] = module_from_spec(specification)
     module.__file__ = str(path)
     sys.path.insert(0, folder)

@@ -1,0 +1,90 @@
+"""The scheduler's ZeroMQ socket."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from time import monotonic
+from typing import Protocol, TypeVar
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from noctule.model.errors import InputError
+
+MAX_MESSAGE_BYTES = 256 * 2**20
+_CHECK_EVERY_MS = 100
+_FAREWELL = b"The scheduler has failed; see its own output."
+"""No valid reply, so that a Batsim which would wait for ever stops."""
+
+R = TypeVar("R", covariant=True)
+Watch = Callable[[float, bool], None]
+"""Called while nothing comes, with the seconds of silence and whether the peer has left."""
+
+
+class Replier(Protocol[R]):
+    @property
+    def record(self) -> R | None:
+        """The result, once the last reply has been made."""
+
+    def reply(self, frame: bytes) -> bytes: ...
+
+
+class Session:
+    def __init__(self, socket: zmq.Socket[bytes], monitor: zmq.Socket[bytes]) -> None:
+        self._socket, self._monitor = socket, monitor
+        self._peers = 0
+
+    @property
+    def endpoint(self) -> str:
+        """Where it is bound, with the port filled in if that was left to the system."""
+        return self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+    def converse(self, replier: Replier[R], watch: Watch) -> R:
+        """Answer every request up to the last. Only `watch` can end a wait, by raising."""
+        socket, spoken = self._socket, False
+        while replier.record is None:
+            try:
+                request = socket.recv()
+            except zmq.Again:
+                request = self._wait(watch, spoken)
+            spoken = True
+            try:
+                if socket.rcvmore:
+                    socket.recv_multipart()
+                reply = replier.reply(request)
+            except BaseException:
+                with suppress(zmq.ZMQError):
+                    socket.send(_FAREWELL, zmq.NOBLOCK)
+                raise
+            socket.send(reply)
+        return replier.record
+
+    def _wait(self, watch: Watch, spoken: bool) -> bytes:
+        since = monotonic()
+        while True:
+            while self._monitor.poll(0):
+                arrived = recv_monitor_message(self._monitor)["event"] == zmq.EVENT_ACCEPTED
+                self._peers += 1 if arrived else -1
+            if self._socket.poll(_CHECK_EVERY_MS):
+                return self._socket.recv()
+            watch(monotonic() - since, spoken and not self._peers)
+
+
+@contextmanager
+def listen(endpoint: str) -> Iterator[Session]:
+    """Bind, and release the endpoint on the way out whatever happens."""
+    with zmq.Context() as context, context.socket(zmq.REP) as socket:
+        socket.setsockopt(zmq.LINGER, 2000)
+        socket.setsockopt(zmq.RCVTIMEO, _CHECK_EVERY_MS)
+        socket.setsockopt(zmq.MAXMSGSIZE, MAX_MESSAGE_BYTES)
+        with socket.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED) as monitor:
+            try:
+                socket.bind(endpoint.replace("://localhost:", "://127.0.0.1:"))
+            except zmq.ZMQError as error:
+                raise InputError(
+                    f"cannot listen at {endpoint!r} ({zmq.strerror(error.errno)}); give -s a free "
+                    "endpoint, as in tcp://127.0.0.1:28001 or ipc://PATH."
+                ) from None
+            try:
+                yield Session(socket, monitor)
+            finally:
+                socket.disable_monitor()
