@@ -15,6 +15,7 @@ from noctule.model.units import parse_duration
 from noctule.policies import POLICIES
 from noctule.policies.base import make_placement, make_predictor
 from noctule.simulation import basics
+from noctule.simulation.foreign import foreign_class
 from noctule.simulation.settings import Setting, Settings, as_json, flag_of
 from noctule.simulation.user_code import find_class, load_file
 
@@ -88,15 +89,18 @@ def make_request(given: Mapping[str, Any]) -> Request:
 def _policy_class(policy: object) -> type[Policy]:
     if isinstance(policy, type) and issubclass(policy, Policy):
         return policy
+    if foreign := foreign_class(policy):
+        return foreign
     if not isinstance(policy, str | Path):
         raise InputError(f"--policy: {policy!r} is no name, file or subclass of noctule.Policy.")
     if not str(policy).endswith(".py"):
         return choose("policy", str(policy), POLICIES)
-    kind = find_class(load_file(policy), Policy)  # type: ignore[type-abstract]
+    module = load_file(policy)
+    kind = find_class(module, Policy) or foreign_class(module)  # type: ignore[type-abstract]
     if kind is None or isabstract(kind):
         raise InputError(
             f"{policy}: holds no scheduler; define a subclass of noctule.Policy with a method "
-            "decide(self, cluster)."
+            "decide(self, cluster), or of pybatsim's BatsimScheduler."
         )
     return kind
 
