@@ -14,7 +14,7 @@ from noctule.model.profiles import (
     Pfs,
     Staging,
 )
-from noctule.programs.profiles import program_of, totals_of, with_noise
+from noctule.programs.profiles import program_of, totals_of
 
 
 def test_each_kind_of_step():
@@ -46,7 +46,7 @@ def test_phases_are_made_one_at_a_time():
 
 
 def test_noise_spares_the_first_phase_and_keeps_the_mean():
-    first, *rest = with_noise(program_of(Composed((Delay(10),), 5000), 1), 0.5, seed=1)
+    first, *rest = program_of(Composed((Delay(10),), 5000), 1, noise=0.5, seed=1)
     seconds = [phase.seconds for phase in rest]
     assert first == Work(10)
     assert 5 <= min(seconds) < 5.1 and 14.9 < max(seconds) <= 15

@@ -13,7 +13,7 @@ from noctule.model.profiles import Delay, Profile
 from noctule.model.seeds import stream_seed
 from noctule.model.storage import Storage
 from noctule.model.workload import JobSpec
-from noctule.programs.profiles import Totals, program_of, with_noise
+from noctule.programs.profiles import Totals, program_of
 from noctule.theory.io.estimators import DetectedPeriod, LearnedPeriod
 
 
@@ -41,10 +41,10 @@ class IoJob(NamedTuple):
 
 def job_program(spec: JobSpec, profile: Profile, speeds: Sequence[float], seed: int) -> Program:
     """The phases of a job under the run's seed: the same each time, noise included."""
-    program = program_of(profile, spec.size, speeds)
-    if spec.extra and (noise := spec.extra.get("phase_noise")):
-        return with_noise(program, noise, stream_seed(seed, f"phases {spec.workload} {spec.id}"))
-    return program
+    if noise := spec.extra and spec.extra.get("phase_noise"):
+        stream = stream_seed(seed, f"phases {spec.workload} {spec.id}")
+        return program_of(profile, spec.size, speeds, noise, stream)
+    return program_of(profile, spec.size, speeds)
 
 
 def own_program(cluster: Cluster, launch: Launch) -> Program:

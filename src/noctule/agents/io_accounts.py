@@ -117,16 +117,19 @@ class Accounts(Agent):
     def _on_transfer(self, run: Execution, transfer: Transfer, alone: float) -> None:
         if (account := self._open.get(run.attempt)) is None:
             return
-        now, before = self._cluster.now, run.before
-        rate = run.flow.cap * run.flow.unit
-        self._bytes[transfer.write] += transfer.volume if alone == run.alone else alone * rate
-        if (inside := min(before + alone, account.reach) - max(before, account.progress)) > 0:
-            self._demand[transfer.write] += inside * rate
+        now, flow = self._cluster.now, run.flow
+        volume = transfer.volume if alone == run.alone else alone * flow.cap * flow.unit
+        self._bytes[flow.write] += volume
+        start, end = run.before, run.before + alone
+        if account.progress <= start and end <= account.reach:
+            self._demand[flow.write] += volume
+        elif (inside := min(end, account.reach) - max(start, account.progress)) > 0:
+            self._demand[flow.write] += inside * flow.cap * flow.unit
         if transfer.kind == "transfer":
-            account.io_time += now - run.began
+            account.io_time += (seconds := now - run.began)
             account.io_alone += alone
             if self._begin < now <= self._end:
-                self._io_time += now - run.began
+                self._io_time += seconds
                 self._io_alone += alone
 
 

@@ -203,7 +203,7 @@ class Runner(Agent):
                 channel.share(now, self.horizon if self.horizon > soon else inf)
             if channel.due < due:
                 due = channel.due
-        if self._timer:
+        if self._timer and self._timer.callback:
             self._timer.cancel()
         self._timer = (
             cluster._timers.add(due if due > now else now, self._tick) if due < inf else None
@@ -231,7 +231,8 @@ class Runner(Agent):
             elif phase.seconds > 0:
                 run.phase = phase
                 run.alone = phase.seconds * run.stretch if type(phase) is Work else phase.seconds
-                return self._continue_at(run, now + run.alone)
+                run.ticket = self._tickets = self._tickets + 1  # _continue_at, inlined
+                return heappush(self._ends, (now + run.alone, run.ticket, run))
         self._over.append(run)
 
     def _post(self, run: Execution, phase: Transfer, now: float) -> None:

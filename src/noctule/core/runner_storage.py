@@ -70,7 +70,8 @@ class Channel(Generic[Owner]):
 
     def withdraw(self, flow: Flow[Owner], now: float) -> None:
         """Take out a transfer, ended or not."""
-        self.advance(now)
+        if now > self._clock:
+            self.advance(now)
         self.pending.remove(flow)
         if flow.rate:
             self._moving.remove(flow)
@@ -94,7 +95,10 @@ class Channel(Generic[Owner]):
 
     def ending_by(self, time: float) -> list[Flow[Owner]]:
         self.stale = True
-        return [flow for flow in self._moving if flow.due <= time]
+        moving = self._moving
+        if len(moving) == 1 and moving[0].due <= time:
+            return moving.copy()
+        return [flow for flow in moving if flow.due <= time]
 
     def share(self, now: float, horizon: float) -> None:
         """Ask the strategy for new rates. The channel must have been advanced to `now`."""
@@ -105,7 +109,7 @@ class Channel(Generic[Owner]):
         self._moving = moving = []
         soonest = inf
         on_change = self.on_change
-        for flow, rate in zip(self.pending, rates, strict=True):
+        for flow, rate in zip(self.pending, rates):  # noqa: B905 (a keyword costs 3% of a run)
             if rate != flow.rate:
                 if on_change:
                     on_change(flow, now, rate)

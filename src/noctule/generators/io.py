@@ -80,7 +80,8 @@ def add_io(
     jobs = list(log.jobs)
     added = periodic_writes(rng, log, pressure, Bandwidth(bandwidth, node_bandwidth), period)
     for i, writes in added.items():
-        assert isinstance(plain := jobs[i].profile, Delay)
+        plain = jobs[i].profile
+        assert isinstance(plain, Delay)
         jobs[i] = replace(jobs[i], profile=writes(plain), profile_name=None)
     return replace(log, jobs=jobs, changed=log.changed + Counter({GIVEN_IO: len(added)}))
 

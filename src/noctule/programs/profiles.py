@@ -1,11 +1,12 @@
 """Turning a job's Batsim profile into a program: delays and flops are work, PFS steps transfers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
 from random import Random
 from typing import NamedTuple
 
 from noctule.model.errors import InputError
-from noctule.model.phases import Program, Transfer, Work
+from noctule.model.phases import Program, Transfer, Work, return_code
 from noctule.model.profiles import (
     Composed,
     Delay,
@@ -28,38 +29,25 @@ class Totals(NamedTuple):
     transfers: int = 0
 
 
-def program_of(profile: Profile, size: int, speeds: Sequence[float] = (1e9,)) -> Program:
+def program_of(
+    profile: Profile,
+    size: int,
+    speeds: Sequence[float] = (1e9,),
+    noise: float = 0.0,
+    seed: int = 0,
+) -> Program:
     """The phases of a profile on `size` nodes, made one at a time.
 
     `speeds` has the flops per second of each node, or one value for all. A step that both reads
-    and writes reads first. A step with a return code is the last, as in Batsim.
+    and writes reads first. A step with a return code is the last, as in Batsim. Each phase is
+    multiplied by a fresh uniform draw in [1 - noise, 1 + noise], but for the first, which sets a
+    periodic job's offset.
     """
-    for step in _steps(profile):
-        if isinstance(step, Pfs):
-            if step.bytes_to_read:
-                yield Transfer(step.bytes_to_read * size, write=False)
-            if step.bytes_to_write:
-                yield Transfer(step.bytes_to_write * size)
-        else:
-            yield Work(_seconds(step, size, speeds))
-        if step.ret:
-            return
-
-
-def with_noise(program: Program, noise: float, seed: int) -> Program:
-    """Multiply each phase by a fresh uniform draw in [1 - noise, 1 + noise].
-
-    The first phase, which sets a periodic job's offset, is left alone.
-    """
-    draw = Random(seed).random
-    factor = 1.0
-    for phase in program:
-        if isinstance(phase, Transfer):
-            phase.volume *= factor
-        else:
-            phase.seconds *= factor
-        yield phase
-        factor = 1.0 + noise * (2.0 * draw() - 1.0)
+    draw = Random(seed).random if noise else float
+    factor, least, width = 1.0, 1.0 - noise, 2.0 * noise
+    for amount, write in _amounts(profile, size, speeds):
+        yield Work(amount * factor) if write is None else Transfer(amount * factor, write)
+        factor = least + width * draw()
 
 
 def totals_of(profile: Profile, size: int, speeds: Sequence[float] = (1e9,)) -> Totals:
@@ -67,18 +55,24 @@ def totals_of(profile: Profile, size: int, speeds: Sequence[float] = (1e9,)) -> 
     return _totals(profile, size, speeds, {})[0]
 
 
-def _steps(profile: Profile) -> Iterator[Profile]:
+def _amounts(
+    profile: Profile, size: int, speeds: Sequence[float]
+) -> Iterable[tuple[float, bool | None]]:
+    """(Seconds, None) or (bytes, whether they are written) for each phase."""
+    if isinstance(profile, Pfs):
+        both = (profile.bytes_to_read * size, False), (profile.bytes_to_write * size, True)
+        return [pair for pair in both if pair[0]]
     if not isinstance(profile, Composed):
-        yield profile
-        return
-    for _ in range(profile.repeat):
-        for step in profile.steps:
-            if isinstance(step, Composed):
-                yield from _steps(step)
-                if step.ret:
-                    yield Delay(0.0, step.ret)
-            else:
-                yield step
+        return [(_seconds(profile, size, speeds), None)]
+    steps, rounds = profile.steps, profile.repeat
+    for at, step in enumerate(steps):
+        if return_code(step):
+            steps, rounds = steps[: at + 1], min(rounds, 1)
+            break
+    if any(isinstance(step, Composed) for step in steps):
+        return chain.from_iterable(_amounts(s, size, speeds) for _ in range(rounds) for s in steps)
+    once = [pair for step in steps for pair in _amounts(step, size, speeds)]
+    return chain.from_iterable(repeat(once, rounds))
 
 
 def _totals(
@@ -97,8 +91,8 @@ def _totals(
             parts.append(part)
             if stops:
                 break
-        repeat = 1 if stops else profile.repeat
-        totals = Totals(*(sum(column) * repeat for column in zip(*parts, strict=True)))
+        rounds = 1 if stops else profile.repeat
+        totals = Totals(*(sum(column) * rounds for column in zip(*parts, strict=True)))
         seen[id(profile)] = totals, stops or bool(profile.ret)
     return seen[id(profile)]
 

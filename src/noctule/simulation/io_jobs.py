@@ -107,9 +107,10 @@ def steady_window(
     for job in sorted(jobs, key=lambda job: job.length(storage)):
         spec, length = job.spec, 0.0
         shortest = min(shortest, spec.walltime)
+        caps = storage.read.cap(spec.size), storage.write.cap(spec.size)
         for phase in job_program(spec, job.profile, speeds, assembly.seed):
             if isinstance(phase, Transfer):
-                length += phase.volume / storage.cap(spec.size, phase.write)
+                length += phase.volume / caps[phase.write]
             else:
                 length += phase.seconds
             if length >= shortest:

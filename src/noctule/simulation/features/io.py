@@ -87,7 +87,7 @@ IO_PERIODS: Setting[str | None] = Setting(
     "io_periods", one_of("source of periods", lambda: PERIODS), None,
     "Where set-10 gets each job's period. Default: known.", "NAME", choices=lambda: PERIODS)
 IO_TRACE = Setting(
-    "io_trace", natural, 20_000, "Record this many rates at most, for the figures.", "ROWS")
+    "io_trace", natural, 10_000, "Record this many rates at most, for the figures.", "ROWS")
 IO_PRESSURE: Setting[float | None] = Setting(
     "io_pressure", positive, None,
     "Turn a part of each plain run time into writes, to load the file system this much.", "X",

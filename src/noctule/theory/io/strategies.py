@@ -52,6 +52,13 @@ Strategy: TypeAlias = Callable[[Sequence[Request], float, float, float], Sequenc
 def greedy(pending: Sequence[Request], bandwidth: float, keys: Sequence[float]) -> list[float]:
     """Serve by rising key: each request takes its cap, or what is left."""
     rates = [0.0] * len(pending)
+    if pending:  # spares the sort when the first request takes everything
+        first, tied = 0, min(keys) + TIE
+        while keys[first] > tied:
+            first += 1
+        if pending[first].cap >= bandwidth:
+            rates[first] = bandwidth
+            return rates
     crumb = bandwidth * 1e-12  # what rounding leaves is not worth serving
     for i in _rising(keys):
         cap = pending[i].cap
