@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import fields
 from time import perf_counter
 
 from noctule.backends.dropin.catalogue import Catalogue
@@ -48,7 +49,7 @@ class _Refuse(argparse.Action):
         raise InputError(f"{arguments[-1]} is not supported: {self.const}.")
 
 
-def _parser() -> argparse.ArgumentParser:
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="noctule-batsim",
         usage="%(prog)s -p PLATFORM [-w WORKLOAD]... [options]",
@@ -93,13 +94,13 @@ def _parser() -> argparse.ArgumentParser:
         refused.add_argument(
             *flags, action=_Refuse, nargs=count, const=reason, metavar="X", help=reason
         )
-    return parser
+    return parser.parse_args(argv)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 2 for bad input, and 1 for a scheduler's mistake or a deadlock."""
     try:
-        arguments = _parser().parse_args(argv)
+        arguments = parse(argv)
         if arguments.dump_execution_context:
             print(json.dumps(_execution_context(arguments), separators=(",", ":")))
         else:
@@ -126,7 +127,7 @@ def _execution_context(arguments: argparse.Namespace) -> dict[str, object]:
 
 def _simulate(arguments: argparse.Namespace) -> None:
     began = perf_counter()
-    server = _server(arguments)
+    server = server_for(arguments)
     clear_outputs(arguments.export)
     chatty = arguments.verbosity in ("information", "debug")
     if chatty:
@@ -145,9 +146,10 @@ def _simulate(arguments: argparse.Namespace) -> None:
         print(f"Wrote {len(outputs.jobs)} jobs to {arguments.export}_jobs.csv.", file=sys.stderr)
 
 
-def _server(arguments: argparse.Namespace) -> Server:
-    if arguments.enable_profile_reuse and not arguments.enable_dynamic_jobs:
-        raise InputError("--enable-profile-reuse needs --enable-dynamic-jobs; add it.")
+def server_for(arguments: argparse.Namespace) -> Server:
+    if arguments.sched_cfg_file:
+        arguments.sched_cfg = read_text(arguments.sched_cfg_file)
+    options = Options(*(getattr(arguments, field.name) for field in fields(Options)))
     if arguments.mmax < 0:
         raise InputError(f"--mmax is {arguments.mmax}; give a number of hosts, or 0 for all.")
     roles = _roles(arguments.add_role_to_hosts)
@@ -163,18 +165,6 @@ def _server(arguments: argparse.Namespace) -> Server:
     events = None
     if arguments.events:
         events = read_external_events(arguments.events, platform.size + len(platform.stores))
-    config_file = arguments.sched_cfg_file
-    options = Options(
-        energy=arguments.energy,
-        forward_profiles=arguments.forward_profiles_on_submission,
-        dynamic_jobs=arguments.enable_dynamic_jobs,
-        acknowledge_dynamic_jobs=arguments.acknowledge_dynamic_jobs,
-        profile_reuse=arguments.enable_profile_reuse,
-        compute_sharing=arguments.enable_compute_sharing,
-        storage_sharing=not arguments.disable_storage_sharing,
-        forward_unknown_events=arguments.forward_unknown_events,
-        sched_config=read_text(config_file) if config_file else arguments.sched_cfg,
-    )
     return Server(platform, catalogue, options, events)
 
 

@@ -93,10 +93,11 @@ def write_outputs(outputs: Outputs, prefix: str, *, complete: bool) -> None:
         _write(prefix, "schedule", ",".join(figures), [",".join(cells)])
 
 
-def read_job_rows(prefix: str) -> list[JobRow]:
-    """The jobs of a run that Batsim has just finished."""
-    with open(f"{prefix}_jobs.csv", newline="", encoding="utf-8") as file:
-        return list(map(_job_row, csv.DictReader(file)))
+def read_outputs(jobs: bytes, schedule: bytes) -> Outputs:
+    """The jobs and the energy, from two files of a run that Batsim has just finished."""
+    rows, totals = (csv.DictReader(file.decode().splitlines()) for file in (jobs, schedule))
+    joules = float(next(totals)["consumed_joules"])
+    return Outputs(list(map(_job_row, rows)), consumed_joules=joules)
 
 
 def _job_row(cells: Mapping[str, str]) -> JobRow:

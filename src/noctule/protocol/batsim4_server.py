@@ -1,12 +1,12 @@
 """Batsim 4's side of its protocol: the requests that it sends and the replies that it accepts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json
 
-from noctule.model.errors import DecisionError
+from noctule.model.errors import DecisionError, InputError
 from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Host, Platform
 from noctule.model.profiles import Composed
@@ -24,14 +24,22 @@ class Options:
     """The flags of Batsim that change what it says and accepts."""
 
     energy: bool = False
-    forward_profiles: bool = False
-    dynamic_jobs: bool = False
+    forward_profiles_on_submission: bool = False
+    enable_dynamic_jobs: bool = False
     acknowledge_dynamic_jobs: bool = False
-    profile_reuse: bool = False
-    compute_sharing: bool = False
-    storage_sharing: bool = True
+    enable_profile_reuse: bool = False
+    enable_compute_sharing: bool = False
+    disable_storage_sharing: bool = False
     forward_unknown_events: bool = False
-    sched_config: str = ""
+    sched_cfg: str = ""
+
+    def __post_init__(self) -> None:
+        if self.enable_profile_reuse and not self.enable_dynamic_jobs:
+            raise InputError("--enable-profile-reuse needs --enable-dynamic-jobs; add it.")
+
+    def switches(self) -> list[str]:
+        """The flags that are on, as Batsim's command line spells them."""
+        return ["--" + name.replace("_", "-") for name, on in asdict(self).items() if on is True]
 
 
 class ExecuteJob(Struct):
@@ -192,18 +200,18 @@ def beginning(
         "nb_resources": platform.size + len(platform.stores),
         "nb_compute_resources": platform.size,
         "nb_storage_resources": len(platform.stores),
-        "allow_compute_sharing": options.compute_sharing,
-        "allow_storage_sharing": options.storage_sharing,
+        "allow_compute_sharing": options.enable_compute_sharing,
+        "allow_storage_sharing": not options.disable_storage_sharing,
         "config": {
             "redis-enabled": False,
             "redis-hostname": "127.0.0.1",
             "redis-port": 6379,
             "redis-prefix": "default",
-            "profiles-forwarded-on-submission": options.forward_profiles,
-            "dynamic-jobs-enabled": options.dynamic_jobs,
+            "profiles-forwarded-on-submission": options.forward_profiles_on_submission,
+            "dynamic-jobs-enabled": options.enable_dynamic_jobs,
             "dynamic-jobs-acknowledged": options.acknowledge_dynamic_jobs,
-            "profile-reuse-enabled": options.profile_reuse,
-            "sched-config": options.sched_config,
+            "profile-reuse-enabled": options.enable_profile_reuse,
+            "sched-config": options.sched_cfg,
             "forward-unknown-events": options.forward_unknown_events,
         },
         "compute_resources": list(map(_resource, platform.hosts)),

@@ -44,7 +44,10 @@ class ForeignScheduler(Policy):
 def foreign_class(policy: object) -> type[ForeignScheduler] | None:
     """The stand-in for a `pybatsim:NAME`, or for a module, a class or an instance, if it is one."""
     if isinstance(policy, str) and policy.startswith(BUNDLED):
-        names = {found.name: found.name for found in iter_modules(import_module("schedulers").__path__)}
+        names = {
+            found.name.lower(): found.name
+            for found in iter_modules(import_module("schedulers").__path__)
+        }
         name = choose("pybatsim scheduler", policy.removeprefix(BUNDLED), names)
         policy = import_module(f"schedulers.{name}")
     if "batsim.batsim" not in sys.modules:

@@ -24,6 +24,7 @@ from noctule.model.workload import Workload
 from noctule.simulation import basics
 from noctule.simulation.assembly import Assembly, Stage
 from noctule.simulation.features import features
+from noctule.simulation.foreign import ForeignScheduler
 from noctule.simulation.machine import Machine, labels_of, load_machine, map_stores
 from noctule.simulation.manifest import make_manifest
 from noctule.simulation.request import Request, make_request
@@ -73,7 +74,13 @@ def simulate(
         manifest = make_manifest(request, assembly)
         if agents:
             manifest["agents"] = [type(agent).__name__ for agent in agents]
-        record = _execute(assembly, machine, storage, make_dispatcher(assembly, progress))
+        if isinstance(request.policy, ForeignScheduler):
+            from noctule.simulation.foreign_run import run_foreign
+
+            batsim = batsim_for(assembly, machine) if assembly.backend == "batsim" else None
+            record = run_foreign(assembly, agents, batsim, progress)
+        else:
+            record = _execute(assembly, machine, storage, make_dispatcher(assembly, progress))
         run = conclude(assembly, record, manifest)
         if out is not None:
             run.save(out, overwrite=overwrite)
@@ -95,6 +102,8 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
     _check_order(workload)
     machine = load_machine(settings, workload, labels_of(workload.jobs))
     assembly = assemble(request, workload, machine.platform, backend, inputs)
+    if isinstance(request.policy, ForeignScheduler):  # which maps the stores itself
+        return assembly, machine, {}
     platform, jobs = machine.platform, assembly.unprogrammed
     storage = map_stores(settings, platform, labels_of(jobs))
     assembly.warnings += check_routes(platform, jobs, storage, embedded=backend == "embedded")

@@ -48,7 +48,7 @@ class Server:
         self._farewells: list[str] = []
         self._ended: list[Entry] = []
         self._open_jobs = 0
-        self._registering = options.dynamic_jobs
+        self._registering = options.enable_dynamic_jobs
         self._feeds = {"no_more_static_job_to_submit": len(catalogue.static)}
         for jobs in catalogue.static:
             dates = groupby(jobs, lambda job: job.spec.submit)
@@ -79,7 +79,7 @@ class Server:
             request = wire.request(clock.now, self._outbox)
             self._outbox = []
             while self._ended:
-                catalogue.forget(self._ended.pop(), keep_profile=self._options.profile_reuse)
+                catalogue.forget(self._ended.pop(), keep_profile=self._options.enable_profile_reuse)
             while self._farewells:  # Batsim sends these one message after the last submission
                 self._tell("NOTIFY", {"type": self._farewells.pop(0)})
             self._play((yield request))
@@ -118,7 +118,7 @@ class Server:
         self.tracer.submitted()
         if announce:
             data = {"job_id": job.key, "job": wire.printed(job.description) | {"id": job.key}}
-            if self._options.forward_profiles:
+            if self._options.forward_profiles_on_submission:
                 profile = self._catalogue.profiles[job.spec.workload][job.profile_name]
                 data["profile"] = wire.printed(profile)
             self._tell("JOB_SUBMITTED", data)
@@ -219,7 +219,7 @@ class Server:
                 condition = state.name.lower().replace("_", " ")
                 raise DecisionError(f"job {job.key} got host {host}, which is {condition}.")
             is_store = host >= self._platform.size
-            if not (options.storage_sharing if is_store else options.compute_sharing):
+            if options.disable_storage_sharing if is_store else not options.enable_compute_sharing:
                 other = next(
                     other.key
                     for other in self._catalogue.jobs.values()
@@ -266,13 +266,15 @@ class Server:
         self._submit(job, announce=self._options.acknowledge_dynamic_jobs)
 
     def _need_registration(self) -> None:
-        if not self._options.dynamic_jobs:
+        if not self._options.enable_dynamic_jobs:
             raise DecisionError("dynamic jobs are off; add --enable-dynamic-jobs.")
         if not self._registering:
             raise DecisionError("it came after registration_finished; send continue_registration.")
 
     def _notify(self, order: wire.Notify) -> None:
-        self._registering = self._options.dynamic_jobs and order.type == "continue_registration"
+        self._registering = (
+            self._options.enable_dynamic_jobs and order.type == "continue_registration"
+        )
 
     def _set_pstate(self, order: wire.SetResourceState) -> None:
         if not self._options.energy:
