@@ -7,6 +7,7 @@ from noctule.model.errors import SimulationError
 from noctule.model.events import Began, Ended
 from noctule.model.record import Record
 from noctule.protocol.batsim4 import Batsim4
+from noctule.protocol.batsim5 import Batsim5, is_greeting
 from noctule.protocol.codec import Codec
 
 
@@ -49,4 +50,4 @@ class Conversation:
 
 
 def _codec_for(frame: bytes) -> Codec:
-    return Batsim4()
+    return Batsim5() if is_greeting(frame) else Batsim4()

@@ -152,6 +152,8 @@ class Driver:
             raise SimulationError(f"Batsim tells of the end of {key}, which does not run.")
         if due := self._ends.pop(attempt, None):
             if time >= due.time - self.tolerance:
+                if state is State.FAILED:  # Batsim 5 forwards a profile without its return code
+                    due.arguments = attempt, state
                 due.heard = True
                 return
             self._agenda.discard(due)

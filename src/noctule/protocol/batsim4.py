@@ -1,34 +1,32 @@
 """The scheduler's side of Batsim 4's JSON protocol."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, MsgspecError, Struct, convert, json
+from msgspec import Struct, convert, json
 
 from noctule.model import decisions as d
 from noctule.model import events as e
-from noctule.model.errors import InputError, SimulationError
-from noctule.model.job import State
+from noctule.model.errors import InputError
 from noctule.model.nodeset import NodeSet
-from noctule.model.platform import Host, Platform
+from noctule.model.platform import Host
 from noctule.model.profiles import Composed
 from noctule.model.workload import JobSpec
+from noctule.protocol.codec import ENDS, MALFORMED, Time, told_platform, unreadable
 from noctule.protocol.jobs import job_from_dict, registration
 from noctule.protocol.profiles import ProfileReader
 
-_Time = Annotated[float, Meta(ge=0, le=1e300)]
-_ENDS = {state.value: state for state in State if state.value.startswith("COMPLETED_")}
 _AVAILABLE = {"event_machine_available": True, "event_machine_unavailable": False}
 
 
 class _Event(Struct, gc=False):
-    timestamp: _Time
+    timestamp: Time
     type: str
     data: dict[str, Any] = {}
 
 
 class _Request(Struct, gc=False):
-    now: _Time
+    now: Time
     events: list[_Event]
 
 
@@ -65,11 +63,8 @@ class Batsim4:
         try:
             request = self._decode(frame)
             return request.now, [event for raw in request.events if (event := self._event(raw))]
-        except InputError:
-            raise
-        except (MsgspecError, LookupError, TypeError, ValueError, AttributeError, RecursionError):
-            start = frame[:300].decode(errors="replace")
-            raise SimulationError(f"this is no message of Batsim 4: {start!r}") from None
+        except MALFORMED as error:
+            raise unreadable(frame, 4, error) from None
 
     def encode(self, now: float, decisions: Sequence[d.Decision]) -> bytes:
         events = [
@@ -83,7 +78,7 @@ class Batsim4:
         time, data = event.timestamp, event.data
         match event.type:
             case "JOB_COMPLETED":
-                return e.Completed(time, str(data["job_id"]), _ENDS[data["job_state"]])
+                return e.Completed(time, str(data["job_id"]), ENDS[data["job_state"]])
             case "JOB_SUBMITTED":
                 return self._submitted(time, data)
             case "REQUESTED_CALL":
@@ -106,14 +101,12 @@ class Batsim4:
                 "Batsim runs with --enable-redis, which is not supported; start it without, and "
                 "jobs travel in the messages."
             )
-        hosts = sorted(data.compute_resources, key=lambda host: host.id)
-        stores = sorted(data.storage_resources, key=lambda host: host.id)
-        if not hosts or any(host.id != i for i, host in enumerate(hosts + stores)):
-            raise ValueError
         self._profiles = data.profiles
         self._reuse = bool(data.config.get("profile-reuse-enabled"))
         self._acknowledges = bool(data.config.get("dynamic-jobs-acknowledged"))
-        platform = Platform(list(map(_host, hosts)), list(map(_host, stores)), name="Batsim")
+        platform = told_platform(
+            map(_host, data.compute_resources), map(_host, data.storage_resources)
+        )
         dynamic = bool(data.config.get("dynamic-jobs-enabled"))
         return e.Began(platform, data.workloads, dynamic)
 

@@ -296,6 +296,7 @@ class ProfileWriter:
                 kind, fields = _Parallel, {"cpu": list(cpu), "com": list(com)}
             case Homogeneous(cpu, com):
                 kind, fields = _Homogeneous, {"cpu": cpu, "com": com}
+                fields |= {"generation_strategy": EACH} if new else {}
             case HomogeneousTotal(cpu, com):
                 kind, fields = _Total, {"cpu": cpu, "com": com}
                 if new:

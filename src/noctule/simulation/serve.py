@@ -97,7 +97,7 @@ class _Service:
     def announce(self, endpoint: str) -> None:
         self._endpoint = endpoint
         self._tell(
-            f"Waiting for Batsim at {endpoint}. Start it with: "
+            f"Waiting for Batsim at {endpoint}. Start it with (for Batsim 5, add '' at the end): "
             f"batsim -p PLATFORM.xml -w WORKLOAD.json -s {endpoint}"
         )
 
@@ -135,6 +135,9 @@ class _Service:
         for agent in self._agents:
             assembly.add(Stage.OBSERVERS, agent)
         self.manifest = make_manifest(self._request, assembly)
+        if inputs:  # so that the run can be replayed without Batsim
+            self.manifest["settings"]["workload"] = [str(paths[name]) for name in sorted(paths)]
+            self.manifest["settings"]["nodes"] = None if self._platform else platform.size
         self._flags = dict(assembly.batsim_flags)
         if (user := self._flags.pop("--enable-dynamic-jobs", None)) and not began.dynamic_jobs:
             raise InputError(f"for {user}, Batsim needs --enable-dynamic-jobs; start it with that.")
