@@ -1,0 +1,202 @@
+"""A campaign's folder. Each file appears whole, so a kill at any moment loses only running runs.
+
+campaign.json     the list of runs, in the order of results.csv
+runs/NAME.json    how a run ended, and its summary
+runs/NAME/        its folder, unless only summaries are kept
+"""
+
+import fcntl
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from shutil import rmtree
+from tempfile import mkdtemp
+from typing import Any
+
+from msgspec import DecodeError, Struct, json
+
+from noctule.campaign.task import Outcome
+from noctule.formats.files import check_folder, read_bytes, write_csv
+from noctule.formats.run_folder import to_json
+from noctule.model.errors import InputError
+
+FORMAT = 1
+INDEX = "campaign.json"
+RESULTS = "results.csv"
+_LOCK = ".lock"
+_PUBLISHED = ".published"
+_SCRATCH = ".scratch"
+
+
+class Entry(Struct):
+    run: str
+    settings: dict[str, Any]
+    """Labels: those on the axes first."""
+
+
+class Index(Struct):
+    """What `campaign.json` holds."""
+
+    format: int
+    version: str
+    title: str
+    axes: list[str]
+    baseline: dict[str, Any]
+    metrics: list[str]
+    split: float | None
+    runs: list[Entry]
+
+
+class OwnedFolder:
+    """A folder that this process alone writes, for as long as `owning` lasts."""
+
+    def __init__(self, path: Path, scratch: Path) -> None:
+        self.path, self.scratch = path, scratch
+
+    def write(self, name: str, content: bytes) -> None:
+        (draft := self.scratch / "file").write_bytes(content)
+        draft.replace(self.path / name)
+
+    def withdraw(self) -> None:
+        """Remove what was last published, lest it pass for the results of other settings."""
+        with suppress(FileNotFoundError):
+            for name in (self.path / _PUBLISHED).read_text(encoding="utf-8").splitlines():
+                (self.path / Path(name).name).unlink(missing_ok=True)
+        self.write(_PUBLISHED, b"")
+
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Give a folder to fill, whose files then move into this one."""
+        yield (draft := Path(mkdtemp(dir=self.scratch)))
+        names = sorted(file.name for file in draft.iterdir())
+        with (self.path / _PUBLISHED).open("a", encoding="utf-8") as published:
+            published.writelines(f"{name}\n" for name in names)
+        for name in names:
+            (draft / name).replace(self.path / name)
+
+
+@contextmanager
+def owning(path: Path, kind: str) -> Iterator[OwnedFolder]:
+    """The system holds the lock, and frees it however this process ends."""
+    check_kind(path, kind)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        with (path / f".{kind}{_LOCK}").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(
+                    f"{path}: another {kind} is writing there; wait for it, or choose another --out."
+                ) from None
+            rmtree(path / _SCRATCH, ignore_errors=True)
+            (path / _SCRATCH).mkdir(exist_ok=True)
+            try:  # a name of its own, which the last workers of a killed campaign do not know
+                yield OwnedFolder(path, Path(mkdtemp(dir=path / _SCRATCH)).resolve())
+            finally:
+                rmtree(path / _SCRATCH, ignore_errors=True)
+    except OSError as error:
+        raise InputError(
+            f"{error.filename or path}: {error.strerror}; make room, or check the path and its "
+            "permissions. The finished runs are kept."
+        ) from error
+
+
+def check_kind(path: Path, kind: str) -> None:
+    """Refuse a folder that holds something else."""
+    copied = kind == "campaign" and (path / INDEX).is_file()  # hidden files get lost in copies
+    check_folder(path, marker=INDEX if copied else f".{kind}{_LOCK}", overwrite=True)
+    if copied:
+        read_index(path)
+
+
+def read_index(path: Path) -> Index:
+    if not (path / INDEX).is_file():
+        raise InputError(f"{path}: has no {INDEX}; give the folder that a campaign wrote.")
+    content = read_bytes(path / INDEX)
+    try:
+        if json.decode(content, type=_Versioned).format > FORMAT:
+            raise InputError(f"{path}: was written by a later Noctule; upgrade to open it.")
+        return json.decode(content, type=Index)
+    except DecodeError as error:
+        raise InputError(
+            f"{path / INDEX}: is not a campaign's list of runs ({error}); choose another folder, "
+            "or delete the file if it is damaged."
+        ) from None
+
+
+class _Versioned(Struct):
+    format: int
+
+
+def read_outcome(path: Path, name: str) -> Outcome:
+    try:
+        return json.decode((path / "runs" / f"{name}.json").read_bytes(), type=Outcome)
+    except (OSError, DecodeError):  # a power cut can leave an empty file
+        return Outcome("missing")
+
+
+def store(folder: OwnedFolder, name: str, outcome: Outcome, run_folder: Path | None) -> None:
+    """The outcome goes last: it is what marks the run as done."""
+    (runs := folder.path / "runs").mkdir(exist_ok=True)
+    (runs / f"{name}.json").unlink(missing_ok=True)
+    if (runs / name).exists():
+        rmtree((runs / name).rename(folder.scratch / "replaced"))
+    if run_folder is not None and outcome.status == "ok":
+        run_folder.rename(runs / name)
+    folder.write(f"runs/{name}.json", to_json(outcome))
+
+
+def result_table(path: Path, index: Index) -> tuple[list[str], list[list[Any]]]:
+    """The columns and rows of `results.csv`: for each run its settings, then its summary."""
+    settings = list({name: None for entry in index.runs for name in entry.settings})
+    rows = []
+    for entry in index.runs:
+        outcome = read_outcome(path, entry.run)
+        figures = dict(_flat(outcome.summary))
+        ending = {"warnings": figures.pop("warnings", ""), "status": outcome.status}
+        rows.append((entry, figures, ending | {"error": outcome.error}))
+    names = list({name: None for _, figures, _ in rows for name in figures})
+    # A figure named like a setting shares its column only if the two agree, as `nodes` does.
+    shared = {
+        name
+        for name in set(names) & set(settings)
+        if all(
+            name not in figures or entry.settings.get(name, figures[name]) == figures[name]
+            for entry, figures, _ in rows
+        )
+    }
+    names = [name for name in names if name not in shared]
+    last = ["warnings", "status", "error"]
+    columns = [
+        "run",
+        *(f"setting.{name}" if name in ("run", *last) else name for name in settings),
+        *(f"result.{name}" if name in ("run", *settings, *last) else name for name in names),
+        *last,
+    ]
+    return columns, [
+        [
+            entry.run,
+            *(entry.settings.get(n, figures.get(n) if n in shared else None) for n in settings),
+            *(figures.get(name, _absent(name, ending["status"])) for name in names),
+            *ending.values(),
+        ]
+        for entry, figures, ending in rows
+    ]
+
+
+def write_results(folder: OwnedFolder, columns: list[str], rows: list[list[Any]]) -> None:
+    with folder.publishing() as draft:
+        write_csv(draft / RESULTS, columns, rows)
+
+
+def _absent(name: str, status: str) -> int | None:
+    """What was never counted happened no times: an empty cell would bias its mean."""
+    return 0 if status == "ok" and name.startswith(("counters.", "dropped.", "changed.")) else None
+
+
+def _flat(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, " ".join(map(str, value)) if isinstance(value, list) else value

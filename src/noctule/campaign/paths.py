@@ -1,0 +1,89 @@
+"""The files that a run's settings name, wherever in their values they stand."""
+
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from os.path import abspath, expanduser, isfile, join
+from pathlib import Path
+from typing import Any
+
+from noctule.formats.files import read_text
+from noctule.formats.recipe import MAX_RECIPE_BYTES
+from noctule.model.errors import InputError
+from noctule.simulation.basics import all_settings
+
+_HAS_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
+
+
+def map_text(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of nested lists and tables, with `change` applied to each text or path in them."""
+    if type(value) in (list, tuple):
+        return type(value)(map_text(item, change) for item in value)
+    if isinstance(value, dict):
+        return {key: map_text(item, change) for key, item in value.items()}
+    return change(value) if isinstance(value, str | Path) else value
+
+
+def anchored(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    """The settings with absolute paths, and with each `workload.KEY` written into the recipe."""
+    declared, result = all_settings(), {}
+    for name, value in settings.items():
+        takes_files = name in declared and declared[name].path and not isinstance(value, dict)
+        result[name] = _anchor(value, base, takes_files)
+    for name in [name for name in result if name.startswith("workload.")]:
+        recipe = result.get("workload")
+        if isinstance(recipe, str | Path) and str(recipe).lower().endswith(".toml"):
+            recipe = recipe_table(Path(recipe))
+        if not isinstance(recipe, dict):
+            raise InputError(f"{name} is a key of a recipe, but the workload is not a recipe.")
+        result["workload"] = _with_key(recipe, name.split(".")[1:], result.pop(name))
+    return result
+
+
+def named_files(value: Any) -> list[Path]:
+    """The files that anchored settings name."""
+    found: list[Path] = []
+    map_text(value, lambda text: found.append(Path(text)) if _is_input(text) else None)
+    return found
+
+
+def recipe_table(path: Path) -> dict[str, Any]:
+    """A recipe file as a table that means the same from any folder."""
+    table: dict[str, Any] = _anchor(read_toml(path), path.parent, False)
+    return {"name": path.stem, **table}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, MAX_RECIPE_BYTES))
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML ({error}); correct it there.") from None
+
+
+def _is_input(text: str | Path) -> bool:
+    return str(text).startswith("/") and isfile(text)
+
+
+def _anchor(value: Any, base: Path, takes_files: bool) -> Any:
+    def anchor(text: str | Path) -> str | Path:
+        path = abspath(join(base, expanduser(text)))
+        like_a_path = isinstance(text, Path) or bool(_HAS_SUFFIX.search(text))
+        # A missing file is anchored too, lest one of that name in the working folder stand in.
+        if (like_a_path and (takes_files or isfile(text))) or (
+            isfile(path) and (takes_files or like_a_path or "/" in str(text))
+        ):
+            return Path(path) if isinstance(text, Path) else path
+        return text
+
+    return map_text(value, anchor)
+
+
+def _with_key(table: dict[str, Any], keys: list[str], value: Any) -> dict[str, Any]:
+    first, *rest = keys
+    if rest:
+        if not isinstance(inner := table.get(first, {}), dict):
+            raise InputError(f"the recipe's {first} is not a table, so it has no key {rest[0]}.")
+        value = _with_key(inner, rest, value)
+    return {key: v for key, v in table.items() if key.replace("-", "_") != first} | {first: value}

@@ -1,0 +1,153 @@
+"""The runs of a campaign, checked and named before any of them starts."""
+
+import json
+import shutil
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from os.path import abspath
+from pathlib import Path
+from typing import Any
+
+from noctule.campaign.grid import Point, check_size, describe
+from noctule.campaign.identity import Identities
+from noctule.campaign.paths import anchored, named_files
+from noctule.campaign.sources import own_modules
+from noctule.campaign.task import explain
+from noctule.campaign.windows import CHOOSES_JOBS, SHORT, WINDOW, Window, windows_of
+from noctule.model.errors import InputError
+from noctule.model.platform import Platform
+from noctule.model.workload import Workload
+from noctule.simulation import basics
+from noctule.simulation.request import Request, make_request
+from noctule.simulation.settings import Settings
+from noctule.simulation.simulate import prepare, rare_collections
+
+
+@dataclass(frozen=True)
+class Planned:
+    name: str
+    point: Point
+    """Its settings have absolute paths."""
+    inputs: dict[str, str | None]
+
+
+class Planner:
+    """Checks every run's settings, and reads every run's inputs.
+
+    Reading a log costs a good part of a run, so runs that differ only in their seed, their window
+    or their policy's arguments share one reading.
+    """
+
+    def __init__(self, base: Path, split: float | None) -> None:
+        self._base, self._split = base, split
+        self._identities = Identities()
+        self._requested: set[str] = set()
+        self._prepared: set[str] = set()
+        self._inputs: dict[str, list[Path]] = {}
+        self._windows: dict[str, list[Window]] = {}
+
+    def plan(self, points: Sequence[Point], is_done: Callable[[str], bool]) -> list[Planned]:
+        anchored_points = []
+        for point in points:  # the quick checks first
+            with _blaming(point):
+                point = Point(anchored(point.settings, self._base), point.swept, point.fixed)
+                self._check_settings(point.settings)
+            anchored_points.append(point)
+        if self._split:
+            anchored_points = self._cut(anchored_points, self._split)
+        planned = []
+        for point in anchored_points:
+            with _blaming(point):
+                name, inputs = self._identities.of_run(
+                    point.settings, self._further(point.settings)
+                )
+                if not is_done(name):
+                    self._check_inputs(point.settings)
+            planned.append(Planned(name, point, inputs))
+        return planned
+
+    def _check_settings(self, settings: Mapping[str, Any]) -> None:
+        Settings([basics.SEED], settings)
+        if (key := _key(settings, set(settings) - {"seed"})) not in self._requested:
+            self._requested.add(key)
+            with own_modules():
+                _request(settings)
+
+    def _further(self, settings: Mapping[str, Any]) -> list[Path]:
+        """The files that the named ones lead to, such as the samples of a recipe."""
+        named = [n for n, value in settings.items() if n == "workload" or named_files(value)]
+        if (key := _key(settings, set(named) - {"policy"})) not in self._inputs:
+            self._inputs[key] = self._prepare(settings)
+        return self._inputs[key]
+
+    def _check_inputs(self, settings: Mapping[str, Any]) -> None:
+        if self._reading(settings) not in self._prepared:
+            self._prepare(settings)
+
+    def _prepare(self, settings: Mapping[str, Any]) -> list[Path]:
+        self._prepared.add(self._reading(settings))
+        with own_modules(), rare_collections():
+            assembly = prepare(_request(settings))[0]
+        return [Path(abspath(path)) for path in assembly.inputs]
+
+    def _reading(self, settings: Mapping[str, Any]) -> str:
+        shared = {"seed", *(s.name for s in basics.sections()["Policy"] if s is not basics.POLICY)}
+        shared |= {"since", "until"} if self._split else set()
+        return _key(settings, basics.all_settings().keys() - shared)
+
+    def _cut(self, points: Sequence[Point], length: float) -> list[Point]:
+        cut = []
+        for point in points:
+            source = point.settings.get("workload")
+            is_log = isinstance(source, str | Path) and not str(source).lower().endswith(".toml")
+            key = _key(point.settings, CHOOSES_JOBS if is_log else (*CHOOSES_JOBS, "seed"))
+            if key not in self._windows:
+                with _blaming(point):
+                    self._windows[key] = windows_of(point.settings, length)
+            check_size({"runs": len(points), "windows": len(self._windows[key])})
+            for number, since, until, short in self._windows[key]:
+                period, swept = {"since": since, "until": until}, point.swept | {WINDOW: number}
+                labels = {name: label for name, label in period.items() if name not in swept}
+                cut.append(
+                    Point(point.settings | period, swept, point.fixed | labels | {SHORT: short})
+                )
+        return cut
+
+
+def _request(settings: Mapping[str, Any]) -> Request:
+    for name in ("policy", "seed", "nodes", "order"):
+        if isinstance(settings.get(name), list):
+            raise InputError(f"{name} takes one value; to try several, move it to the grid.")
+    given = {  # a check must leave no trace on a policy that was given as an object
+        name: value if isinstance(value, Workload | Platform) else deepcopy(value)
+        for name, value in settings.items()
+        if name != "agents"
+    }
+    request = make_request(given)
+    program = request.settings[basics.BATSIM] or "batsim"
+    if request.settings[basics.BACKEND] == "batsim" and not shutil.which(program):
+        raise InputError(
+            f"there is no program {program}; put Batsim on PATH, or name it as batsim."
+        )
+    return request
+
+
+def _key(settings: Mapping[str, Any], names: Collection[str]) -> str:
+    chosen = [(name, value) for name, value in settings.items() if name in names]
+    return json.dumps(chosen, default=lambda v: str(v) if isinstance(v, Path) else id(v))
+
+
+@contextmanager
+def _blaming(point: Point) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a policy's constructor may raise anything
+        where = f"with {describe(point.swept)}: " if point.swept else ""
+        message = str(error) if isinstance(error, InputError) else explain(error)
+        if "does not apply to this" in message or "takes no such argument" in message:
+            message += " (A setting that only some runs take belongs in a case.)" * (
+                "policy" in point.swept and "Did you mean" not in message
+            )
+        raise InputError(where + message) from error
