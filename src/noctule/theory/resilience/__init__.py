@@ -1,5 +1,6 @@
 """The mathematics of failures and checkpoints. Times are in seconds."""
 
+from noctule.theory.resilience.advice import advise_checkpoint, job_mtbf
 from noctule.theory.resilience.cascades import cascade_test, failure_gaps, regimes
 from noctule.theory.resilience.chains import Chain, optimal_pattern, plan_chain, simple_pattern
 from noctule.theory.resilience.laws import Exponential, Gamma, LogNormal, Weibull, fit_laws
@@ -25,12 +26,14 @@ __all__ = [
     "LogNormal",
     "Weibull",
     "Workflow",
+    "advise_checkpoint",
     "cascade_test",
     "draw_failures",
     "exact_period",
     "expected_time",
     "failure_gaps",
     "fit_laws",
+    "job_mtbf",
     "optimal_pattern",
     "plan_chain",
     "plan_next",

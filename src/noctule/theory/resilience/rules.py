@@ -137,3 +137,5 @@ RULES: dict[str, Rule] = {
     "next-cheap": cheap_next_step,
     "bi-periodic": bi_periodic,
 }
+ADAPTIVE = (next_step, cheap_next_step, bi_periodic)
+"""The rules whose chunks depend on the failures so far."""

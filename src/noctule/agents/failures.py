@@ -1,0 +1,184 @@
+"""Node failures: the node is out until its repair, and its job goes back ahead of the queue.
+
+The failures are drawn or read without a look at the schedule, so every policy meets the same ones.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from math import inf
+from typing import TypeAlias
+
+from noctule.core import controls
+from noctule.core.agent import Agent
+from noctule.core.cluster import Cluster
+from noctule.metrics.machine import bounded_window
+from noctule.metrics.node_time import FAILED, STOLEN, Held, node_time
+from noctule.metrics.schedule import Window, chosen_window
+from noctule.model.errors import SimulationError
+from noctule.model.job import Attempt, Job
+from noctule.model.nodeset import NodeSet
+from noctule.model.record import Span, Table
+from noctule.model.units import format_duration
+
+Failure: TypeAlias = tuple[float, int, float]
+"""Time, node and downtime."""
+
+FAILED_PRIORITY, VICTIM_PRIORITY = -2, -1
+MAX_FAILURES = 2_000_000
+MAX_STRIKES = 10_000
+"""Failures that may strike one job, or pass without any progress, before the run is given up."""
+_STRIKES_PER_JOB = 50
+"""So many more for each running job, since many jobs draw many failures."""
+
+
+class Failures(Agent):
+    """Replays failures in time order: a list, or an iterator that never ends.
+
+    Those at negative times have aged the platform before the run, and may still hold a node.
+
+    Attributes:
+        trace: The failures, if they are a list.
+        down_until: The nodes that are out, with the time of their repair.
+        observers: Told of the time and the node of every failure.
+    """
+
+    def __init__(self, failures: list[Failure] | Iterator[Failure]) -> None:
+        self.trace = failures if isinstance(failures, list) else None
+        self._failures = iter(failures)
+        self._next: Failure | None = None
+        self._rows: list[tuple[float, int, float, str | None]] = []
+        self._strikes: Counter[Job] = Counter()
+        self._fruitless = 0
+        self.down_until: dict[int, float] = {}
+        self.observers: list[Callable[[float, int], object]] = []
+
+    def on_begin(self, cluster: Cluster) -> None:
+        self._next = next(self._failures, None)
+        self._strike_all_due(cluster)
+
+    def on_finish(self, cluster: Cluster, job: Job) -> None:
+        self._fruitless = 0
+
+    def _strike_all_due(self, cluster: Cluster) -> None:
+        while self._next and self._next[0] <= cluster.now:
+            self._strike(cluster, *self._next)
+            self._next = next(self._failures, None)
+        if self._next:
+            # The second timer goes behind all others of that instant: a checkpoint or a job that
+            # ends at the date of a failure is done.
+            time = self._next[0]
+            cluster.call_at(
+                time, lambda: cluster.call_at(cluster.now, lambda: self._strike_all_due(cluster))
+            )
+
+    def _strike(self, cluster: Cluster, time: float, node: int, downtime: float) -> None:
+        for observer in self.observers:
+            observer(time, node)
+        repair = time + downtime
+        if time < 0:
+            if repair <= 0:
+                return
+            time, downtime = 0.0, repair
+        attempt = controls.attempt_on(cluster, node)
+        self._rows.append((time, node, downtime, attempt.job.id if attempt else None))
+        self._take_out(cluster, node, repair)
+        if attempt:
+            self._strikes[attempt.job] += 1
+            cluster.kill(attempt.job, resubmit=True, priority=FAILED_PRIORITY, reason=FAILED)
+        if repair <= cluster.now:
+            self._repair(cluster, node)
+        if self.trace is None:
+            self._check_hope(cluster, attempt)
+
+    def _take_out(self, cluster: Cluster, node: int, repair: float) -> None:
+        nodes = NodeSet.from_bounds((node, node + 1))
+        if node in self.down_until:
+            if repair <= self.down_until[node]:
+                return
+            controls.restore(cluster, nodes)  # to tell the plan of the later repair
+        self.down_until[node] = repair
+        controls.withdraw(cluster, nodes, until=repair, reason=FAILED)
+        if cluster.now < repair < inf:
+            cluster.call_at(repair, lambda: self._repair(cluster, node))
+
+    def _repair(self, cluster: Cluster, node: int) -> None:
+        if self.down_until.get(node, inf) <= cluster.now:
+            del self.down_until[node]
+            controls.restore(cluster, NodeSet.from_bounds((node, node + 1)))
+
+    def _check_hope(self, cluster: Cluster, struck: Attempt | None) -> None:
+        """Under a law, failures never stop, so nothing else would end a hopeless run."""
+        running = len(cluster.releases)
+        if struck and struck.useful:
+            self._fruitless = 0
+        elif struck or (cluster.queue and not running):
+            self._fruitless += 1
+        if len(self._rows) > MAX_FAILURES:
+            raise SimulationError(
+                f"the run has met {MAX_FAILURES:,} failures by {format_duration(cluster.now)}, "
+                "which is the limit. Give a longer MTBF, or a shorter workload."
+            )
+        if struck and self._strikes[struck.job] >= MAX_STRIKES:
+            job = struck.job
+        elif cluster.queue and self._fruitless >= MAX_STRIKES + _STRIKES_PER_JOB * running:
+            job = max(cluster.queue, key=self._strikes.__getitem__)
+        else:
+            return
+        if not struck and job.size > cluster.free_count:
+            raise SimulationError(
+                f"job {job.id} would never end: it needs {job.size} of the {cluster.size} nodes, "
+                f"and over {MAX_STRIKES:,} failures too many were always down "
+                f"({len(self.down_until)} now). Give a shorter downtime or a longer MTBF."
+            )
+        tries = [attempt.end - attempt.start for attempt in job.attempts] or [0.0]
+        raise SimulationError(
+            f"job {job.id} would never end: failures have struck its {job.size} nodes "
+            f"{self._strikes[job]:,} times, after {format_duration(sum(tries) / len(tries))} on "
+            "average. Checkpoint it more often or at less cost, or give a longer MTBF."
+        )
+
+    def on_close(self, cluster: Cluster) -> None:
+        record = cluster.record
+        record.tables["failures"] = Table(("time", "node", "downtime", "job_id"), list(self._rows))
+        record.figures["failures"] = len(self._rows)
+        record.figures["job_failures"] = self._strikes.total()
+        for time, node, downtime, _ in self._rows:
+            end = min(time + downtime, cluster.now)
+            record.spans.append(Span(time, end, NodeSet.from_bounds((node, node + 1)), "down"))
+        if self._next is None and len(self._rows) >= 20:
+            last = self._rows[-1][0]
+            if cluster.now - last > 10 * last / len(self._rows):
+                record.warnings.append(
+                    f"The failure trace ends at {format_duration(last)} and the run at "
+                    f"{format_duration(cluster.now)}: no node fails in between."
+                )
+
+
+class NodeTimeAccount(Agent):
+    """Adds `lost_node_seconds` and the seven shares of node time to the summary."""
+
+    def __init__(self, window: Window | None = None, trim: float = 0.0) -> None:
+        self._window, self._trim = window, trim
+
+    def on_close(self, cluster: Cluster) -> None:
+        record = cluster.record
+        attempts = [attempt for job in record.jobs for attempt in job.attempts]
+        # An attempt that took no periodic checkpoints loses all but another agent's recovery.
+        recovered = {(s.job_id, s.start): s.end for s in record.spans if s.kind == "recovery"}
+        for attempt in attempts:
+            if attempt.useful is None and attempt.reason in (FAILED, STOLEN):
+                start = recovered.get((attempt.job.id, attempt.start), attempt.start)
+                if start < attempt.end:
+                    lost = Span(start, attempt.end, attempt.nodes, "lost", attempt.job.id)
+                    record.spans.append(lost)
+
+        submissions = [job.submit for job in record.jobs]
+        window = bounded_window(
+            chosen_window(submissions, self._window, self._trim),
+            submissions,
+            [attempt.end for attempt in attempts],
+        )
+        held = (Held(a.job.id, a.start, a.end, a.job.size, a.reason) for a in attempts)
+        lost_otherwise = record.figures.get("lost_node_seconds", 0.0)
+        record.figures |= node_time(held, record.spans, record.nodes, window)
+        record.figures["lost_node_seconds"] += lost_otherwise

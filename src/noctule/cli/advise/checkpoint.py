@@ -1,0 +1,180 @@
+"""`noctule advise checkpoint`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from noctule.cli.options import Json, OptionalOut, Overwrite
+from noctule.cli.output import print_json, print_table, say, tell, warn
+from noctule.cli.resilience_options import (
+    CheckpointCost,
+    Downtime,
+    RecoveryCost,
+    as_input_error,
+    cost_seconds,
+    seconds,
+)
+from noctule.model.errors import InputError
+from noctule.model.units import format_duration
+
+_MOST_NODES = 10**9
+
+
+def command(
+    checkpoint_cost: CheckpointCost,
+    log: Annotated[
+        Path | None, typer.Argument(metavar="[LOG]", help="A failure log, in place of --mtbf.")
+    ] = None,
+    mtbf: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="The MTBF of one node.")
+    ] = None,
+    nodes: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=_MOST_NODES, help="The job's nodes. Default: 1, or a log's whole machine."
+        ),
+    ] = None,
+    recovery_cost: RecoveryCost = None,
+    downtime: Downtime = "0",
+    machine_nodes: Annotated[
+        int | None, typer.Option(min=1, max=_MOST_NODES, help="The size of the log's machine.")
+    ] = None,
+    failure_system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The machine to take from a log of several.")
+    ] = None,
+    out: OptionalOut = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """How often should a job checkpoint, and what does a wrong MTBF cost?
+
+    On a failure log, also fit laws to its gaps and test it for cascades.
+    """
+    from noctule.theory.resilience import Costs, advise_checkpoint
+
+    costs = Costs(*cost_seconds(checkpoint_cost, recovery_cost, downtime))
+    notes: list[str] = []
+    logged: dict[str, Any] = {}
+    if mtbf is not None and log is None:
+        if machine_nodes or failure_system:
+            raise InputError("--machine-nodes and --failure-system describe a log; give one.")
+        job_mtbf, gaps = seconds("--mtbf", mtbf) / (nodes or 1), None
+    elif log is not None and mtbf is None:
+        job_mtbf, gaps = _read(log, failure_system, nodes, machine_nodes, notes, logged)
+    else:
+        raise InputError("give either a failure log, or the MTBF of one node as --mtbf 10y.")
+    with as_input_error():
+        advice = advise_checkpoint(job_mtbf, costs)
+    fits, test = ([], None) if gaps is None else _examine(gaps, notes, logged)
+    result = {
+        "job_mtbf": job_mtbf,
+        "period": advice.periods[0].period,
+        "waste": advice.periods[0].waste,
+        "periods": [row._asdict() for row in advice.periods],
+        "wrong_mtbf": [row._asdict() for row in advice.wrong_mtbf],
+        **logged,
+        "warnings": notes + advice.notes,
+    }
+    if out:
+        from noctule.analysis.checkpoint_page import advice_page
+
+        page = advice_page(result, costs, gaps, fits, test)
+        tell(f"Wrote {page.write(out, overwrite=overwrite)}")
+    if json:
+        return print_json(result)
+    _print(result)
+
+
+def _read(
+    path: Path,
+    system: str | None,
+    nodes: int | None,
+    machine: int | None,
+    notes: list[str],
+    logged: dict[str, Any],
+) -> tuple[float, Any]:
+    """The job's MTBF, and the machine's gaps."""
+    from noctule.formats.failure_logs import read_failure_log
+    from noctule.theory.resilience import failure_gaps, job_mtbf
+
+    log = read_failure_log(path, system=system)
+    notes += log.notes
+    machine = machine or log.nodes
+    if nodes and not machine:
+        raise InputError(f"{path}: does not say how many nodes it covers; give --machine-nodes.")
+    times, struck = [row[0] for row in log.failures], [row[1] for row in log.failures]
+    if machine and len(set(struck)) > machine + 1:  # rows without a node count as one more
+        notes.append(f"{path} names {len(set(struck))} nodes, on a machine of {machine}.")
+    with as_input_error(path):
+        mtbf = job_mtbf(times, struck, nodes / machine if nodes and machine else 1.0)
+    gaps = failure_gaps(times)
+    logged |= {"failures": len(times), "instants": len(gaps) + 1, "machine_mtbf": gaps.mean()}
+    return mtbf, gaps
+
+
+def _examine(gaps: Any, notes: list[str], logged: dict[str, Any]) -> tuple[Any, Any]:
+    from noctule.theory.resilience import cascade_test, fit_laws
+
+    fits = fit_laws(gaps) if len(gaps) > 1 else []
+    logged["laws"] = [
+        {"law": law.name, "mean": law.mean, "shape": law.shape, "aic": aic, "ks_distance": distance}
+        for law, aic, distance in fits
+    ]
+    if fits and fits[0].law.name != "exponential":
+        notes.append(
+            f"The gaps fit a {type(fits[0].law).__name__} law best, and the waste above is that of "
+            "Exponential failures with the same mean."
+        )
+    try:
+        test = cascade_test(gaps)
+    except ValueError as error:
+        notes.append(f"Not tested for cascades: {error}.")
+        return fits, None
+    logged["cascade_test"] = {"cascades": test.cascades, **test._asdict()}
+    return fits, test
+
+
+def _print(result: dict[str, Any]) -> None:
+    time = format_duration
+    say(
+        f"The job's MTBF is {time(result['job_mtbf'])}. Checkpoint after every "
+        f"{time(result['period'])} of work, and expect to waste {result['waste']:.2%} of the time."
+    )
+    say()
+    rows = [
+        (r["rule"], time(r["period"]), f"{r['waste']:.2%}", f"{r['overhead']:.2%}")
+        for r in result["periods"]
+    ]
+    print_table(rows, ("Rule", "Period", "Waste", "Overhead"))
+    say("\nYoung/Daly with a wrong MTBF:")
+    wrong = [
+        (
+            *(f"x {r['factor']:g}", time(r["period"]), f"{r['waste']:.2%}"),
+            *(f"{r[key] - 1:+.1%}" for key in ("price", "first_order_price")),
+        )
+        for r in result["wrong_mtbf"]
+    ]
+    print_table(wrong, ("MTBF assumed", "Period", "Waste", "Change in overhead", "To first order"))
+    if "laws" in result:
+        say(
+            f"\nThe log has {result['failures']:,} failures at {result['instants']:,} instants, "
+            f"one every {time(result['machine_mtbf'])}. Laws of the gaps, the best first:"
+        )
+        laws = [
+            (r["law"], time(r["mean"]), *(f"{r[k]:.3f}" for k in ("shape", "ks_distance", "aic")))
+            for r in result["laws"]
+        ]
+        print_table(laws, ("Law", "Mean", "Shape", "KS distance", "AIC"))
+    if test := result.get("cascade_test"):
+        say(
+            f"\n{'Cascades' if test['cascades'] else 'No evidence of cascades'}: a short gap "
+            f"follows another {test['ratio']:.2f} times as often as by chance "
+            f"(p = {test['p_value']:.3f}).\nLag plot: pairs by the decile of a gap (row) and of "
+            "the next (column)."
+        )
+        deciles = [str(decile + 1) for decile in range(len(test["lag_plot"]))]
+        lags = zip(deciles, test["lag_plot"], strict=True)
+        print_table([(decile, *row) for decile, row in lags], (" ", *deciles), left=())
+    for text in result["warnings"]:
+        warn(text)
