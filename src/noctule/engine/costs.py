@@ -61,7 +61,8 @@ class Costs:
                 transfers.setdefault(volume, []).append((executors[cell // n], executors[cell % n]))
         elif isinstance(profile, Pfs):
             store = self._store(profile.storage, storage, by_default=True)
-            transfers[profile.bytes_to_read] = [(store, host) for host in executors]
+            if profile.bytes_to_read:
+                transfers[profile.bytes_to_read] = [(store, host) for host in executors]
             writes = transfers.setdefault(profile.bytes_to_write, [])
             writes += [(host, store) for host in executors]
         elif isinstance(profile, Staging):
@@ -98,8 +99,10 @@ def _add_up(traffic: list[tuple[float, Crossings]]) -> tuple[float, float, dict[
     for volume, (links, longest) in traffic:
         latency, in_flight = max(latency, longest), max(in_flight, longest * volume)
         for link, crossings in links.items():
-            known = weights.get(link, 0.0)
-            weights[link] = max(known, volume) if link.fatpipe else known + volume * crossings
+            weight = volume if link.fatpipe else volume * crossings
+            if link in weights:
+                weight = max(weights[link], weight) if link.fatpipe else weights[link] + weight
+            weights[link] = weight
     return latency, TCP_WINDOW / (2 * in_flight) if in_flight else inf, weights
 
 

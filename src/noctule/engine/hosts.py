@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import partial
+from functools import cache, partial
 
 from noctule.engine.clock import Clock
 from noctule.engine.meter import Meter
@@ -44,7 +44,7 @@ class Hosts:
         self.seconds_in_state = [0.0] * len(HostState)
         self._changed = [0.0] * count
         self._holders = [0] * count
-        self._processors: dict[int, Resource] = {}
+        self.processor = cache(self._new_processor)
         self._resting: dict[int, HostState] = {}  # asleep or switching
         self._unavailable: set[int] = set()
         self._pstates: dict[int, int] = {}
@@ -59,14 +59,6 @@ class Hosts:
             if self.sleeps_in(host.id, host.pstate):
                 self._resting[host.id] = HostState.SLEEPING
             self._update([host.id])
-
-    def processor(self, host: int) -> Resource:
-        processor = self._processors.get(host)
-        if processor is None:
-            facts = self._platform.host(host)
-            speed = facts.speeds[self._pstates.get(host, facts.pstate)]
-            processor = self._processors[host] = Resource(speed * facts.cores, peak=speed)
-        return processor
 
     def hold(self, hosts: list[int], change: int) -> float:
         """A job takes (+1) or leaves (-1) these hosts. Returns `Meter.per_holder` for them."""
@@ -124,6 +116,10 @@ class Hosts:
             holders = self._holders[host]
             account = (_COMPUTING if holders else _IDLE) if resting is None else resting
             self.meter.draw(host, watts, account, holders)
+
+    def _new_processor(self, host: int) -> Resource:
+        facts = self._platform.host(host)
+        return Resource(facts.speed * facts.cores, peak=facts.speed)
 
     def _transition(self, host: int, pstate: int) -> int | None:
         """Mark a host as switching if it must, and return the state that it passes through."""

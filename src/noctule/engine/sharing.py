@@ -83,6 +83,9 @@ class Sharing:
     def add(self, task: Task) -> None:
         for resource, weight in task.entries:
             tasks = resource.tasks
+            if not tasks:
+                tasks[task] = weight
+                continue
             if len(tasks) == 1:
                 next(iter(tasks)).binding = None  # it had this resource to itself
             tasks[task] = tasks.get(task, 0.0) + weight

@@ -1,10 +1,9 @@
 """Which links the transfers of a task cross, and how often."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from heapq import nlargest
-from itertools import chain, permutations
+from itertools import permutations, starmap
 from typing import NamedTuple
 
 from noctule.engine.sharing import Resource
@@ -34,10 +33,7 @@ class Traffic:
         self._spoke = cache(self._find_spoke)
 
     def between(self, pairs: Iterable[tuple[int, int]]) -> Crossings:
-        links: Counter[Resource] = Counter()
-        paths = [self._route(source, target) for source, target in pairs]
-        links.update(chain.from_iterable([path.links for path in paths]))
-        return Crossings(links, max([path.latency for path in paths], default=0.0))
+        return _crossings(starmap(self._route, pairs))
 
     def all_to_all(self, executors: Sequence[int]) -> Crossings:
         """Every ordered pair of distinct executors."""
@@ -51,12 +47,13 @@ class Traffic:
         hubs, ups, downs = zip(*map(self._spoke, hosts), strict=True)
         if hubs[0] is None or hubs.count(hubs[0]) < n or len(set(hosts)) < n:
             return None
-        sent = Counter(chain.from_iterable([path.links for path in ups]))
-        received = Counter(chain.from_iterable([path.links for path in downs]))
+        (sent, way_up), (received, way_down) = _crossings(ups), _crossings(downs)
         links = {link: count * (n - 1) for link, count in (sent | received).items()}
-        both_ways = {
-            link for link in sent.keys() & received.keys() if sent[link] + received[link] < 2 * n
-        }
+        both_ways = set()
+        for link in sent.keys() & received.keys():
+            links[link] = max(sent[link], received[link]) * (n - 1)
+            if sent[link] + received[link] < 2 * n:
+                both_ways.add(link)
         if both_ways:  # as a host's SHARED link or its limiter, which it alone must use
             own = [
                 x for up, down in zip(ups, downs, strict=True) for x in up.links if x in down.links
@@ -64,6 +61,8 @@ class Traffic:
             if not both_ways <= set(own) or any(links[link] > n - 1 for link in both_ways):
                 return None
             links.update(dict.fromkeys(both_ways, 2 * (n - 1)))
+        if not way_up and not way_down:
+            return Crossings(links, 0.0)
         senders = nlargest(2, range(n), key=[path.latency for path in ups].__getitem__)
         receivers = nlargest(2, range(n), key=[path.latency for path in downs].__getitem__)
         farthest = [(hosts[s], hosts[r]) for s in senders for r in receivers if s != r]
@@ -85,6 +84,17 @@ class Traffic:
 
     def _path(self, links: Iterable[Link]) -> _Path:
         return _Path(tuple(map(self._resource, links)), sum([link.latency for link in links]))
+
+
+def _crossings(paths: Iterable[_Path]) -> Crossings:
+    counts: dict[Resource, int] = {}
+    longest = 0.0
+    for links, latency in paths:
+        for link in links:
+            counts[link] = counts[link] + 1 if link in counts else 1
+        if latency > longest:
+            longest = latency
+    return Crossings(counts, longest)
 
 
 def _resource(link: Link) -> Resource:
