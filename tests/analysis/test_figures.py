@@ -1,4 +1,4 @@
-"""What the figures draw, read back from the axes and from their pixels."""
+"""What the figures draw, read back from the axes."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from pytest import approx
 
-from noctule import InputError
+from noctule import InputError, metrics
 from noctule.analysis import (
     gantt,
     plot_gantt,
@@ -64,16 +64,14 @@ def test_an_unknown_colouring_lists_the_others(runs, ax):
         plot_gantt(runs["easy"], ax, color="size")
 
 
-def test_the_coloured_share_of_a_crowded_chart_is_the_utilization(long_run, ax, monkeypatch):
+def test_the_opacity_of_a_crowded_chart_is_the_utilization(long_run, ax, monkeypatch):
     monkeypatch.setattr(gantt, "MAX_SHAPES", 100)
     plot_gantt(long_run, ax)
-    ax.figure.canvas.draw()
-    left, low, right, high = ax.bbox.extents.astype(int)
-    pixels = np.asarray(ax.figure.canvas.buffer_rgba())[::-1][
-        low + 2 : high - 2, left + 2 : right - 2
-    ]
-    assert len(ax.images) == 1
-    assert (pixels < 250).any(axis=2).mean() == approx(long_run.summary["utilization"], abs=0.03)
+    [image] = ax.images
+    opacity = image.get_array()[..., 3]
+    assert opacity.mean() == approx(long_run.summary["utilization"], abs=0.005)
+    first_tenth = metrics.utilization(long_run.jobs, 16, window=(0, ax.get_xlim()[1] / 10))
+    assert opacity[:, : opacity.shape[1] // 10].mean() == approx(first_tenth, abs=0.005)
 
 
 def test_evalys_takes_a_run_and_its_jobset_can_be_drawn(schedule, ax):

@@ -51,10 +51,10 @@ def test_a_resubmitted_job_counts_once_and_all_its_attempts_hold_nodes():
     assert load_results(run).jobset().df["execution_time"].tolist() == [3, 10]
 
 
-def test_a_job_that_is_rejected_after_an_attempt_enters_no_mean():
+def test_a_job_that_is_given_up_counts_until_it_was_killed():
     agent = KillAtThree(reject=True)
     run = simulate(workload(1, (0, 1, 10, 20), (0, 1, 7, 20)), agents=[agent])
-    assert figures(run, "rejected", "mean_response", "utilization") == [1, 10, 1]
+    assert figures(run, "killed", "mean_response", "useful_utilization") == [1, (3 + 10) / 2, 0.7]
 
 
 @pytest.mark.parametrize("scope", [{"window": (10, 90)}, {"trim": 0.1}])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from noctule.analysis.gantt import GanttChart, plot_gantt
+    from noctule.analysis.io import plot_bandwidth, plot_pattern
     from noctule.analysis.page import Page
     from noctule.analysis.plots import (
         plot_queue,
@@ -25,7 +26,9 @@ __all__ = [
     "Results",
     "compare",
     "load_results",
+    "plot_bandwidth",
     "plot_gantt",
+    "plot_pattern",
     "plot_queue",
     "plot_slowdown",
     "plot_tradeoff",
@@ -37,7 +40,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for module in ("results", "page", "plots", "report", "gantt"):  # the lightest first
+        for module in ("results", "page", "plots", "io", "report", "gantt"):  # the lightest first
             if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

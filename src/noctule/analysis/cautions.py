@@ -8,7 +8,7 @@ from math import inf
 import pandas as pd
 
 from noctule.analysis.results import Results
-from noctule.metrics.labels import format_value, metric
+from noctule.metrics.labels import format_values, metric
 from noctule.metrics.schedule import Window
 from noctule.model.units import format_duration
 
@@ -81,7 +81,7 @@ def _gain(key: str, own: float, other: float) -> float:
 def _beats(table: pd.DataFrame, key: str, winner: object, loser: object) -> str:
     label, unit, _ = metric(key)
     values = table[key].to_dict()
-    own, other = format_value(values[winner], unit), format_value(values[loser], unit)
+    own, other = format_values([values[winner], values[loser]], unit)
     return f"{winner} beats {loser} on {label.lower()} ({own} against {other})"
 
 

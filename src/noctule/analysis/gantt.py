@@ -26,12 +26,12 @@ from noctule.model.job import State
 from noctule.model.units import DAY, HOUR, MINUTE
 
 MAX_SHAPES = 5000
-"""Beyond this many rectangles in view, the chart is an image of what holds each pixel's centre.
+"""Beyond this many rectangles in view, the chart is an image in which paler means more idle.
 
 Shapes far thinner than a pixel fade, or hide the idle time between them if they have an outline.
-Sampling keeps the coloured share of the chart equal to the utilization.
+Each pixel is the mean of many instants, since a single one would beat against the daily cycle.
 """
-_IMAGE_COLUMNS, _IMAGE_ROWS = 1600, 500
+_IMAGE_COLUMNS, _IMAGE_ROWS, _INSTANTS = 600, 500, 24
 _FONT_POINTS = 7
 _GREY = "#c3c8cf"
 
@@ -67,7 +67,7 @@ _SPANS = {  # from the lowest layer to the highest
 class _Paint(NamedTuple):
     """The colour of each row, as an index into `colors`. Colours with a name enter the legend."""
 
-    index: NDArray[np.intp]
+    shade: NDArray[np.intp]
     colors: list[Any]
     names: Sequence[str] = ()
 
@@ -162,7 +162,7 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
         if self.colorer is not self.round_robin_map:
             own = [self.colorer(job, self.palette) for job in _as_in_evalys(jobs)]
             job_paint = _Paint(np.arange(len(own)), own)
-        killed = (tasks["final_state"] == State.KILLED.value).to_numpy(np.intp)
+        killed = (tasks["final_state"] == State.KILLED.value).to_numpy().astype(np.intp)
         task_paint = _Paint(killed, [c for _, c in _TASKS], [name for name, _ in _TASKS])
         layers = [(jobs, job_paint), (tasks, task_paint), (spans, _classes(spans["kind"], _SPANS))]
 
@@ -172,8 +172,8 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
             boxes.append(own_boxes)
             rows.append(own_rows)
             colors = to_rgba_array(paint.colors, alpha=self.alpha).reshape(-1, 4)
-            fills.append(colors[paint.index[own_rows]])
-            for used in np.unique(paint.index[own_rows]) if paint.names else ():
+            fills.append(colors[paint.shade[own_rows]])
+            for used in np.unique(paint.shade[own_rows]) if paint.names else ():
                 patches.append(Patch(facecolor=colors[used]))
                 names.append(paint.names[used])
         if self.legend:
@@ -203,13 +203,16 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
     def _draw_image(self, boxes: NDArray[Any], fills: NDArray[Any]) -> None:
         (first, last), nodes = self._ax.get_xlim(), self._ax.get_ylim()[1]
         height = min(int(nodes), _IMAGE_ROWS)
-        scale = np.repeat([_IMAGE_COLUMNS / (last - first), height / nodes], 2)
+        scale = np.repeat([_IMAGE_COLUMNS * _INSTANTS / (last - first), height / nodes], 2)
         pixels = np.rint((boxes - [first, first, 0, 0]) * scale).astype(int)
         seen = (pixels[:, 0] < pixels[:, 1]) & (pixels[:, 2] < pixels[:, 3])
-        image = np.zeros((height, _IMAGE_COLUMNS, 4), np.uint8)
-        bytes_ = np.rint(fills[seen] * 255).astype(np.uint8)
-        for (left, right, low, high), fill in zip(pixels[seen].tolist(), bytes_, strict=True):
-            image[low:high, left:right] = fill
+        samples = np.zeros((height, _IMAGE_COLUMNS * _INSTANTS), np.uint32)  # RGBA in one word
+        words = np.rint(fills[seen] * 255).astype(np.uint8).view(np.uint32).ravel()
+        for (left, right, low, high), fill in zip(pixels[seen].tolist(), words, strict=True):
+            samples[low:high, left:right] = fill
+        sums = samples.view(np.uint8).reshape(height, -1, _INSTANTS, 4).sum(axis=2, dtype=np.uint16)
+        busy = np.count_nonzero(samples.reshape(height, -1, _INSTANTS), axis=2)[..., None]
+        image = np.dstack([sums[..., :3] / np.maximum(busy, 1), sums[..., 3] / _INSTANTS]) / 255
         extent = first, last, 0, nodes
         self._ax.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="none")
 

@@ -110,7 +110,7 @@ def plot_slowdown(
     return ax
 
 
-def plot_tradeoff(summaries: Mapping[str, Mapping[str, Any]], ax: Axes | None = None) -> Axes:
+def plot_tradeoff(summaries: Mapping[Any, Mapping[Any, Any]], ax: Axes | None = None) -> Axes:
     """Mean bounded slowdown against area-weighted response, one point for each named summary.
 
     The first favours tiny jobs and the second large ones, so a policy can gain on one by losing
@@ -143,19 +143,10 @@ def shared_window(runs: Iterable[Results], window: Window | None) -> Window:
 
 def _queue(run: Results, in_nodes: bool) -> Steps:
     """A job is in the queue from its submission to its last start, except while it runs."""
-    jobs = run.job_schedule
-    starts, ends, sizes = list(jobs.submit), list(jobs.end), list(jobs.size)
-    signs = [1] * len(sizes)
-    attempts = run.attempts[~run.attempts["best_effort"]]
-    if len(attempts) != len(sizes):  # leave out those of a job that was rejected in the end
-        key = ["workload_name", "job_id"]
-        attempts = attempts.merge(run.jobs.loc[run.jobs["proc_alloc"] > 0, key].drop_duplicates())
-    starts += attempts["starting_time"].tolist()
-    ends += attempts["finish_time"].tolist()
-    sizes += attempts["proc_alloc"].tolist()
-    signs += [-1] * len(attempts)
-    weights = [sign * size for sign, size in zip(signs, sizes, strict=True)] if in_nodes else signs
-    return count_over_time(starts, ends, weights)
+    jobs, attempts = run.job_schedule, run.attempt_schedule
+    weights = [size if in_nodes else 1 for size in jobs.size]
+    weights += [-size if in_nodes else -1 for size in attempts.size]
+    return count_over_time([*jobs.submit, *attempts.start], [*jobs.end, *attempts.end], weights)
 
 
 def _plot_steps(

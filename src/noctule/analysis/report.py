@@ -230,7 +230,7 @@ def _add_metrics(page: Report, scope: _Scope) -> None:
             "Towards the lower left is better: to the left for tiny jobs, down for large ones."
         )
         with page.figure("tradeoff", caption, size=(7, 3.8)) as ax:
-            plots.plot_tradeoff({str(name): row.to_dict() for name, row in table.iterrows()}, ax)
+            plots.plot_tradeoff(table.to_dict("index"), ax)
 
 
 def _add_load(page: Page, runs: Sequence[Results], window: Window | None) -> None:

@@ -30,6 +30,8 @@ def add_gantt_charts(
     whole = (first, last) if first < last else None
     close_up = zoom or _busy_stretch(runs[0], (first, last))
     text = "Each rectangle is a job on its nodes; white is idle."
+    if any(len(run.attempts) > 5 * CLOSE_UP_JOBS for run in runs):
+        text += " Jobs that are too thin to see blend, and pale means partly idle."
     if close_up:
         text += f" The lower chart shows the {format_duration(close_up[1] - close_up[0])} marked ▼."
     if len(runs) > MAX_GANTT_CHARTS:
@@ -53,8 +55,10 @@ def _mark_close_up(whole: Axes, part: Axes) -> None:
     first, last = np.clip(part.get_xlim(), *whole.get_xlim())
     if first < last:
         whole.axvspan(first, last, fill=False, linewidth=0.9, zorder=5)
-        on_top = {"transform": whole.get_xaxis_transform(), "ha": "center", "va": "bottom"}
-        whole.text((first + last) / 2, 1, "▼", fontsize=7, **on_top)
+        on_top = whole.get_xaxis_transform()
+        whole.text(
+            (first + last) / 2, 1, "▼", fontsize=7, transform=on_top, ha="center", va="bottom"
+        )
 
 
 def _busy_stretch(run: Results, window: Window) -> Window | None:

@@ -4,10 +4,10 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from matplotlib import cycler
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator, NullFormatter
 
 from noctule.model.units import DAY, HOUR, MINUTE

@@ -86,8 +86,8 @@ def command(
 def show(report: "Report") -> None:
     """Print the report's comparison and its warnings."""
     rows = [
-        (metric(key).label, *format_values(values, metric(key).unit))
-        for key, values in report.headline.to_dict("list").items()
+        (metric(key).label, *format_values(report.comparison[key].tolist(), metric(key).unit))
+        for key in report.headline.columns
     ]
     print_table(rows, ["", *report.comparison.index])
     for sentence in report.warnings:

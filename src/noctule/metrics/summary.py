@@ -20,7 +20,7 @@ def summarize(
     A job counts once, from its first submission to the start and end of its last attempt. The
     utilization counts every attempt, and no best-effort task.
     """
-    rejected, succeeded = State.REJECTED, State.SUCCEEDED
+    succeeded = State.SUCCEEDED
     submissions, unusual, submits, starts, ends, sizes, useful = [], [], [], [], [], [], []
     # One visit to each job: they lie all over the memory, and a pass per column costs thrice this.
     for job in record.jobs:
@@ -36,14 +36,8 @@ def summarize(
                 kept = attempt.end - attempt.start if attempt.state is succeeded else 0.0
             useful.append(kept)
     jobs = attempts = Schedule(submits, starts, ends, sizes, useful)
-    if any(len(job.attempts) > (0 if job.state is rejected else 1) for job in unusual):
-        jobs = attempts.where(
-            [
-                attempt is job.attempts[-1] and job.state is not rejected
-                for job in record.jobs
-                for attempt in job.attempts
-            ]
-        )
+    if any(len(job.attempts) > 1 for job in unusual):
+        jobs = attempts.where([a is job.attempts[-1] for job in record.jobs for a in job.attempts])
     return summarize_schedules(
         jobs,
         attempts,
