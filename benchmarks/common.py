@@ -17,6 +17,7 @@ HERE = Path(__file__).resolve().parent
 DATA = Path(os.environ.get("NOCTULE_SHARED", HERE.parent.parent / "shared")) / "data"
 ROUNDS = int(os.environ.get("ROUNDS", 7))
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed copy has its bytecode
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads spin, and count as CPU
 
 Command = Sequence[object]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from noctule.model.nodeset import NodeSet
     from noctule.model.profiles import Busy
     from noctule.model.workload import JobSpec, Workload
+    from noctule.simulation.explain import explain
     from noctule.simulation.run import Run
     from noctule.simulation.serve import serve
     from noctule.simulation.simulate import simulate
@@ -30,6 +31,7 @@ _HOMES = {
     "model.nodeset": "NodeSet",
     "model.profiles": "Busy",
     "model.workload": "JobSpec Workload",
+    "simulation.explain": "explain",
     "simulation.run": "Run",
     "simulation.serve": "serve",
     "simulation.simulate": "simulate",
@@ -55,6 +57,7 @@ __all__ = [
     "State",
     "Workload",
     "__version__",
+    "explain",
     "read_workload",
     "serve",
     "simulate",

@@ -47,7 +47,7 @@ class Process:
             self._next_check, self._ticks = 1, None
         elif silence >= self._next_check:
             ticks, self._next_check = self._cpu_ticks(), silence + IDLE_SECONDS
-            if None not in (ticks, self._ticks) and ticks - self._ticks < 10:  # type: ignore[operator]
+            if ticks is not None and self._ticks is not None and ticks - self._ticks < 10:
                 self.fail(
                     f"has neither spoken nor computed for {IDLE_SECONDS:g} s {state}; if it works "
                     "elsewhere, as in a container, give it longer with --timeout"

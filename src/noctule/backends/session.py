@@ -81,8 +81,8 @@ def listen(endpoint: str) -> Iterator[Session]:
                 socket.bind(endpoint.replace("://localhost:", "://127.0.0.1:"))
             except zmq.ZMQError as error:
                 raise InputError(
-                    f"cannot listen at {endpoint!r} ({zmq.strerror(error.errno)}); give -s a free "
-                    "endpoint, as in tcp://127.0.0.1:28001 or ipc://PATH."
+                    f"cannot listen at {endpoint!r} ({zmq.strerror(error.errno or 0)}); "
+                    "give -s a free endpoint, as in tcp://127.0.0.1:28001 or ipc://PATH."
                 ) from None
             try:
                 yield Session(socket, monitor)

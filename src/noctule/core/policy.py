@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from noctule.model.job import Attempt, Job
@@ -63,3 +63,8 @@ class Policy(ABC):
     def ranking(self, cluster: Cluster) -> Sequence[Job]:
         """The waiting jobs in the order in which this policy considers them."""
         return cluster.waiting
+
+    def promises(self, cluster: Cluster) -> Mapping[Job, float]:
+        """The starts that waiting jobs can count on after this pass, for `noctule explain`."""
+        reservations = cluster.plan.reservations if cluster.planning else {}
+        return {job: held.start for job, held in reservations.items()}

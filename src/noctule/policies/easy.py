@@ -5,7 +5,7 @@ enough running jobs will have ended, and the extra nodes that it leaves free the
 start now if it ends by the shadow time, or if it uses only extra nodes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
 
 from noctule.core.cluster import Cluster
@@ -75,6 +75,13 @@ class Easy(QueuePolicy):
                 extra -= job.size
             cluster.start(job, backfilled=True)
             free -= job.size
+
+    def promises(self, cluster: Cluster) -> Mapping[Job, float]:
+        if cluster.planning or not cluster.queue:
+            return super().promises(cluster)
+        head = self.ranking(cluster)[0]
+        shadow, _ = shadow_and_extra(cluster, head)
+        return {head: inf if shadow == NEVER else shadow}
 
     def _decide_on_plan(self, cluster: Cluster) -> None:
         """The same rule, for a plan that may also hold outages, power or wake-up times."""

@@ -80,7 +80,7 @@ def simulate(
             batsim = batsim_for(assembly, machine) if assembly.backend == "batsim" else None
             record = run_foreign(assembly, agents, batsim, progress)
         else:
-            record = _execute(assembly, machine, storage, make_dispatcher(assembly, progress))
+            record = execute(assembly, machine, storage, make_dispatcher(assembly, progress))
         run = conclude(assembly, record, manifest)
         if out is not None:
             run.save(out, overwrite=overwrite)
@@ -169,7 +169,7 @@ def rare_collections() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
-def _execute(
+def execute(
     assembly: Assembly, machine: Machine, storage: dict[str, int], dispatcher: Dispatcher
 ) -> Record:
     if assembly.backend == "batsim":

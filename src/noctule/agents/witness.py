@@ -1,0 +1,127 @@
+"""Watches one job, and notes why it waits each time that the answer changes."""
+
+from dataclasses import dataclass, field
+from math import inf
+
+from noctule.core import controls
+from noctule.core.agent import Agent
+from noctule.core.cluster import Cluster
+from noctule.core.policy import Policy
+from noctule.model.job import Attempt, Job, State
+from noctule.model.units import format_duration
+
+_ENDS = {
+    State.SUCCEEDED: "succeeded",
+    State.FAILED: "failed",
+    State.TIMED_OUT: "reached its limit",
+    State.KILLED: "was killed",
+}
+
+
+@dataclass
+class Moment:
+    """One line of a job's story.
+
+    Attributes:
+        event: "waits", "starts", "ends" or "rejected". Only "waits" fills the fields after `why`.
+        rank: The job's place among the waiting jobs, from 1, as the policy ranks them.
+        promised_start: `math.inf` behind a job without a limit; None if nothing was promised.
+        in_the_way: The running jobs whose nodes it needs, or else the waiting jobs that it would
+            delay or that go first.
+        reasons: What the policy itself said, through `cluster.explain`.
+    """
+
+    time: float = field(compare=False)
+    event: str
+    why: str
+    rank: int | None = None
+    free_nodes: int | None = None
+    promised_start: float | None = None
+    in_the_way: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+
+
+class StoryTold(Exception):
+    """The job has ended, so the rest of the run need not be played."""
+
+
+class Witness(Agent):
+    def __init__(self, policy: Policy, job_id: str, workload: str) -> None:
+        self.moments: list[Moment] = []
+        self.job: Job | None = None
+        self._policy, self._names = policy, (job_id, workload)
+        self._told = 0
+        self._said: list[str] = []
+        self._reasons: list[str] = []
+
+    def on_submit(self, cluster: Cluster, job: Job) -> None:
+        if (job.id, job.workload) == self._names:
+            self.job, self._said = job, controls.listen(cluster, job)
+
+    def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
+        if attempt.job is self.job:
+            self._note_start(attempt.job)
+            reason = f" ({attempt.reason})" if attempt.reason not in (None, "killed") else ""
+            ran = format_duration(attempt.end - attempt.start)
+            self._note(Moment(cluster.now, "ends", f"{_ENDS[attempt.state]} after {ran}{reason}"))
+
+    def on_finish(self, cluster: Cluster, job: Job) -> None:
+        if (job.id, job.workload) == self._names:
+            self.job = job
+            if job.state is State.REJECTED:
+                why = f"it asks for {job.size} of {cluster.size} nodes"
+                self._note(Moment(cluster.now, "rejected", why, reasons=self._said))
+            raise StoryTold
+
+    def after_policy(self, cluster: Cluster, decided: bool) -> None:
+        if (job := self.job) is None:
+            return
+        if decided:
+            self._reasons = self._said.copy()
+            self._said.clear()
+        self._note_start(job)
+        if job.state is State.WAITING:
+            self._note(self._waiting(cluster, job))
+
+    def _note(self, moment: Moment) -> None:
+        if [moment] != self.moments[-1:]:
+            self.moments.append(moment)
+
+    def _note_start(self, job: Job) -> None:
+        for attempt in job.attempts[self._told :]:
+            how = ", ahead of its turn" if job.backfilled else ""
+            self._note(Moment(attempt.start, "starts", f"on nodes {attempt.nodes}{how}"))
+        self._told = len(job.attempts)
+
+    def _waiting(self, cluster: Cluster, job: Job) -> Moment:
+        ranking, free = list(self._policy.ranking(cluster)), cluster.free_count
+        rank = ranking.index(job) + 1 if job in ranking else None
+        promises = self._policy.promises(cluster)
+        end = cluster.now + job.estimate
+        by_start = sorted(promises, key=lambda other: promises[other])
+        delayed = [j for j in by_start if j is not job and (promises[j] < end or end == inf)]
+        if job.size > free:
+            why, others = f"needs {job.size - free} more of the nodes", _holders(cluster, job)
+        elif delayed:
+            why, others = "fits, but would delay a promised start", delayed
+        elif not cluster.fits(job):
+            why, others = "fits, but not under the power cap or before an outage", []
+        elif rank and rank > 1:
+            why, others = "fits, but others go first", ranking[: rank - 1]
+        else:
+            why, others = "fits, but the policy holds it back", []
+        in_the_way = [other.id for other in others]
+        return Moment(
+            cluster.now, "waits", why, rank, free, promises.get(job), in_the_way, self._reasons
+        )
+
+
+def _holders(cluster: Cluster, job: Job) -> list[Job]:
+    """The running jobs that are expected to end first, as many as it takes to make room."""
+    holders, missing = [], job.size - cluster.free_count
+    for _, _, size, attempt in cluster.releases:
+        if missing <= 0:
+            break
+        holders.append(attempt.job)
+        missing -= size
+    return holders
