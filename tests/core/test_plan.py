@@ -1,0 +1,67 @@
+"""The plan alone, against a list with one cell for each second."""
+
+from math import inf
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from noctule import Busy, Job, JobSpec, Plan
+
+NODES, HORIZON = 6, 120
+
+
+def job(size, estimate):
+    return Job(JobSpec("j", 0.0, size, estimate, Busy(1.0)), 0.0, 0)
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, NODES), st.integers(1, 8), st.integers(0, 9)), max_size=12)
+)
+def test_reservations_take_the_earliest_slot_and_leave_no_trace(steps):
+    plan, free, held = Plan(NODES), [NODES] * HORIZON, []
+
+    def book(job, start, sign):
+        for second in range(start, start + job.estimate):
+            free[second] -= sign * job.size
+
+    def earliest(job):
+        return next(t for t in range(HORIZON) if min(free[t : t + job.estimate]) >= job.size)
+
+    for size, estimate, drop in steps:
+        new = job(size, estimate)
+        start = earliest(new)
+        assert (plan.earliest_start(new), plan.fits(new)) == (start, start == 0)
+        assert plan.reserve(new) == start
+        book(new, start, 1)
+        held.append([new, start])
+        if drop < len(held):
+            plan.release(held[drop][0])
+            book(*held.pop(drop), -1)
+            for entry in held:
+                book(*entry, -1)
+                entry[1] = earliest(entry[0])
+                assert plan.move_forward(entry[0]) == entry[1]
+                book(*entry, 1)
+        assert [plan.free_at(t) for t in range(HORIZON)] == free
+        assert plan.least_free(drop, drop + 5) == min(free[drop : drop + 5])
+    plan.release_all()
+    assert list(plan) == [(0, NODES)]
+
+
+def test_a_copy_goes_its_own_way():
+    plan, first = Plan(4), job(3, 10)
+    plan.reserve(first)
+    twin = plan.copy()
+    twin.release(first)
+    twin.occupy(5, 7, 4)
+    assert list(plan) == [(0, 1), (10, 4)]
+    assert list(twin) == [(0, 4), (5, 0), (7, 4)]
+    assert (len(plan.reservations), len(twin.reservations)) == (1, 0)
+
+
+def test_a_job_behind_one_that_never_ends_has_no_start():
+    plan = Plan(4)
+    assert plan.reserve(job(3, inf)) == 0
+    assert plan.reserve(job(2, 5)) == inf
+    assert plan.fits(job(1, 1000))
+    assert not plan.fits(job(1, inf))

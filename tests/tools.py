@@ -1,0 +1,41 @@
+"""Small workloads for tests."""
+
+import random
+from math import inf
+
+from noctule import Busy, JobSpec, Workload, simulate
+
+
+def J(nodes, run, limit=None, submit=0, user=None):
+    """A job whose limit is its run time unless it is given."""
+    return nodes, run, run if limit is None else limit, submit, user
+
+
+def workload(nodes, *jobs):
+    """The jobs get the ids 1, 2, ... in the order given, which must be that of submission."""
+    specs = [
+        JobSpec(str(i), float(submit), size, float(limit), Busy(float(run)), user)
+        for i, (size, run, limit, submit, user) in enumerate(jobs, 1)
+    ]
+    return Workload(specs, nodes)
+
+
+def run(nodes, *jobs, **settings):
+    return simulate(workload(nodes, *jobs), **{"validate": True, **settings})
+
+
+def starts(result):
+    return list(result.jobs["starting_time"])
+
+
+def tied_jobs(seed, nodes=8, count=40, *, gap=3, unlimited=0.0):
+    """Jobs on a coarse grid of times, so that ends, limits and submissions often coincide."""
+    draw, jobs, now = random.Random(seed), [], 0
+    for _ in range(count):
+        now += draw.choice([0, 0, draw.randint(0, 2 * gap)])
+        seconds = draw.randint(1, 8)
+        limit = max(1, seconds + draw.choice([-1, 0, 0, 1, 3, 10]))
+        size = min(draw.randint(1, nodes), draw.randint(1, nodes))
+        limit = inf if draw.random() < unlimited else limit
+        jobs.append(J(size, seconds, limit, now, f"u{draw.randint(1, 3)}"))
+    return jobs
