@@ -10,14 +10,14 @@ from noctule.backends.conversation import Conversation
 from noctule.backends.driver import Driver
 from noctule.backends.session import listen
 from noctule.core.agent import Agent
-from noctule.formats.batsim_workload import read_batsim_workload
+from noctule.formats.batsim_workload import read_document, workload_from_document
 from noctule.formats.files import check_folder
 from noctule.formats.run_folder import MANIFEST
 from noctule.formats.simgrid import read_platform
 from noctule.model.errors import InputError, SimulationError
 from noctule.model.events import Began
 from noctule.model.platform import Platform
-from noctule.model.workload import Workload
+from noctule.model.workload import JobSpec, Workload
 from noctule.protocol.codec import key_of
 from noctule.simulation import basics
 from noctule.simulation.assembly import Assembly, Stage
@@ -58,11 +58,7 @@ def serve(
     """
     if out is not None:
         check_folder(Path(out), marker=MANIFEST, overwrite=overwrite)
-    request = make_request(settings)
-    for setting in basics.all_settings().values():
-        if not setting.serve and request.settings.given(setting):
-            raise InputError(f"{setting.flag} does not apply when you start Batsim; leave it out.")
-    service = _Service(request, agents, progress, tell or (lambda _: None))
+    service = Service(make_request(settings), agents, progress, tell or (lambda _: None))
     with rare_collections(), listen(endpoint) as session:
         service.announce(session.endpoint)
         record = session.converse(service.conversation, service.watch)
@@ -72,7 +68,9 @@ def serve(
     return run
 
 
-class _Service:
+class Service:
+    """A run whose jobs and hosts are known only once Batsim has spoken."""
+
     assembly: Assembly
     manifest: dict[str, Any]
 
@@ -89,6 +87,10 @@ class _Service:
         self._flags: dict[str, str] = {}
         self._silence, self._reminder = 0.0, _FIRST_REMINDER
         settings = request.settings
+        for setting in basics.all_settings().values():
+            if not setting.serve and settings.given(setting):
+                flag = setting.flag
+                raise InputError(f"{flag} does not apply when you start Batsim; leave it out.")
         settings.refuse_without(basics.PLATFORM, basics.MASTER)
         self._platform: Platform | None = settings[basics.PLATFORM]
         if isinstance(path := settings[basics.PLATFORM], str | Path):
@@ -126,7 +128,7 @@ class _Service:
         # Knowing the jobs that are still due lets an instant wait for all of them.
         paths = {name: Path(path) for name, path in began.workloads.items()}
         readable = all(isabs(path) and isfile(path) for path in paths.values())
-        workload = _read(paths) if readable else Workload([])
+        workload, key = _read(paths if readable else {})
         workload.name = "+".join(path.stem for path in paths.values()) or workload.name
         platform, settings = self._matching(began.platform), self._request.settings
         inputs = list(paths.values()) if readable else []
@@ -141,8 +143,8 @@ class _Service:
         self._flags = dict(assembly.batsim_flags)
         if (user := self._flags.pop("--enable-dynamic-jobs", None)) and not began.dynamic_jobs:
             raise InputError(f"for {user}, Batsim needs --enable-dynamic-jobs; start it with that.")
-        static = {key_of(job.workload, job.id): job for job in assembly.workload.jobs}
-        submitted = {key_of(job.workload, job.id) for job in assembly.submissions}
+        static = {key(job): job for job in assembly.workload.jobs}
+        submitted = set(map(key, assembly.submissions))
         return Driver(
             make_dispatcher(assembly, self._progress),
             began,
@@ -166,7 +168,20 @@ class _Service:
         return platform
 
 
-def _read(paths: dict[str, Path]) -> Workload:
-    parts = [read_batsim_workload(path, name) for name, path in sorted(paths.items())]
+def _read(paths: dict[str, Path]) -> tuple[Workload, Callable[[JobSpec], str]]:
+    """The jobs of Batsim's files, and a function that gives Batsim's name for each."""
+    documents = {name: read_document(paths[name]) for name in sorted(paths)}
+    parts = [workload_from_document(read, paths[name], name) for name, read in documents.items()]
     jobs = sorted((job for part in parts for job in part.jobs), key=lambda job: job.submit)
-    return replace(parts[0], jobs=jobs) if parts else Workload([])
+    written = {
+        f"{name}!{str(entry['id']).removeprefix(name + '!')}"
+        for name, read in documents.items()
+        for entry in read.jobs
+    }
+
+    def key(job: JobSpec) -> str:
+        """Only the files that we wrote respell the ids on which Batsim might abort."""
+        plain = f"{job.workload}!{job.id}"
+        return plain if plain in written else key_of(job.workload, job.id)
+
+    return replace(parts[0], jobs=jobs) if parts else Workload([]), key

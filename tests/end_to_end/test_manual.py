@@ -1,0 +1,79 @@
+"""The manual's examples run, its links lead somewhere, and each study has a quick form."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parent.parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("expe/*/*.md"))]
+RUNNABLE = re.compile(r"^```(\w*)\n(?:# file: (\S+)\n)?(.*?)^```$", re.MULTILINE | re.DOTALL)
+PLAYER = """
+import json, subprocess, sys
+from pathlib import Path
+for language, file, text in json.load(sys.stdin):
+    if file:
+        Path(file).write_text(text)
+    elif language == "sh":
+        subprocess.run(["bash", "-euo", "pipefail", "-c", text], check=True)
+    else:
+        exec(compile(text, text.splitlines()[0], "exec"))
+"""
+
+
+def examples(page):
+    """Blocks marked python or sh run in order. One that starts with `# file:` is saved."""
+    blocks = RUNNABLE.findall(page.read_text(encoding="utf-8"))
+    return [block for block in blocks if block[0] in ("python", "sh") or block[1]]
+
+
+def name_of(path):
+    return str(path.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name_of)
+def test_the_examples_run(page, tmp_path):
+    for folder in ("workloads", "platforms", "schedulers", "expe"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    done = subprocess.run(
+        [sys.executable, "-c", PLAYER],
+        input=json.dumps(examples(page)),
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+
+
+def anchors(page):
+    text = RUNNABLE.sub("", page.read_text(encoding="utf-8"))
+    headings = re.findall(r"^#+ (.*)$", text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        text = RUNNABLE.sub("", page.read_text(encoding="utf-8"))
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", text):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{name_of(page)}: {file}#{anchor}")
+    assert not broken
+
+
+@pytest.mark.parametrize("study", sorted(ROOT.glob("expe/*/run.py")), ids=name_of)
+def test_a_study_has_a_quick_form(study, tmp_path):
+    out = tmp_path / "out"
+    command = [sys.executable, study, "--quick", "--out", out]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=400)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert len(pd.read_csv(out / "results.csv")) > 1
+    assert list(out.glob("*.png"))
+    assert "<img" in (out / "report.html").read_text(encoding="utf-8")
