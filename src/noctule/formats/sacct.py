@@ -92,7 +92,7 @@ def read_sacct(
             if jobs.add(job_id, submit, size, runtime, _limit(row), wait, labels, state):
                 ignored.see(row, submit, size)
     workload = jobs.finish(dated=True)
-    workload.notes += ignored.notes()
+    workload.notes += ignored.notes(len(workload.jobs))
     return workload
 
 
@@ -258,7 +258,7 @@ class _Ignored:
         if self._cpus_from and self._size_from in _NODES:
             self._cpus_per_node.add(_count(row, self._cpus_from) // size)
 
-    def notes(self) -> list[str]:
+    def notes(self, jobs: int) -> list[str]:
         notes = []
         if self._size_from in _CPUS:
             notes.append(f"Sizes were read as CPUs ({self._size_from}), not as nodes.")
@@ -267,7 +267,11 @@ class _Ignored:
                 f"Jobs used {min(self._cpus_per_node)} to {max(self._cpus_per_node)} CPUs per "
                 "node. If they shared nodes, whole nodes overstate the load: use --size-in cpus."
             )
-        ignored = [f"{what} ({count:,} jobs)" for what, count in self._asked.items() if count]
+        ignored = [
+            f"{what} ({count:,} of the file's {jobs:,} jobs)"
+            for what, count in self._asked.items()
+            if count
+        ]
         if levels := self._values["QOS"] - {""}:
             ignored.append(f"QOS ({len(levels)} in use)")
         if ignored:

@@ -72,3 +72,13 @@ def format_duration(seconds: float) -> str:
         if abs(seconds) >= 2 * unit:
             return f"{seconds / unit:.4g} {name}"
     return f"{seconds:.4g} s"
+
+
+def format_bytes(count: float) -> str:
+    """Bytes for people to read, in powers of 1000.
+
+    >>> format_bytes(1.5e12), format_bytes(0)
+    ('1.5 TB', '0 B')
+    """
+    power = sum(abs(count) >= 1000**k for k in range(1, 7))
+    return f"{count / 1000**power:.4g} {' kMGTPE'[power].strip()}B"

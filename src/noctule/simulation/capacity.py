@@ -13,6 +13,7 @@ from functools import cache, partial
 from math import ceil
 from typing import Any, NamedTuple
 
+from noctule.generators.platforms import MAX_NODES
 from noctule.metrics.demand import offered_load, waits_diverge
 from noctule.metrics.jobs import mean
 from noctule.metrics.labels import METRICS, format_value
@@ -20,7 +21,7 @@ from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.units import format_duration, parse_duration
 from noctule.model.workload import Workload
-from noctule.simulation.basics import MAX_NODES, SEED
+from noctule.simulation.basics import SEED
 from noctule.simulation.features.feedback import FEEDBACK, USUAL_THRESHOLD
 from noctule.simulation.settings import Settings, flag_of, number
 from noctule.simulation.simulate import simulate
@@ -143,7 +144,9 @@ def find_capacity(
     advice.warnings += _cautions(advice, bounds, floor)
     if log.nodes and any(job.recorded_wait for job in log.jobs):
         today = read_workload(source, seed=own[SEED], **reading)
-        advice.warnings += _against_the_log(today, run(today, seed=own[SEED], window=None, trim=0))
+        advice.warnings += _against_the_log(
+            today, run(today, seed=own[SEED], speed=1, window=None, trim=0)
+        )
     advice.warnings = list(dict.fromkeys(advice.warnings))
     return advice
 

@@ -1,0 +1,45 @@
+"""The report's sections on feedback and on recorded waits."""
+
+from math import inf
+
+from noctule import Busy, JobSpec, Workload, simulate
+from noctule.analysis import Page, load_results
+from noctule.analysis.sections import feedback, recorded_waits
+
+
+def section(module, *runs):
+    page = Page("Test")
+    module.add_section(page, [load_results(run) for run in runs], None)
+    return page
+
+
+def log(second_wait):
+    """On two nodes, the second job waits for an hour."""
+    jobs = [("1", 0, 1, 0), ("2", 0, 2, second_wait), ("3", 90_000, 1, 0)]
+    return Workload([JobSpec(i, t, n, inf, Busy(3600), "u", wait) for i, t, n, wait in jobs], 2)
+
+
+def test_recorded_waits_stand_beside_simulated_ones_by_size():
+    run = simulate(log(3000))
+    table = recorded_waits.waits_by_size(load_results(run))
+    assert table[["size", "jobs", "recorded_mean", "simulated_mean"]].values.tolist() == [
+        ["1", 2, 0, 0],
+        ["2-3", 1, 3000, 3600],
+        ["all", 3, 1000, 1200],
+    ]
+    assert not section(recorded_waits, run).warnings
+
+
+def test_waits_that_diverge_give_a_warning():
+    (warning,) = section(recorded_waits, simulate(log(36_000))).warnings
+    assert "all jobs wait 20 min on average, against 3.333 h recorded" in warning
+
+
+def test_feedback_draws_submissions_and_warns_against_rigid_runs(tmp_path):
+    rigid, reacting = simulate(log(0)), simulate(log(0), feedback=0)
+    section(feedback, rigid).write_into(tmp_path)
+    assert not (tmp_path / "submissions.png").exists()
+    page = section(feedback, rigid, reacting)
+    page.write_into(tmp_path)
+    assert (tmp_path / "submissions.png").exists()
+    assert "waits do not compare" in page.warnings[0]

@@ -1,0 +1,76 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from noctule import InputError
+from noctule.cli.main import build_app
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """In this process, which has imported the figures' libraries already."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        words = list(map(str, arguments))
+        done = CliRunner().invoke(build_app(words), words, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done
+
+    return run
+
+
+def test_convert_accounts_for_every_row_and_spares_files(cli, root, tmp_path):
+    dump = root / "workloads/synthetic.sacct"
+    flags = "--partition", "batch", "--nodes", 48, "--out", "log.swf"
+    told = json.loads(cli("workload", "convert", dump, *flags, "--json").stdout)
+    rows = sum(line[0].isdigit() for line in dump.read_text().splitlines())
+    assert told["jobs"] + sum(told["dropped"].values()) == rows
+    written = (tmp_path / "log.swf").read_text()
+    assert "MaxNodes: 48" in written
+    with pytest.raises(InputError, match="already exists"):
+        cli("workload", "convert", dump, *flags)
+    with pytest.raises(InputError, match="is the input"):
+        cli("workload", "convert", "log.swf", "--out", "log.swf", "--overwrite", "--until", "1d")
+    assert (tmp_path / "log.swf").read_text() == written
+
+
+def test_generate_gives_the_jobs_of_a_run_with_that_seed(cli, root):
+    recipe = root / "workloads/lublin.toml"
+    cli("workload", "generate", recipe, "--seed", 7, "--out", "w.json")
+    assert cli("run", "w.json").stdout == cli("run", recipe, "--seed", 7).stdout
+
+
+def test_saved_sessions_replay_as_inferred_ones(cli, root):
+    sample = root / "workloads/sample.swf"
+    cli("workload", "sessions", sample, "--feedback", "10m", "--out", "graph.json")
+    saved = cli("run", sample, "--sessions", "graph.json").stdout
+    assert "Mean lateness" in saved
+    assert saved == cli("run", sample, "--feedback", "10m").stdout
+
+
+def test_describe(cli, tmp_path):
+    (tmp_path / "jobs.csv").write_text(
+        "submit,nodes,runtime,walltime,wait\n"
+        "2024-01-01 09:00,2,1h,4h,0\n2024-01-01 09:30,4,3h,2h,0\n"
+        "2024-01-02 05:00,1,30m,,0\n2024-01-02 06:00,1,0,,0\n"
+    )
+    facts = json.loads(
+        cli("workload", "describe", "jobs.csv", "--nodes", 5, "--json", "-o", "page").stdout
+    )
+    assert facts["offered_load"] == (2 + 8 + 0.5) / (5 * 20)
+    assert (facts["recorded_peak_nodes"], facts["without_limit"], facts["over_limit"]) == (6, 1, 1)
+    assert facts["limit_accuracy"]["mean"] == (0.25 + 1) / 2
+    assert (facts["arrivals_by_hour"][9], facts["arrivals_by_day"]["Tue"]) == (2, 1)
+    assert facts["dropped"] == {"no positive run time": 1}
+    assert len(list((tmp_path / "page").glob("*.png"))) == 4
+
+
+def test_advise_capacity(cli, root, tmp_path):
+    arguments = "advise", "capacity", root / "workloads/sample.swf", "--target", "p95_wait<4h"
+    advice = json.loads(cli(*arguments, "--json", "--out", "page").stdout)
+    table = [line.split()[:4] for line in cli(*arguments).stdout.splitlines()]
+    for replay in ("rigid", "feedback"):
+        assert ["Smallest", replay, str(advice["nodes"][replay]), "yes"] in table
+    assert (tmp_path / "page/capacity.png").is_file()
