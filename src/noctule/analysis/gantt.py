@@ -33,6 +33,7 @@ Each pixel is the mean of many instants, since a single one would beat against t
 """
 _IMAGE_COLUMNS, _IMAGE_ROWS, _INSTANTS = 600, 500, 24
 _FONT_POINTS = 7
+_MAX_CROSSES = 2000
 _GREY = "#c3c8cf"
 
 _WAITS = {
@@ -176,6 +177,9 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
             for used in np.unique(paint.shade[own_rows]) if paint.names else ():
                 patches.append(Patch(facecolor=colors[used]))
                 names.append(paint.names[used])
+        if crosses := self._mark_failures(run):
+            patches.append(crosses)
+            names.append("node failure")
         if self.legend:
             titled = color in ("wait", "user") and job_paint.names and not len(spans) + len(tasks)
             legend(self._ax, patches, names, color.capitalize() if titled else "")
@@ -185,6 +189,17 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
             outlined = len(boxes[0]) + len(boxes[1])
             self._draw_shapes(np.concatenate(boxes), np.concatenate(fills), outlined)
         self._label(jobs, boxes[0], rows[0], fills[0])
+
+    def _mark_failures(self, run: Results) -> Any:
+        """A cross for each, since one node's downtime is often too small to see."""
+        if (failures := run.table("failures")) is None:
+            return None
+        seen = failures[failures["time"].between(*self._ax.get_xlim())]
+        if not 0 < len(seen) <= _MAX_CROSSES:
+            return None
+        size = 5 if len(seen) <= 100 else 2.5
+        look = {"color": "black", "markeredgecolor": "white", "markeredgewidth": size / 12}
+        return self._ax.plot(seen["time"], seen["node"] + 0.5, "X", markersize=size, **look)[0]
 
     def _draw_shapes(self, boxes: NDArray[Any], fills: NDArray[Any], outlined: int) -> None:
         """The first `outlined` get an outline where it leaves room for their colour."""
