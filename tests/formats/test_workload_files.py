@@ -204,6 +204,29 @@ def test_csv_columns_can_be_renamed_and_unused_ones_are_reported(file):
     assert workload.notes == ["Not simulated: the columns gpus."]
 
 
+def test_a_row_of_totals_is_no_job(file):
+    rows = "sum,0,1,10", "ann,5,2,20", "Total,5,3,30"
+    workload = read_workload(file("jobs.csv", "user,submit,nodes,runtime", *rows))
+    assert [job.user for job in workload.jobs] == ["sum", "ann"]
+    assert workload.dropped == {"a row of totals": 1}
+
+
+@pytest.mark.parametrize("header", ["id,{},nodes,runtime", "JobID,{},NNodes,ElapsedRaw"])
+def test_a_spreadsheets_serial_dates_do_not_pass_for_seconds(file, tmp_path, header):
+    rows = "1,45719.25,1,10", "2,45720.5,1,10"
+    with pytest.raises(InputError, match="spreadsheet's dates or seconds"):
+        read_workload(file("jobs.csv", header.format("Submit"), *rows))
+    workload = read_workload(file("jobs.csv", header.format("Submit (s)"), *rows))
+    write_workload(workload, tmp_path / "again.csv")
+    first, second = read_workload(tmp_path / "again.csv").jobs
+    assert second.submit - first.submit == 1.25
+
+
+def test_a_dump_of_steps_alone_is_refused(file):
+    with pytest.raises(InputError, match="every JobID has a point"):
+        read_workload(file("dump.txt", HEADER, sacct("1.0"), sacct("2.0")))
+
+
 def test_an_option_that_would_do_nothing_is_refused(file):
     with pytest.raises(InputError, match="--size-in does not apply to an SWF log"):
         read_workload(file("a.swf", swf(1, 0, 10)), size_in="cpus")

@@ -47,7 +47,7 @@ def test_arrivals_are_poisson():
 def test_arrivals_follow_the_day_and_the_week():
     hourly = [0, *range(1, 24)]
     keys = {"size": 1, "runtime": 8 * WEEK * 64 * 0.8 / 20_000, "resolution": 1e-6}
-    times = column(draw(arrivals={"daily": hourly, "weekly": 3}, **keys), "submit")[1:-1]
+    times = column(draw(arrivals={"daily": hourly, "weekly": "3"}, **keys), "submit")[1:-1]
     hours = np.bincount((times % DAY // HOUR).astype(int))
     assert hours[0] == 0
     assert fits(hours[1:], hourly[1:])

@@ -14,6 +14,8 @@ from noctule.model.workload import JobSpec, Workload
 
 _UNIX_TIME_FROM = 5e8
 """A first submission past this (1985, or 16 years into a log) is a Unix time."""
+_SERIAL_DAYS = 30_000, 60_000
+"""A spreadsheet's numbers for the days from 1982 to 2064."""
 
 
 def open_table(
@@ -75,6 +77,12 @@ def moment(row: Row, column: str) -> float:
     return row.date(column) if row.is_date(column) else row.duration(column)
 
 
+def could_be_serial_dates(jobs: Sequence[JobSpec]) -> bool:
+    """Whether the submissions look like dates that a spreadsheet saved as numbers of days."""
+    low, high = _SERIAL_DAYS
+    return all(low < job.submit < high for job in jobs) and any(job.submit % 1 for job in jobs)
+
+
 class JobList:
     """Collects rows into a workload, by the rules that hold for every log."""
 
@@ -125,9 +133,16 @@ class JobList:
         self._by_id[job.id] = job
         return True
 
-    def finish(self, *, dated: bool) -> Workload:
-        """The workload. Where times were dates, time 0 becomes the first submission."""
+    def finish(self, table: InputTable, column: str, *, dated: bool) -> Workload:
+        """The workload. Where `column` held dates, time 0 becomes the first submission."""
         jobs = self.workload.jobs = sorted(self._by_id.values(), key=attrgetter("submit"))
+        if not table.unit(column) and could_be_serial_dates(jobs):
+            name = table.header[table.index[column]]
+            raise InputError(
+                f"{table.path}: {name} holds numbers such as {jobs[-1].submit}, which may be a "
+                "spreadsheet's dates or seconds; write dates as 2024-01-31 13:00:00, or call the "
+                f"column {name} (s)."
+            )
         if jobs and (dated or jobs[0].submit > _UNIX_TIME_FROM):
             origin = self.workload.start_epoch = jobs[0].submit
             for job in jobs:

@@ -49,6 +49,7 @@ _SHAPES = {
     )
     for name in names
 }
+_STEP = "a step of a job"
 _UNREADABLE_SHARE = 0.01
 _MOST_STRAY_SEPARATORS = 100
 
@@ -76,7 +77,7 @@ def read_sacct(
     for row in _rows(table, jobs):
         job_id = row.text("JobID")
         if "." in job_id:
-            jobs.drop("a step of a job")
+            jobs.drop(_STEP)
         elif _never_started(row):
             jobs.drop("never started")
         elif (
@@ -91,7 +92,12 @@ def read_sacct(
             job_id, state = job_id or f"line{row.line}", row.text("State")
             if jobs.add(job_id, submit, size, runtime, _limit(row), wait, labels, state):
                 ignored.see(row, submit, size)
-    workload = jobs.finish(dated=True)
+    workload = jobs.finish(table, "Submit", dated=True)
+    if workload.dropped.keys() == {_STEP} and not workload.jobs:
+        raise InputError(
+            f"{path}: every JobID has a point, as the steps of a job do; run sacct with "
+            "--allocations, and keep its ids as they are."
+        )
     workload.notes += ignored.notes(len(workload.jobs))
     return workload
 

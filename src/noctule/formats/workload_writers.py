@@ -11,6 +11,7 @@ from pathlib import Path
 
 from noctule.formats.batsim_workload import write_batsim_workload
 from noctule.formats.files import whole_file, write_csv
+from noctule.formats.job_tables import could_be_serial_dates
 from noctule.formats.swf import NAMED
 from noctule.formats.workload_files import suffix_of
 from noctule.model.choices import choose
@@ -62,7 +63,8 @@ def write_workload(
         )
     with whole_file(path, overwrite=overwrite) as draft:
         if to == "csv":
-            columns = ["job_id", "submit", "nodes", "runtime", "walltime", "wait", *_LABELS]
+            submit = "submit (s)" if could_be_serial_dates(jobs) else "submit"
+            columns = ["job_id", submit, "nodes", "runtime", "walltime", "wait", *_LABELS]
             write_csv(draft, columns, map(_csv_row, jobs))
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:

@@ -36,16 +36,16 @@ class Cycle:
 
 
 def _hourly(value: Any) -> Floats:
-    if not isinstance(value, int | float):
+    if np.ndim(value):
         return shares(value, 24)
-    if not 1 <= value < np.inf:
+    if not 1 <= (ratio := float(value)) < np.inf:
         raise ValueError("give the ratio of the peak rate to the lowest, 1 or more, or 24 weights")
-    swing = (value - 1) / (value + 1)
+    swing = (ratio - 1) / (ratio + 1)
     return np.asarray(1 + swing * np.cos(2 * np.pi * (np.arange(24) - PEAK_HOUR) / 24))
 
 
 def _by_weekday(value: Any) -> Floats:
-    return shares([value] * 5 + [1, 1] if isinstance(value, int | float) else value, 7)
+    return shares(value if np.ndim(value) else [float(value)] * 5 + [1, 1], 7)
 
 
 @dataclass(frozen=True)
