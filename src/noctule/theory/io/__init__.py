@@ -7,7 +7,7 @@ from noctule.theory.io.pattern import Application, Pattern, persched
 from noctule.theory.io.strategies import STRATEGIES, Request, greedy
 
 if TYPE_CHECKING:
-    from noctule.theory.io.buffer import idle_fraction, least_size, load_law
+    from noctule.theory.io.buffer import idle_fraction, least_size, load_law, size_buffer
     from noctule.theory.io.period import find_period
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "least_size",
     "load_law",
     "persched",
+    "size_buffer",
 ]
 
 

@@ -6,7 +6,8 @@ exceeds the size, every application idles for a step. Volumes count in whole uni
 `bandwidth` of 100 units is fine enough. We rebuilt the chain from an outline of the paper.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,10 @@ MAX_STATES = 4000
 _NEGLIGIBLE = 1e-15
 
 
+class TooManyStates(ValueError):
+    """The chain is too large to solve in these units."""
+
+
 def load_law(senders: Iterable[tuple[float, float]]) -> NDArray[np.float64]:
     """The probability of each load 0, 1, 2... from senders given as (volume, probability).
 
@@ -23,11 +28,13 @@ def load_law(senders: Iterable[tuple[float, float]]) -> NDArray[np.float64]:
     """
     law = np.ones(1)
     for volume, probability in senders:
-        if not (0 <= volume < MAX_STATES and 0 <= probability <= 1):
+        if not (volume >= 0 and 0 <= probability <= 1):
             raise ValueError(
-                f"a sender needs a volume from 0 to {MAX_STATES} units and a probability from 0 "
-                f"to 1, not {volume:g} and {probability:g}"
+                "a sender needs a volume from 0 up and a probability from 0 to 1, "
+                f"not {volume:g} and {probability:g}"
             )
+        if volume >= MAX_STATES:
+            raise TooManyStates(f"a volume exceeds {MAX_STATES} units; count in larger ones")
         whole, part = int(volume), volume % 1
         grown = np.zeros(len(law) + whole + 1)
         for shift, weight in (
@@ -38,7 +45,7 @@ def load_law(senders: Iterable[tuple[float, float]]) -> NDArray[np.float64]:
             grown[shift : shift + len(law)] += weight * law
         law = grown[: np.flatnonzero(grown > _NEGLIGIBLE)[-1] + 1]
         if len(law) > MAX_STATES:
-            raise ValueError(f"the load can exceed {MAX_STATES} units; count in larger ones")
+            raise TooManyStates(f"the load can exceed {MAX_STATES} units; count in larger ones")
     return law / law.sum()
 
 
@@ -66,7 +73,7 @@ def idle_fraction(
         return 0.0
     states = size + excess + 1
     if states > MAX_STATES:
-        raise ValueError(f"the chain would have over {MAX_STATES} states; count in larger units")
+        raise TooManyStates(f"the chain would have over {MAX_STATES} states; count in larger units")
     moves = np.zeros((states, states))
     growth = np.arange(len(law)) - bandwidth
     for content in range(size + 1):
@@ -97,7 +104,7 @@ def least_size(
     low, high = -1, 0
     while idle_fraction(law, high, bandwidth, lazy) > idle:
         if high == largest:
-            raise ValueError(
+            raise TooManyStates(
                 f"a buffer of {largest / bandwidth:.0f} steps of the file system is still too "
                 "small; accept more idle time, or count in larger units"
             )
@@ -109,3 +116,58 @@ def least_size(
         else:
             high = middle
     return high
+
+
+class Sizing(NamedTuple):
+    """A buffer of `size` bytes leaves the applications `idle` for this share of the time.
+
+    `curve` has (bytes, idle) for sizes around it, and `unit` is the bytes that the chain counts in.
+    """
+
+    size: float
+    idle: float
+    stress: float
+    unit: float
+    curve: list[tuple[float, float]]
+
+
+def size_buffer(
+    senders: Sequence[tuple[float, float]],
+    bandwidth: float,
+    phase: float,
+    *,
+    idle: float = 0.01,
+    size: float | None = None,
+    lazy: float = 0.0,
+) -> Sizing:
+    """The least buffer that meets `idle`, or else the idle time of one of `size` bytes.
+
+    A sender is (bytes per second, share of its time in I/O). `phase` is the mean length of an I/O
+    phase, in seconds. The bandwidth counts as 100 units: more if the senders are small next to
+    it, and fewer if the chain would be too large.
+    """
+    if not (bandwidth > 0 and phase > 0 and 0 < idle < 1 and (size is None or size >= 0)):
+        raise ValueError("the bandwidth and the phase must be above 0, and idle between 0 and 1")
+    if not (load := sum(rate * share for rate, share in senders)) > 0:
+        raise ValueError("no application sends anything")
+    typical = sum(rate * rate * share for rate, share in senders) / load
+    finest = 100 if typical >= bandwidth / 25 else 400
+    for units in (count for count in (400, 100, 20) if count <= finest):
+        unit = bandwidth * phase / units
+        try:
+            law = load_law((round(rate / bandwidth * units, 9), share) for rate, share in senders)
+            found = least_size(law, idle, units, lazy) if size is None else int(size / unit + 1e-9)
+            sizes = {0, found // 4, found // 2, found, 2 * found}
+            curve = {
+                each: idle_fraction(law, each, units, lazy)
+                for each in sorted(sizes)
+                if each <= found or each + len(law) < MAX_STATES
+            }
+        except TooManyStates:
+            continue
+        points = [(each * unit, share) for each, share in curve.items()]
+        return Sizing(found * unit, curve[found], stress(law, units), unit, points)
+    raise ValueError(
+        f"the load or the buffer is over {MAX_STATES // 20} times what the file system moves in "
+        "one phase, which is past the chain's limit; accept more idle time, or a smaller buffer"
+    )

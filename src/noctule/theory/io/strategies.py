@@ -179,7 +179,7 @@ def set_10(pending: Sequence[Request], bandwidth: float, now: float, horizon: fl
         return rates
     sets: dict[float, list[int]] = {}
     for i, request in enumerate(pending):
-        sets.setdefault(10.0 ** -floor(log10(request.period) + 0.5), []).append(i)
+        sets.setdefault(10.0 ** -set_of(request.period), []).append(i)
     demands = {priority: sum([rates[i] for i in members]) for priority, members in sets.items()}
     # In this order the sets that are sated come first, and one pass splits the rest again.
     priorities = sorted(sets, key=lambda priority: demands[priority] / priority)
@@ -191,6 +191,11 @@ def set_10(pending: Sequence[Request], bandwidth: float, now: float, horizon: fl
         for i, rate in zip(members, inside, strict=True):
             rates[i] = rate
     return rates
+
+
+def set_of(period: float) -> int:
+    """The set of an application under Set-10. Halves round up."""
+    return floor(log10(period) + 0.5)
 
 
 def best_next_event(

@@ -1,0 +1,165 @@
+"""Users' tables about I/O: the applications that write to a buffer, and bandwidth traces."""
+
+from collections import Counter, defaultdict
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+from string import ascii_letters
+from typing import NamedTuple
+
+from noctule.formats.files import read_text
+from noctule.formats.tables import Row, read_table
+from noctule.model.errors import InputError
+from noctule.model.units import parse_bytes
+
+MAX_SENDERS = 100_000
+_RATE = ["rate", "throughput", "bw", "write bandwidth"]
+_AMOUNT = {"bandwidth": [*_RATE, "bytes", "volume", "size", "value"]}
+_PLACE = {
+    "time": ["start", "start time", "starting time", "timestamp", "t", "date", "seconds"],
+    "end": ["end time", "finish", "finish time", "stop"],
+    "job_id": ["job", "application"],
+}
+
+
+def read_senders(path: str | Path) -> list[tuple[float, float]]:
+    """(Bytes per second, share of the time in I/O) for each application; a row may count many."""
+    table = read_table(
+        path,
+        {"bandwidth": _RATE, "probability": ["io fraction", "io share", "fraction", "share"]},
+        {"count": ["applications", "copies"]},
+        headerless=["bandwidth", "probability", "count"],
+    )
+    senders: list[tuple[float, float]] = []
+    for row in table:
+        count = row.integer("count") if row.text("count") else 1
+        if not 0 <= count <= MAX_SENDERS - len(senders):
+            raise row.error("count", f"must be from 0 up, and {MAX_SENDERS:,} in all at most")
+        senders += [(_bytes(row, "bandwidth"), _share(row, "probability"))] * count
+    if not senders:
+        raise InputError(f"{path}: lists no application; add a row for each.")
+    return senders
+
+
+class BandwidthTrace(NamedTuple):
+    """Transfers as (start, end, rate), which may overlap, and the `span` in which to look."""
+
+    transfers: list[tuple[float, float, float]]
+    span: tuple[float, float]
+    left_out: Counter[str]
+
+
+def read_bandwidth_trace(
+    path: str | Path, *, job: str | None = None, sampling: float | None = None
+) -> BandwidthTrace:
+    """Read samples (`time, bandwidth`), transfers (`start, end, rate` or `bytes`) or bare values.
+
+    Bare values need their `sampling` rate. A run's folder stands for its `bandwidth.csv`.
+    """
+    path = Path(path) / "bandwidth.csv" if Path(path).is_dir() else path
+    text = read_text(path)
+    table = read_table(path, _AMOUNT, _PLACE, headerless=["time", "bandwidth"], text=text)
+    unnamed = table.header[0] not in text
+    if unnamed and all(len(cells) == 1 for _, cells in table.records()):
+        table = read_table(path, _AMOUNT, headerless=["bandwidth"], text=text)
+    rows, left_out = _rows_of(path, list(table), job)
+    if len(rows) < 2:
+        raise InputError(f"{path}: has {len(rows)} rows of I/O; a period needs many more.")
+    values = [_bytes(row, "bandwidth") for row in rows]
+    if "time" not in table:
+        if sampling is None:
+            raise InputError(f"{path}: has no time column; add one, or give --sampling in Hz.")
+        starts = [at / sampling for at in range(len(rows))]
+    else:
+        starts = [_time(row, "time") for row in rows]
+        if unnamed and starts != sorted(starts):  # as when bare values have decimal commas
+            raise InputError(
+                f"{path}: its first column does not rise as a time would; "
+                "name the columns in a line above the rows: time,bandwidth or bandwidth."
+            )
+    name = table.header[table.index["bandwidth"]].strip().lower()
+    in_bytes = name.startswith(("bytes", "volume", "size"))
+    if "end" in table:
+        return _transfers(rows, starts, values, in_bytes, left_out)
+
+    levels: dict[float, float] = defaultdict(float)  # rows of one date, from many servers, add up
+    for start, value in zip(starts, values, strict=True):
+        levels[start] += value
+    times = sorted(levels)
+    if len(times) < 2:
+        raise InputError(f"{path}: all its rows have one time; give each sample its own.")
+    times.append(times[-1] + median(b - a for a, b in pairwise(times)))
+    samples = [(a, b, levels[a] / (b - a if in_bytes else 1.0)) for a, b in pairwise(times)]
+    return BandwidthTrace(samples, (times[0], times[-1]), left_out)
+
+
+def _rows_of(path: str | Path, rows: list[Row], job: str | None) -> tuple[list[Row], Counter[str]]:
+    jobs = list(dict.fromkeys(filter(None, (row.text("job_id") for row in rows))))
+    listed = ", ".join(jobs[:10]) + ", ..." * (len(jobs) > 10)
+    if job is None and len(jobs) > 1:
+        raise InputError(f"{path}: holds the jobs {listed}; choose one with --job.")
+    if job is None:
+        return rows, Counter()
+    if job not in jobs:
+        known = f"its jobs are {listed}" if jobs else "it names no job, so leave --job out"
+        raise InputError(f"{path}: has no job {job!r}; {known}.")
+    own = [row for row in rows if row.text("job_id") == job]
+    return own, +Counter({"of other jobs": len(rows) - len(own)})
+
+
+def _transfers(
+    rows: list[Row],
+    starts: list[float],
+    values: list[float],
+    in_bytes: bool,
+    left_out: Counter[str],
+) -> BandwidthTrace:
+    transfers = []
+    for row, start, value in zip(rows, starts, values, strict=True):
+        if (end := _time(row, "end")) < start:
+            raise row.error("end", "is before the start; correct the row")
+        if end == start:
+            left_out["of no length"] += 1
+        elif value:
+            transfers.append((start, end, value / (end - start) if in_bytes else value))
+    ends = sorted({end for _, end, _ in transfers})
+    if len(ends) < 2:
+        raise InputError(f"{rows[0].table.path}: has under two transfers; a period needs more.")
+    # From one end to another is a whole number of periods, which the DFT resolves best.
+    return BandwidthTrace(transfers, (ends[0], ends[-1]), left_out)
+
+
+def _time(row: Row, column: str) -> float:
+    return row.date(column) if row.is_date(column) else row.duration(column)
+
+
+def _bytes(row: Row, column: str) -> float:
+    """A number in the header's unit, or a quantity with its own."""
+    number, unit = _split(row, column)
+    try:
+        amount = number * parse_bytes("1" + (unit or row.table.unit(column)))
+    except ValueError:
+        raise row.error(column, "has no known unit; write it as 100MB or 1.2GiB/s") from None
+    if amount < 0:
+        raise row.error(column, "is negative; give 0 or more")
+    return amount
+
+
+def _share(row: Row, column: str) -> float:
+    number, unit = _split(row, column)
+    unit = unit or row.table.unit(column)
+    share = number / 100 if unit == "%" else number
+    if unit not in ("", "%") or not 0 <= share <= 1:
+        raise row.error(column, "is not a share; write it as 0.2 or 20%")
+    return share
+
+
+def _split(row: Row, column: str) -> tuple[float, str]:
+    """The number in a cell, and the unit after it."""
+    text = row.text(column)
+    digits = text.rstrip(ascii_letters + "/%")
+    if digits == text or not digits:
+        return row.number(column), ""
+    cells = row.cells.copy()
+    cells[row.table.index[column]] = digits
+    return Row(row.table, row.line, cells).number(column), text[len(digits) :]
