@@ -7,7 +7,7 @@ from pytest import approx
 from typer.testing import CliRunner
 
 from noctule import InputError
-from noctule.cli.main import build_app
+from noctule.cli.app import build_app
 from tests.core.io_runs import app, share
 
 BUFFER = "buffer", "--pfs-bandwidth", "100GB/s", "--phase", "10"

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from noctule import InputError
-from noctule.cli.main import build_app
+from noctule.cli.app import build_app
 
 HEADER = "job_id,submission_time,starting_time,finish_time,allocated_resources\n"
 

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from noctule import InputError
-from noctule.cli.main import build_app
+from noctule.cli.app import build_app
 
 
 @pytest.fixture

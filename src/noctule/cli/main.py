@@ -3,61 +3,31 @@
 import gc
 import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from traceback import extract_tb
-from typing import Annotated, NoReturn
-
-import typer
+from typing import NoReturn
 
 from noctule.model.errors import DecisionError, InputError, NoctuleError
-from noctule.model.version import VERSION
-
-COMMANDS = (
-    *("demo", "run", "serve", "report", "explain", "rerun", "campaign"),
-    *("workload", "platform", "advise", "list"),
-)
-"""Each is a module of this package with a function `command`, or a Typer `app` of subcommands.
-A function that takes the settings of a run is wrapped by `options.with_settings`."""
 
 
 def main() -> None:
-    run_guarded("noctule", lambda: build_app(sys.argv[1:])(prog_name="noctule"))
+    run_guarded("noctule", lambda: _dispatch(sys.argv[1:]))
 
 
-def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
-    """Only the command that is asked for is imported."""
-    app = new_app()
-    app.callback()(_root)
-    add_commands(app, __package__, [name for name in COMMANDS if name in arguments[:1]] or COMMANDS)
-    return app
+def _dispatch(arguments: Sequence[str]) -> None:
+    """Loading Typer takes as long as scheduling 10,000 jobs, so a plain `run` goes without."""
+    if arguments and arguments[0] == "run":
+        gc.disable()  # the imports make no garbage
+        from noctule.cli.running import plain_run
 
+        action = plain_run(arguments[1:])
+        gc.enable()
+        if action:
+            return action()
+    from noctule.cli.app import build_app
 
-def new_app(description: str | None = None) -> typer.Typer:
-    return typer.Typer(
-        help=description,
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-
-
-def add_commands(app: typer.Typer, package: str, names: Sequence[str]) -> None:
-    for name in names:
-        try:
-            module = import_module(f"{package}.{name}")
-        except ModuleNotFoundError as error:  # TEMPORARY while commands are landing
-            if error.name != f"{package}.{name}":
-                raise
-            continue
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name)
-        else:
-            options: Mapping[str, object] = getattr(module.command, "typer_options", {})
-            app.command(name, **options)(module.command)  # type: ignore[arg-type]
+    build_app(arguments)(prog_name="noctule")
 
 
 def run_guarded(program: str, action: Callable[[], object]) -> None:
@@ -90,17 +60,3 @@ def _fail(program: str, message: str, status: int) -> NoReturn:
 
     print(f"{program}: {printable(message)}", file=sys.stderr)
     sys.exit(status)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"noctule {VERSION}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
-    ] = False,
-) -> None:
-    """A scheduler toolkit for the Batsim HPC simulator. Start with: noctule demo"""

@@ -1,6 +1,6 @@
 """Options that several commands share, and the flags that every setting of a run gives."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from noctule.cli.flags import split_settings
 from noctule.model.errors import InputError
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]
@@ -31,7 +32,7 @@ class _SettingsCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         own = {flag: param for param in self.get_params(ctx) for flag in param.opts}
         switches = {flag for flag, param in own.items() if getattr(param, "is_flag", False)}
-        rest, ctx.meta["settings"] = _split_settings(args, own, switches)
+        rest, ctx.meta["settings"] = split_settings(args, own, switches)
         for name in self.omitted:
             if name in ctx.meta["settings"]:
                 flag = "--" + name.replace("_", "-")
@@ -87,34 +88,3 @@ def _default(value: object) -> str:
     if value is None or value is False:
         return ""
     return f" Default: {value:g}." if isinstance(value, float) else f" Default: {value}."
-
-
-def _split_settings(
-    arguments: Sequence[str], own: Collection[str], own_switches: Collection[str]
-) -> tuple[list[str], dict[str, Any]]:
-    from noctule.simulation.basics import all_settings
-
-    rest: list[str] = []
-    settings: dict[str, Any] = {}
-    pending = list(reversed(arguments))
-    while pending:
-        word = pending.pop()
-        flag, equals, value = word.partition("=")
-        if word == "--":
-            return [*rest, word, *reversed(pending)], settings
-        if not word.startswith("--") or flag in own:
-            takes_value = word in own and word not in own_switches and word.startswith("-")
-            rest += [word, pending.pop()] if takes_value and pending else [word]
-            continue
-        name = flag[2:].replace("-", "_")
-        declared = all_settings().get(name)
-        is_switch = declared is not None and declared.default is False
-        if equals:
-            settings[name] = value
-        elif not is_switch and pending and not pending[-1].startswith("--"):
-            settings[name] = pending.pop()
-        elif is_switch or declared is None:
-            settings[name] = True
-        else:
-            raise InputError(f"{flag} needs a value: {flag} {declared.metavar}.")
-    return rest, settings

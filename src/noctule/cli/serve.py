@@ -6,7 +6,7 @@ import typer
 
 from noctule.cli.options import Json, OptionalOut, Overwrite, with_settings
 from noctule.cli.output import progress_bar, tell
-from noctule.cli.run import show
+from noctule.cli.running import show
 from noctule.simulation.serve import ENDPOINT, serve
 
 

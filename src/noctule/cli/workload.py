@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from noctule.cli.main import new_app
+from noctule.cli.app import new_app
 from noctule.cli.options import Command, Json, OptionalOut, Overwrite, with_settings
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.formats.files import check_folder

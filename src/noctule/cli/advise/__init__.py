@@ -2,7 +2,7 @@
 
 from pkgutil import iter_modules
 
-from noctule.cli.main import add_commands, new_app
+from noctule.cli.app import add_commands, new_app
 
 app = new_app("Answer a practical question with one of the field's methods.")
 add_commands(app, __name__, [module.name for module in iter_modules(__path__)])
