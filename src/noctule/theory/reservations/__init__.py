@@ -1,5 +1,6 @@
 """What time to request for a job whose length is random."""
 
+from noctule.theory.reservations.advice import advise_walltime
 from noctule.theory.reservations.chains import SLANT, Chain, split_trace
 from noctule.theory.reservations.laws import Law, equal_probability, equal_time
 from noctule.theory.reservations.learning import fit_law, makespan_loss
@@ -22,6 +23,7 @@ __all__ = [
     "Law",
     "Prices",
     "RequestSequence",
+    "advise_walltime",
     "equal_probability",
     "equal_time",
     "fit_law",

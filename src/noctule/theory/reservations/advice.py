@@ -22,8 +22,8 @@ from noctule.theory.reservations.sequences import (
 class Advice:
     """The optimal sequence for a fitted law, beside the habit of asking for the longest run.
 
-    Both costs are expected under that law. A job that outlasts the habit asks for half as much
-    again each time.
+    Both costs are expected under that law. A job that outlasts the habit asks for the upper
+    bound, or else for half as much again each time.
     """
 
     runs: Floats
@@ -52,10 +52,15 @@ def advise_walltime(
     fit: str | Fit = "auto",
     upper: float = inf,
 ) -> Advice:
-    """Fit a law to the runs, unless `fit` is one already, and find its optimal sequence."""
+    """Fit a law to the runs, unless `fit` is one already, and find its optimal sequence.
+
+    `upper` is the longest that a run can take. The sequence then ends there.
+    """
     runs = np.asarray(runs, dtype=float)
     fitted = fit_law(runs, fit, upper=upper) if isinstance(fit, str) else fit
     sequence = optimal_sequence(fitted.law, prices, checkpoints, costs)
+    if upper < inf:
+        sequence = sequence.reaching(upper, upper)
     habit = RequestSequence((float(runs.max()),))
-    cost, habit_cost = (each.expected_cost(fitted.law, prices) for each in (sequence, habit))
+    cost, habit_cost = (each.expected_cost(fitted.law, prices, upper) for each in (sequence, habit))
     return Advice(runs, fitted, sequence, cost, habit_cost)

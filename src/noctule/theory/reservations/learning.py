@@ -25,19 +25,36 @@ ENOUGH_RUNS = 100
 """From this many runs on, "auto" trusts the runs themselves, as iSBatch does."""
 
 
-def _weibull(stats: Any, runs: Floats) -> Any:
+class _Member(NamedTuple):
+    """One law of a SciPy family. Freezing it would take longer than fitting it."""
+
+    family: Any
+    parameters: tuple[float, ...]
+
+    def cdf(self, x: Any, /) -> Any:
+        return self.family.cdf(x, *self.parameters)
+
+    def ppf(self, q: Any, /) -> Any:
+        return self.family.ppf(q, *self.parameters)
+
+
+def _likeliest(family: Any, runs: Floats, **fixed: float) -> _Member:
+    return _Member(family, family.fit(runs, **fixed))
+
+
+def _weibull(stats: Any, runs: Floats) -> _Member:
     # The log of a Weibull variable is Gumbel, which SciPy fits by a root and not by a search.
     location, scale = stats.gumbel_l.fit(np.log(runs))
-    return stats.weibull_min(1 / scale, scale=np.exp(location))
+    return _Member(stats.weibull_min, (1 / scale, 0, np.exp(location)))
 
 
 FAMILIES: dict[str, Callable[[Any, Floats], Continuous]] = {
-    "normal": lambda stats, runs: stats.norm(*stats.norm.fit(runs)),
-    "lognormal": lambda stats, runs: stats.lognorm(*stats.lognorm.fit(runs, floc=0)),
-    "gamma": lambda stats, runs: stats.gamma(*stats.gamma.fit(runs, floc=0)),
+    "normal": lambda stats, runs: _likeliest(stats.norm, runs),
+    "lognormal": lambda stats, runs: _likeliest(stats.lognorm, runs, floc=0),
+    "gamma": lambda stats, runs: _likeliest(stats.gamma, runs, floc=0),
     "weibull": _weibull,
-    "exponential": lambda stats, runs: stats.expon(*stats.expon.fit(runs, floc=0)),
-    "uniform": lambda stats, runs: stats.uniform(*stats.uniform.fit(runs)),
+    "exponential": lambda stats, runs: _likeliest(stats.expon, runs, floc=0),
+    "uniform": lambda stats, runs: _likeliest(stats.uniform, runs),
 }
 """Maximum likelihood fits. Each takes `scipy.stats` and the runs."""
 
@@ -124,7 +141,7 @@ def learned_sequence(
     saved = max((v for v, d in zip(best.milestones, best.checkpoints, strict=True) if d), default=0)
     checkpoint, _ = costs.at(law.values[-1:])
     worth = (law.longest - saved) / (runs + 1) > checkpoint[0]
-    if checkpoints == "all" or (checkpoints == "optional" and worth):
+    if checkpoints != "none" and (checkpoints != "optional" or worth):
         return replace(best, checkpoints=(*best.checkpoints[:-1], True))
     return best
 

@@ -18,7 +18,13 @@ from noctule.theory.reservations.sequences import (
     RequestSequence,
 )
 
-MAX_VALUES = {"none": 20_000, "all": 20_000, "optional": 500}
+CHECKPOINTS = {
+    "none": "A failed reservation's work is lost.",
+    "all": "ALL-CKPT: each reservation ends with a checkpoint, sized for the peak memory.",
+    "memory": "MEM-ALL-CKPT: the same, sized for the memory that is likely at that point.",
+    "optional": "A checkpoint only where it pays, sized for the likely memory.",
+}
+MAX_VALUES = {"none": 20_000, "all": 20_000, "memory": 20_000, "optional": 500}
 """A law with more values is coarsened first, since the time grows as n^2, or n^3 if optional."""
 _TIE = 1 + 1e-12
 
@@ -29,7 +35,7 @@ def optimal_sequence(
     """The sequence of least expected cost.
 
     `checkpoints` is "none", "all" (every reservation but the last) or "optional" (where it pays).
-    "all" is ALL-CKPT if `costs` are constants, and MEM-ALL-CKPT if they follow the memory.
+    "memory" is the recurrence of "all": MEM-ALL-CKPT differs only in the `costs` that it is given.
 
     >>> optimal_sequence(Law([20, 40, 80], [0.66, 0.26, 0.08])).requests
     (40.0, 80.0)
@@ -43,7 +49,7 @@ def optimal_sequence(
     else:
         C, R = (np.append(0, times) for times in costs.at(law.values))
         C[-1] = 0  # nothing is left to save after vn
-        solve = _all_checkpoints if checkpoints == "all" else _optional_checkpoints
+        solve = _optional_checkpoints if checkpoints == "optional" else _all_checkpoints
         path = solve(v, S, C, R, prices)
     return RequestSequence(tuple(float(v[j]) for j, _ in path), tuple(d for _, d in path), costs)
 

@@ -37,6 +37,24 @@ CLOUD = Prices(1, 0, 0)
 HPC = Prices(1, 1, 0)
 
 
+def parse_prices(value: object) -> Prices:
+    """A preset's name, or alpha, beta and gamma in a list or between commas.
+
+    >>> parse_prices("Cloud"), parse_prices("1, 0.5, 60").gamma
+    (Prices(alpha=1, beta=0, gamma=0), 60.0)
+    """
+    if isinstance(value, Prices):
+        return value
+    if preset := {"cloud": CLOUD, "hpc": HPC}.get(str(value).strip().lower()):
+        return preset
+    parts = value if isinstance(value, list | tuple) else str(value).split(",")
+    try:
+        alpha, beta, gamma = map(float, parts)
+    except ValueError:
+        raise ValueError(f"write {value!r} as cloud, hpc or ALPHA,BETA,GAMMA") from None
+    return Prices(alpha, beta, gamma)
+
+
 @dataclass(frozen=True)
 class CheckpointCosts:
     """The time to save a job and to restart it: constants, or functions of the milestones."""
