@@ -18,12 +18,10 @@ def main() -> None:
 def _dispatch(arguments: Sequence[str]) -> None:
     """Loading Typer takes as long as scheduling 10,000 jobs, so a plain `run` goes without."""
     if arguments and arguments[0] == "run":
-        gc.disable()  # the imports make no garbage
+        gc.set_threshold(1_000_000)  # as during a run: neither the imports nor the end need more
         from noctule.cli.running import plain_run
 
-        action = plain_run(arguments[1:])
-        gc.enable()
-        if action:
+        if action := plain_run(arguments[1:]):
             return action()
     from noctule.cli.app import build_app
 

@@ -69,6 +69,8 @@ class Cluster:
         self._hooks = Hooks(policy, agents)
         self._predictor, self._placement = policy.predictor, policy.placement
         self._queue: list[Job] = []
+        self.queue: Sequence[Job] = self._queue
+        """`waiting` without the copy: it changes as jobs start, so do not loop over it then."""
         self._running: dict[Attempt, tuple[float, int, int, Attempt]] = {}
         self._nodes = Nodes(self.size)
         self._timers = Timers()
@@ -86,11 +88,6 @@ class Cluster:
     def waiting(self) -> list[Job]:
         """The waiting jobs in the order of arrival, as a list of your own."""
         return self._queue.copy()
-
-    @property
-    def queue(self) -> Sequence[Job]:
-        """`waiting` without the copy: it changes as jobs start, so do not loop over it then."""
-        return self._queue
 
     @property
     def running(self) -> list[Attempt]:
@@ -322,9 +319,9 @@ class Cluster:
         if asked is None:
             if not job.size:  # data staging
                 return NodeSet()
-            if self._placement is None or job.size > self._nodes.idle.count:
+            if self._placement is None or job.size > len(offered := self._nodes.offered):
                 return self._nodes.pick_beyond_idle(job.size)
-            asked = self._placement(job, self._nodes.idle.nodes, self)
+            asked = self._placement(job, offered, self)
         refusal = f"cannot start job {job.id}, of size {job.size}, on nodes"
         try:
             nodes = NodeSet(asked)

@@ -15,6 +15,7 @@ class Nodes:
         self.lent = Pool()
         """Running the best-effort `tasks`, which are listed oldest first."""
         self.tasks: dict[Attempt, None] = {}
+        self.spares_tasks = True
         self.parked = Pool()
         """Asleep, or otherwise slow to come by."""
         self.down = Pool()
@@ -28,6 +29,11 @@ class Nodes:
     @property
     def free(self) -> NodeSet:
         return NodeSet.union_of(pool.nodes for pool in (self.idle, self.lent, self.parked))
+
+    @property
+    def offered(self) -> NodeSet:
+        """What a placement chooses from."""
+        return self.idle.nodes if self.spares_tasks else self.idle.nodes | self.lent.nodes
 
     def pick_beyond_idle(self, count: int) -> NodeSet:
         """Every idle node, then those of the youngest tasks, then parked ones."""

@@ -55,17 +55,20 @@ class Easy(QueuePolicy):
     def decide(self, cluster: Cluster) -> None:
         if cluster.planning:
             return self._decide_on_plan(cluster)
-        if not cluster.queue:
+        if not (waiting := cluster.queue):
             return
-        waiting = self._start_from_head(cluster)
-        if len(waiting) < 2 or not (free := cluster.free_count):
+        if self._order is arrival:  # `_start_from_head` without its calls: a sixth of the loop
+            while waiting and waiting[0].size <= cluster.free_count:
+                cluster.start(waiting[0], backfilled=False)
+        else:
+            waiting = self._start_from_head(cluster)
+        if not (free := cluster.free_count) or len(waiting) < 2:
             return
-        head, now = waiting[0], cluster.now
         if self._long_queue and self._long_queue.is_worth_it(len(waiting)):
-            return self._long_queue.backfill(*shadow_and_extra(cluster, head))
+            return self._long_queue.backfill(*shadow_and_extra(cluster, waiting[0]))
         if not (candidates := [job for job in waiting if job.size <= free]):
             return
-        shadow, extra = shadow_and_extra(cluster, head)
+        now, (shadow, extra) = cluster.now, shadow_and_extra(cluster, waiting[0])
         for job in self._in_backfill_order(candidates, cluster):
             if job.size > free:
                 continue
