@@ -76,7 +76,7 @@ class Checkpoints(Agent):
         self._saved: dict[Job, _Saved] = {}
         self._runs: dict[Job, _Run] = {}
         self._count = 0
-        self._lost_otherwise = 0.0
+        self._shortened = 0
         self.ledger = _Ledger(self)
         runner.excused |= {"checkpoint", "recovery"}
 
@@ -113,8 +113,6 @@ class Checkpoints(Agent):
         job.walltime += self._allowance(job, restarts=saved.restarts) - saved.work
         if lost := saved.lost:  # only now is it known that the job goes on
             cluster.record.spans.append(lost)
-            if job.attempts[-1].reason not in (FAILED, STOLEN):
-                self._lost_otherwise += job.size * (lost.end - lost.start)
 
     def prepare(self, cluster: Cluster, launch: Launch) -> None:
         job = launch.job
@@ -127,14 +125,19 @@ class Checkpoints(Agent):
         launch.program = self._program(launch, own, saved, run)
 
     def on_finish(self, cluster: Cluster, job: Job) -> None:
+        self._shortened += any(attempt.useful for attempt in job.attempts[:-1])
         if self._saved.pop(job, None) and job.state is not State.SUCCEEDED:
             for attempt in job.attempts:  # saved for nothing
                 attempt.useful = 0.0
 
     def on_close(self, cluster: Cluster) -> None:
-        figures = cluster.record.figures
-        figures["checkpoints"] = self._count
-        figures["lost_node_seconds"] = figures.get("lost_node_seconds", 0.0) + self._lost_otherwise
+        cluster.record.figures["checkpoints"] = self._count
+        if self._shortened:
+            cluster.record.warnings.append(
+                f"Jobs that restarted from a checkpoint: {self._shortened:,}. Their waits run to "
+                "their last attempt, and the slowdowns and area weights use its length. Compare "
+                "such runs by their responses and their shares of node time."
+            )
 
     # The program
 

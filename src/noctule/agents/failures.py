@@ -155,7 +155,7 @@ class Failures(Agent):
 
 
 class NodeTimeAccount(Agent):
-    """Adds `lost_node_seconds` and the seven shares of node time to the summary."""
+    """Gives the summary its shares of node time, and `lost_node_seconds` for all causes."""
 
     def __init__(self, window: Window | None = None, trim: float = 0.0) -> None:
         self._window, self._trim = window, trim
@@ -165,8 +165,11 @@ class NodeTimeAccount(Agent):
         attempts = [attempt for job in record.jobs for attempt in job.attempts]
         # An attempt that took no periodic checkpoints loses all but another agent's recovery.
         recovered = {(s.job_id, s.start): s.end for s in record.spans if s.kind == "recovery"}
+        marked = {(s.job_id, s.nodes, s.end) for s in record.spans if s.kind == "lost"}
         for attempt in attempts:
-            if attempt.useful is None and attempt.reason in (FAILED, STOLEN):
+            cut = attempt is not attempt.job.attempts[-1] or attempt.reason in (FAILED, STOLEN)
+            key = attempt.job.id, attempt.nodes, attempt.end
+            if cut and attempt.useful is None and key not in marked:
                 start = recovered.get((attempt.job.id, attempt.start), attempt.start)
                 if start < attempt.end:
                     lost = Span(start, attempt.end, attempt.nodes, "lost", attempt.job.id)
@@ -179,6 +182,4 @@ class NodeTimeAccount(Agent):
             [attempt.end for attempt in attempts],
         )
         held = (Held(a.job.id, a.start, a.end, a.job.size, a.reason) for a in attempts)
-        lost_otherwise = record.figures.get("lost_node_seconds", 0.0)
         record.figures |= node_time(held, record.spans, record.nodes, window)
-        record.figures["lost_node_seconds"] += lost_otherwise

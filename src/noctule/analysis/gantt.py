@@ -197,9 +197,9 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
         seen = failures[failures["time"].between(*self._ax.get_xlim())]
         if not 0 < len(seen) <= _MAX_CROSSES:
             return None
-        size = 5 if len(seen) <= 100 else 2.5
-        look = {"color": "black", "markeredgecolor": "white", "markeredgewidth": size / 12}
-        return self._ax.plot(seen["time"], seen["node"] + 0.5, "X", markersize=size, **look)[0]
+        size = 6 if len(seen) <= 100 else 3
+        times, nodes = seen["time"], seen["node"] + 0.5
+        return self._ax.plot(times, nodes, "kX", ms=size, mec="white", mew=size / 12)[0]
 
     def _draw_shapes(self, boxes: NDArray[Any], fills: NDArray[Any], outlined: int) -> None:
         """The first `outlined` get an outline where it leaves room for their colour."""

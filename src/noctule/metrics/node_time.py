@@ -3,11 +3,14 @@
 After Du, Marchal, Pallez and Robert (2022). Useful time is what jobs held, less their checkpoints,
 their recoveries and the work that a failure or a theft destroyed. A checkpoint or a recovery that
 is cut short still counts as one. Nodes that run best-effort tasks count as idle.
+Work that something else destroyed, such as a request that was too short, is an eighth share.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from math import inf
+from operator import attrgetter
 from typing import NamedTuple
 
 from noctule.metrics.schedule import Window
@@ -24,7 +27,12 @@ SHARES = (
     "idle_share",
     "down_share",
 )
-_LOSSES = {FAILED: "failure_loss_share", STOLEN: "stealing_loss_share"}
+OTHER_LOSS = "other_loss_share"
+"""Given only for a run in which work was lost neither to a failure nor to a theft."""
+_LOSSES: dict[str | None, str] = {FAILED: "failure_loss_share", STOLEN: "stealing_loss_share"}
+_SLACK = 1e-5
+"""Seconds. Result files round their times."""
+_start = attrgetter("start")
 
 
 class Held(NamedTuple):
@@ -47,28 +55,34 @@ def node_time(
         return max(0.0, min(end, last) - max(start, first))
 
     busy = 0.0
-    losses: dict[str, list[tuple[Held, str]]] = defaultdict(list)
-    for attempt in attempts:
+    of_job: dict[tuple[str, int], list[Held]] = defaultdict(list)
+    for attempt in sorted(attempts, key=_start):
         busy += attempt.size * inside(attempt.start, attempt.end)
-        if attempt.reason in _LOSSES:
-            losses[attempt.job_id].append((attempt, _LOSSES[attempt.reason]))
+        if attempt.start < attempt.end:
+            of_job[attempt.job_id, attempt.size].append(attempt)
+
+    def owner(span: Span) -> Held | None:
+        """Two workloads may share an id, so the last attempt to begin may be another job's."""
+        known = of_job.get((span.job_id, len(span.nodes)), [])
+        begun = (known[at] for at in reversed(range(bisect_right(known, span.start, key=_start))))
+        return next((attempt for attempt in begun if attempt.end >= span.end - _SLACK), None)
 
     seconds = dict.fromkeys(SHARES, 0.0)
     down_until: dict[int, float] = {}
-    for start, end, held, kind, job_id in sorted(spans, key=lambda span: span.start):
+    for span in sorted(spans, key=_start):
+        start, end, held, kind, _ = span
         if kind in ("checkpoint", "recovery"):
             seconds[f"{kind}_share"] += len(held) * inside(start, end)
-        elif kind == "lost":
-            shares = (share for a, share in losses[job_id] if a.start <= start < a.end)
-            if share := next(shares, None):  # other features lose work for other reasons
-                seconds[share] += len(held) * inside(start, end)
+        elif kind == "lost" and (cut := owner(span)):
+            share = _LOSSES.get(cut.reason, OTHER_LOSS)
+            seconds[share] = seconds.get(share, 0.0) + len(held) * inside(start, end)
         elif kind == "down":
             for node in held:  # a node may fail while it is already down
                 seconds["down_share"] += inside(max(start, down_until.get(node, -inf)), end)
                 down_until[node] = max(end, down_until.get(node, -inf))
 
     offered = nodes * (last - first)
-    lost = seconds["failure_loss_share"] + seconds["stealing_loss_share"]
+    lost = sum(seconds.get(share, 0.0) for share in (*_LOSSES.values(), OTHER_LOSS))
     seconds["useful_share"] = busy - lost - seconds["checkpoint_share"] - seconds["recovery_share"]
     seconds["idle_share"] = offered - busy - seconds["down_share"]
     return {"lost_node_seconds": lost} | {

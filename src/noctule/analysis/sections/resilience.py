@@ -12,7 +12,7 @@ from noctule.analysis.page import Page
 from noctule.analysis.results import Results
 from noctule.analysis.style import as_label, legend, time_axis
 from noctule.metrics.labels import Metric
-from noctule.metrics.node_time import FAILED, SHARES, STOLEN, Held, node_time
+from noctule.metrics.node_time import FAILED, OTHER_LOSS, STOLEN, Held, node_time
 from noctule.metrics.schedule import Window, schedule_of
 from noctule.model.nodeset import NodeSet
 from noctule.model.record import Span
@@ -23,6 +23,7 @@ _LOOKS = {
     "recovery_share": ("Recoveries", "#e69f00"),
     "failure_loss_share": ("Lost to failures", "#d55e00"),
     "stealing_loss_share": ("Lost to stealing", "#cc79a7"),
+    OTHER_LOSS: ("Lost to other kills", "#8c6d5a"),
     "idle_share": ("Idle", "#d9dce1"),
     "down_share": ("Down", "#1a1a1a"),
 }
@@ -37,8 +38,8 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
     page.heading("Failures and checkpoints")
     shares = {run.name: shares_of(run, window or run.span) for run in runs}
     caption = (
-        "The seven shares of node time. Work counts as kept unless a failure or a theft destroyed "
-        "it, even if its job later reached its limit."
+        "The shares of node time. Work counts as kept unless it had to be done again, even if its "
+        "job later reached its limit."
     )
     with page.figure("node-time", caption, size=(9, max(1.9, 0.9 + 0.32 * len(runs)))) as ax:
         plot_shares(ax, shares)
@@ -90,7 +91,7 @@ def shares_of(run: Results, window: Window) -> dict[str, float | None]:
         for start, end, nodes, kind, job in ours.reindex(columns=columns).itertuples(index=False)
     )
     found = node_time(held, spans, run.nodes, window)
-    return {share: found[share] for share in SHARES}
+    return {share: found[share] for share in _LOOKS if share in found}
 
 
 def response_by_size(run: Results, window: Window | None) -> pd.DataFrame:
@@ -112,8 +113,9 @@ def response_by_size(run: Results, window: Window | None) -> pd.DataFrame:
 def plot_shares(ax: Axes, shares: Mapping[str, Mapping[str, Any]]) -> None:
     """One bar for each name."""
     left = np.zeros(len(shares))
-    for share, (_, color) in _LOOKS.items():
-        widths = np.array([each[share] or 0.0 for each in shares.values()])
+    looks = {key: look for key, look in _LOOKS.items() if any(key in s for s in shares.values())}
+    for share, (_, color) in looks.items():
+        widths = np.array([each.get(share) or 0.0 for each in shares.values()])
         ax.barh(range(len(shares)), widths, 0.7, left, color=color)
         left += widths
     ax.set_yticks(range(len(shares)), [as_label(name, 28) for name in shares])
@@ -121,7 +123,7 @@ def plot_shares(ax: Axes, shares: Mapping[str, Mapping[str, Any]]) -> None:
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(False, axis="y")
     handles: list[Any] = list(ax.containers)
-    legend(ax, handles, [label for label, _ in _LOOKS.values()])
+    legend(ax, handles, [label for label, _ in looks.values()])
 
 
 def _size_class(sizes: Any) -> Any:
