@@ -95,8 +95,9 @@ class Hosts:
             if transition is not None:
                 end = self._clock.now + self._models[host].switch_seconds(transition)
                 arrivals.setdefault(end, []).append(host)
-        self._update(list(nodes))
+        self.measure(nodes)
         for end, hosts in arrivals.items():
+            self._update(hosts)
             self._clock.at(end, partial(self._arrive, hosts, pstate))
         return max(arrivals, default=None)
 
