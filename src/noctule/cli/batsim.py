@@ -169,7 +169,7 @@ def server_for(arguments: argparse.Namespace) -> Server:
 
 
 def _roles(maps: list[str]) -> dict[str, str]:
-    roles = {}
+    roles: dict[str, str] = {}
     for text in maps:
         hosts, _, role = text.rpartition(":")
         if not hosts or role not in ("master", "storage", "compute_node"):

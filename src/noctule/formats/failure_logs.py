@@ -85,7 +85,7 @@ def _rows_of_system(table: InputTable, system: str | None) -> tuple[list[Row], l
         return rows, []
     if "system" not in table:
         raise InputError(f"{table.path}: has no system column; leave out --failure-system.")
-    if system not in systems:
+    if system is None or system not in systems:
         listed = ", ".join(f"{name} ({count} rows)" for name, count in systems.most_common(30))
         fault = "covers several machines" if system is None else f"has no system {system!r}"
         raise InputError(f"{table.path}: {fault}; choose with --failure-system among {listed}.")

@@ -126,7 +126,7 @@ def steady_windows(workload: Workload, count: int = 20) -> list[Workload]:
     ends = [job.submit + job.walltime / 2 for job in workload.jobs]
     last_start = workload.jobs[-1].submit
     events = sorted({0.0, *(end for end in ends if end <= last_start)})
-    windows = []
+    windows: list[Workload] = []
     for begin, _ in sorted(pairwise(events), key=lambda pair: pair[0] - pair[1])[:count]:
         jobs = [
             replace(

@@ -110,7 +110,8 @@ def _refuse_agents(assembly: Assembly, agents: Sequence[Agent]) -> None:
 
 def _scheduler_options(settings: Settings) -> dict[str, Any]:
     if (path := settings[OPTIONS_FILE]) is None:
-        return dict(settings[OPTIONS] or {})
+        options = settings[OPTIONS]
+        return dict(options or {})
     if settings.given(OPTIONS):
         raise InputError("--options and --options-file both give the options; keep one.")
     text = read_text(path)

@@ -65,7 +65,7 @@ def with_added_writes(assembly: Assembly, jobs: Sequence[IoJob], storage: Storag
     assert pressure
     added = periodic_writes(rng, runnable, pressure, storage.write, settings[io.IO_EVERY])
     assembly.workload = replace(log, changed=log.changed + Counter({GIVEN_IO: len(added)}))
-    untold = (IoJob(runnable.jobs[i], Totals(), writes) for i, writes in added.items())
+    untold = (IoJob(runnable.jobs[i], Totals(), writes.__call__) for i, writes in added.items())
     return [job._replace(totals=totals_of(job.profile, job.spec.size)) for job in untold]
 
 

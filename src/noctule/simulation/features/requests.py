@@ -146,9 +146,9 @@ def _refuse_pairs(assembly: Assembly, rule: str) -> None:
             )
     if checkpoints == "none":
         return
-    if flag := _periodic(assembly):
+    if rival := _periodic(assembly):
         raise InputError(
-            f"{CHECKPOINTS.flag} and {flag} each decide how a job saves and restarts; keep one. "
+            f"{CHECKPOINTS.flag} and {rival} each decide how a job saves and restarts; keep one. "
             f"{RESTART_COST.flag} is also paid after a failure."
         )
     if other := next((j for j in assembly.workload.jobs if not isinstance(j.profile, Delay)), None):

@@ -46,7 +46,7 @@ def load_law(senders: Iterable[tuple[float, float]]) -> NDArray[np.float64]:
         law = grown[: np.flatnonzero(grown > _NEGLIGIBLE)[-1] + 1]
         if len(law) > MAX_STATES:
             raise TooManyStates(f"the load can exceed {MAX_STATES} units; count in larger ones")
-    return law / law.sum()
+    return law / float(law.sum())
 
 
 def stress(law: NDArray[np.float64], bandwidth: int = 100) -> float:

@@ -76,4 +76,4 @@ def max_min(
     gains = slopes * widths
     before = gains.cumsum(axis=1) - gains
     level = (np.clip(bandwidth - before, 0.0, gains) / slopes).sum(axis=1, keepdims=True)
-    return np.clip(slope * (level - low), 0.0, most)
+    return np.asarray(np.clip(slope * (level - low), 0.0, most))

@@ -90,7 +90,7 @@ class Pattern:
     def check(self) -> None:
         """Raise ValueError unless every volume, cap and work phase, and the bandwidth, hold."""
         slack = self.length * TIE
-        changes = []
+        changes: list[tuple[float, float]] = []
         for i, (app, transfers) in enumerate(zip(self.applications, self.transfers, strict=True)):
             who = f"application {app.name or i}"
             if not transfers:

@@ -45,7 +45,7 @@ class Chain:
         """
         lengths = np.asarray(lengths, dtype=float)
         deviations = lengths.std(axis=0, ddof=int(len(lengths) > 1))
-        columns = (lengths.mean(axis=0), deviations, np.median(peaks, axis=0))
+        columns = (lengths.mean(axis=0), deviations, np.median(np.asarray(peaks), axis=0))
         return cls(*(tuple(column.tolist()) for column in columns))
 
     @property
