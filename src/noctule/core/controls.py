@@ -11,6 +11,7 @@ from noctule.model.decisions import SetPstate
 from noctule.model.errors import DecisionError
 from noctule.model.job import Attempt, Job, State
 from noctule.model.nodeset import NodeSet
+from noctule.model.phases import Program
 from noctule.model.workload import JobSpec
 
 # Jobs and attempts
@@ -64,8 +65,10 @@ def listen(cluster: Cluster, job: Job) -> list[str]:
 # Best-effort tasks
 
 
-def run_task(cluster: Cluster, spec: JobSpec, *, record: bool = True) -> Attempt:
-    """Start a best-effort task on the lowest idle nodes, which still count as free.
+def run_task(
+    cluster: Cluster, spec: JobSpec, program: Program | None = None, *, record: bool = True
+) -> Attempt:
+    """Start a best-effort task on the highest idle nodes, which still count as free.
 
     A normal job that needs them kills the task. Only agents that see best-effort tasks hear of it.
     """
@@ -74,9 +77,10 @@ def run_task(cluster: Cluster, spec: JobSpec, *, record: bool = True) -> Attempt
         raise DecisionError(f"task {spec.id} needs {spec.size} nodes; {nodes.idle.count} are idle.")
     job = Job(spec, cluster.now, 0)
     job.best_effort, job.state = True, State.RUNNING
-    bounds = nodes.idle.take_lowest(spec.size)
+    bounds = nodes.idle.take_highest(spec.size)
     nodes.lent.add(bounds)
     launch = Launch(job, NodeSet.from_bounds(bounds), spec.walltime, spec.walltime, spec.profile)
+    launch.program = program
     task = cluster._prepare(launch, cluster._hooks.task_prepare)
     job.attempts = (task,)
     nodes.tasks[task] = None
@@ -89,6 +93,20 @@ def run_task(cluster: Cluster, spec: JobSpec, *, record: bool = True) -> Attempt
 def tasks(cluster: Cluster) -> Collection[Attempt]:
     """The running best-effort tasks, oldest first. A live view."""
     return cluster._nodes.tasks.keys()
+
+
+def overlook_tasks(cluster: Cluster) -> None:
+    """Place jobs as if there were no tasks, even if that kills some while other nodes are idle.
+
+    Where it matters which nodes a job gets, sparing the tasks would change the schedule.
+    """
+    cluster._nodes.spares_tasks = False
+    cluster._placement = cluster._placement or (lambda job, free, _: free.lowest(job.size))
+
+
+def is_settled(cluster: Cluster) -> bool:
+    """In `after_policy`: whether no timer and no pass is still due at this instant."""
+    return not cluster._needs_pass and cluster._timers.next_time > cluster.now
 
 
 # Nodes

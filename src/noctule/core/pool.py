@@ -34,6 +34,22 @@ class Pool:
             bounds[: i + 1] = (cut,)
         return taken
 
+    def take_highest(self, count: int) -> Bounds:
+        """Remove the `count` highest nodes. There must be that many."""
+        bounds = self._bounds
+        self.count -= count
+        i = len(bounds) - 1
+        while (width := bounds[i] - bounds[i - 1]) < count:
+            count -= width
+            i -= 2
+        cut = bounds[i] - count
+        taken = (cut, *bounds[i:])
+        if width == count:
+            del bounds[i - 1 :]
+        else:
+            bounds[i:] = (cut,)
+        return taken
+
     def add(self, nodes: Bounds) -> None:
         """Put in nodes of which none is here."""
         bounds = self._bounds

@@ -64,7 +64,7 @@ def job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
 def attempt_rows(record: Record) -> Iterator[tuple[Any, ...]]:
     """A row for each allocation, under `ATTEMPT_COLUMNS`."""
     numbered = [enumerate(job.attempts, 1) for job in record.jobs]
-    for attempts in (*numbered, ((1, task) for task in record.tasks)):
+    for attempts in (*numbered, _numbered_tasks(record)):
         for number, attempt in attempts:
             job, limit = attempt.job, -1.0 if attempt.limit == inf else attempt.limit
             yield (
@@ -72,6 +72,14 @@ def attempt_rows(record: Record) -> Iterator[tuple[Any, ...]]:
                 *(str(attempt.nodes), attempt.state.value, attempt.reason),
                 *(_useful_time(attempt), int(job.best_effort)),
             )
+
+
+def _numbered_tasks(record: Record) -> Iterator[tuple[int, Attempt]]:
+    """A task that was killed runs again under its id."""
+    tries: dict[str, int] = {}
+    for task in record.tasks:
+        tries[task.job.id] = number = tries.get(task.job.id, 0) + 1
+        yield number, task
 
 
 def _useful_time(attempt: Attempt) -> float:
