@@ -29,9 +29,7 @@ from noctule.simulation.io_strategy import plays_a_pattern, sharing_of
 from noctule.simulation.settings import Setting
 
 
-def runner_of(
-    assembly: Assembly, setting: Setting[Any], transfers: bool, fallback: float = inf
-) -> Runner:
+def runner_of(assembly: Assembly, setting: Setting[Any], transfers: bool) -> Runner:
     assembly.needs_dynamic_jobs(setting)
     if (runner := assembly.find(Runner)) is None:
         runner = assembly.add(Stage.RUNNER, Runner())
@@ -46,7 +44,7 @@ def runner_of(
         jobs = io_jobs(assembly, flag)
         added = assembly.settings.given(io.IO_PRESSURE)
         if transfers or added or any(job.totals.transfers for job in jobs):
-            _add_file_system(assembly, runner, jobs, flag, fallback)
+            _add_file_system(assembly, runner, jobs, flag)
     return runner
 
 
@@ -59,11 +57,9 @@ def share_file_system(assembly: Assembly) -> None:
         )
 
 
-def _add_file_system(
-    assembly: Assembly, runner: Runner, jobs: Sequence[IoJob], flag: str, fallback: float
-) -> None:
+def _add_file_system(assembly: Assembly, runner: Runner, jobs: Sequence[IoJob], flag: str) -> None:
     settings = assembly.settings
-    storage = _storage(assembly, jobs, flag, fallback)
+    storage = _storage(assembly, jobs, flag)
     settings.refuse_without(io.IO_PRESSURE, io.IO_EVERY)
     if settings.given(io.IO_PRESSURE):
         jobs = with_added_writes(assembly, jobs, storage)
@@ -92,7 +88,7 @@ def _add_file_system(
         )
 
 
-def _storage(assembly: Assembly, jobs: Sequence[IoJob], flag: str, fallback: float) -> Storage:
+def _storage(assembly: Assembly, jobs: Sequence[IoJob], flag: str) -> Storage:
     """The platform's bandwidths, with those of the settings in their place."""
     settings, platform = assembly.settings, assembly.platform
     settings.refuse_without(io.BUFFER, io.BUFFER_BANDWIDTH, io.BUFFER_LAZY)
@@ -102,12 +98,7 @@ def _storage(assembly: Assembly, jobs: Sequence[IoJob], flag: str, fallback: flo
         links, notes = storage_of(platform, store)
         assembly.warnings += [f"On {platform.name}, under {flag}, {note}." for note in notes]
     else:
-        links = Storage(Bandwidth(fallback), Bandwidth(fallback))
-        if fallback < inf and not total:
-            assembly.warnings.append(
-                f"The platform tells no bandwidth of a file system, so {fallback / 1e6:g} MB/s is "
-                "assumed; give yours with --pfs-bandwidth."
-            )
+        links = Storage(Bandwidth(inf), Bandwidth(inf))
     write = Bandwidth(total or links.write.total, node or links.write.node)
     read = Bandwidth(
         settings[io.PFS_READ_BANDWIDTH] or total or links.read.total,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from math import inf
 from typing import TYPE_CHECKING, Any
 
 from noctule.model.choices import choose
@@ -127,18 +126,15 @@ OF_THE_PFS: tuple[Setting[Any], ...] = (
 )
 
 
-def runner_of(
-    assembly: Assembly, setting: Setting[Any], *, transfers: bool, fallback: float = inf
-) -> Runner:
+def runner_of(assembly: Assembly, setting: Setting[Any], *, transfers: bool) -> Runner:
     """The run's one runner, for a feature whose `setting` gives programs to jobs or tasks.
 
     If these make `transfers` of their own, `runner.pfs` is set, and shared by `--io` or else by
     fair-share. Jobs with PFS steps always become programs, so that one model sees all the I/O.
-    `fallback` is the bandwidth to assume, with a warning, where nothing tells one.
     """
     from noctule.simulation.io_setup import runner_of
 
-    return runner_of(assembly, setting, transfers, fallback)
+    return runner_of(assembly, setting, transfers)
 
 
 def _transform(workload: Workload, settings: Settings) -> Workload:
