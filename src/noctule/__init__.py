@@ -6,34 +6,42 @@ from typing import TYPE_CHECKING, Any
 from noctule.model.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from noctule.cli.pybatsim import as_pybatsim
     from noctule.core.agent import Agent
     from noctule.core.cluster import Cluster
     from noctule.core.plan import Plan
     from noctule.core.policy import Policy, Predictor
+    from noctule.formats.workload_writers import write_workload
     from noctule.model.errors import DecisionError, InputError, NoctuleError, SimulationError
     from noctule.model.job import Attempt, Job, State
     from noctule.model.nodeset import NodeSet
     from noctule.model.profiles import Busy
     from noctule.model.workload import JobSpec, Workload
+    from noctule.simulation.capacity import find_capacity
     from noctule.simulation.explain import explain
     from noctule.simulation.run import Run
     from noctule.simulation.serve import serve
+    from noctule.simulation.sessions import save_sessions
     from noctule.simulation.simulate import simulate
     from noctule.simulation.workloads import read_workload
 
 _HOMES = {
+    "cli.pybatsim": "as_pybatsim",
     "core.agent": "Agent",
     "core.cluster": "Cluster",
     "core.plan": "Plan",
     "core.policy": "Policy Predictor",
+    "formats.workload_writers": "write_workload",
     "model.errors": "DecisionError InputError NoctuleError SimulationError",
     "model.job": "Attempt Job State",
     "model.nodeset": "NodeSet",
     "model.profiles": "Busy",
     "model.workload": "JobSpec Workload",
+    "simulation.capacity": "find_capacity",
     "simulation.explain": "explain",
     "simulation.run": "Run",
     "simulation.serve": "serve",
+    "simulation.sessions": "save_sessions",
     "simulation.simulate": "simulate",
     "simulation.workloads": "read_workload",
 }
@@ -57,10 +65,14 @@ __all__ = [
     "State",
     "Workload",
     "__version__",
+    "as_pybatsim",
     "explain",
+    "find_capacity",
     "read_workload",
+    "save_sessions",
     "serve",
     "simulate",
+    "write_workload",
 ]
 
 
