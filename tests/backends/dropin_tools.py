@@ -47,8 +47,8 @@ def endpoint():
 
 
 @contextmanager
-def running(*command, log=None):
-    process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
+def running(*command, log=None, cwd=None):
+    process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=cwd)
     try:
         yield process
     finally:
