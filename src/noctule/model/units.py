@@ -62,6 +62,20 @@ def parse_bytes(value: str | float) -> float:
     return float(number) * (1024.0 if binary else 1000.0) ** power / (8 if unit == "b" else 1)
 
 
+def parse_quantity_in(value: str | float, unit: str) -> float:
+    """Watts, hertz or joules, in any letter case: `m` is mega, and `Wh` is 3600 J.
+
+    >>> parse_quantity_in("1.5 kW", "W"), parse_quantity_in(800, "W"), parse_quantity_in("2Wh", "J")
+    (1500.0, 800.0, 7200.0)
+    """
+    names = {"W": "w|watts?", "J": "j|joules?|wh"}.get(unit, unit.lower())
+    match = re.fullmatch(rf"({_NUMBER})\s*([kmg]?)({names})?", str(value).strip().lower())
+    if not match or not float(match[1]) < 1e18:
+        raise ValueError(f"{value!r} is no amount in {unit}; write it as 1500 or 1.5k{unit}")
+    prefix = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[match[2]]
+    return float(match[1]) * prefix * (HOUR if match[3] == "wh" else 1)
+
+
 def format_duration(seconds: float) -> str:
     """A duration for people to read, in the largest unit that suits it.
 
@@ -72,6 +86,16 @@ def format_duration(seconds: float) -> str:
         if abs(seconds) >= 2 * unit:
             return f"{seconds / unit:.4g} {name}"
     return f"{seconds:.4g} s"
+
+
+def format_slurm(seconds: float) -> str:
+    """A time limit as Slurm takes it, rounded up to the second.
+
+    >>> format_slurm(5399.2), format_slurm(93600)
+    ('01:30:00', '1-02:00:00')
+    """
+    days, rest = divmod(-int(-round(seconds, 9) // 1), 86400)
+    return f"{days}-" * bool(days) + f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
 
 
 def format_bytes(count: float) -> str:

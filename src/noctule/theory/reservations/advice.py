@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 from numpy.typing import ArrayLike
 
-from noctule.theory.reservations.laws import Floats
+from noctule.theory.reservations.laws import Floats, Law
 from noctule.theory.reservations.learning import Fit, fit_law
 from noctule.theory.reservations.optimal import optimal_sequence
 from noctule.theory.reservations.sequences import (
@@ -38,6 +38,12 @@ class Advice:
         return 1 - self.expected_cost / self.longest_run_cost
 
     @property
+    def misfit(self) -> float:
+        """The largest gap between the fitted law and the runs: Kolmogorov and Smirnov's D."""
+        seen, law = Law(self.runs), self.fit.law
+        return float(np.abs(seen.survival(law.values) - law.tails()[1:]).max())
+
+    @property
     def finished(self) -> Floats:
         """For each request, the probability that the job is over by its end."""
         return (1 - self.fit.law.survival(self.sequence.milestones)).clip(0, 1)
@@ -59,8 +65,8 @@ def advise_walltime(
     runs = np.asarray(runs, dtype=float)
     fitted = fit_law(runs, fit, upper=upper) if isinstance(fit, str) else fit
     sequence = optimal_sequence(fitted.law, prices, checkpoints, costs)
-    if upper < inf:
-        sequence = sequence.reaching(upper, upper)
+    last = upper if upper < inf else float(runs.max())  # a fit may leave out a stray long run
+    sequence = sequence.reaching(last, last)
     habit = RequestSequence((float(runs.max()),))
     cost, habit_cost = (each.expected_cost(fitted.law, prices, upper) for each in (sequence, habit))
     return Advice(runs, fitted, sequence, cost, habit_cost)

@@ -61,6 +61,10 @@ class Chain:
         """An overestimate, since a task does not stay at its peak."""
         return float(np.average(self.peaks, weights=self.means))
 
+    def as_rows(self) -> list[dict[str, float]]:
+        tasks = zip(self.means, self.deviations, self.peaks, strict=True)
+        return [{"mean": m, "deviation": d, "peak_gb": peak} for m, d, peak in tasks]
+
     def law(self, points: int = 200, upper: float | None = None) -> Law:
         """The law of the total length, in equal steps from 0."""
         from scipy.stats import norm

@@ -93,8 +93,10 @@ def fit_law(runs: ArrayLike, fit: str = "auto", *, upper: float = inf, points: i
     fitted = {
         name: FAMILIES[name](stats, runs) for name in ([fit] if fit in FAMILIES else FAMILIES)
     }
+    # Against the tops of the steps, a few close runs would seem exponential.
+    middles = levels - seen.probabilities / 2
     errors = {
-        name: (law.cdf(seen.values) - levels) ** 2 @ seen.probabilities
+        name: (law.cdf(seen.values) - middles) ** 2 @ seen.probabilities
         for name, law in fitted.items()
     }
     best = min(errors, key=errors.__getitem__)

@@ -1,0 +1,197 @@
+"""`noctule advise walltime`."""
+
+from dataclasses import asdict
+from math import inf, sqrt
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from noctule.cli.options import Json, OptionalOut, Overwrite
+from noctule.cli.output import print_json, print_table, say, tell, warn
+from noctule.cli.resilience_options import as_input_error, seconds
+from noctule.model.choices import choose
+from noctule.model.errors import InputError
+from noctule.model.units import MINUTE, format_duration, format_slurm
+
+_UNITS = ("s", "seconds", "m", "min", "minutes", "h", "hours", "d", "days")
+_SURE, _MOST_ROWS = 0.9995, 20
+"""The table stops at the request by which a job is over with this probability."""
+
+
+def _option(metavar: str, meaning: str) -> Any:
+    return typer.Option(metavar=metavar, help=meaning)
+
+
+def command(
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="RUNS_FILE...",
+            help="Past run times: a list, a table, a log, or memory traces named *.mem.",
+        ),
+    ],
+    user: Annotated[str | None, _option("NAME", "Keep this user's rows.")] = None,
+    job_name: Annotated[str | None, _option("NAME", "Keep the rows with this job name.")] = None,
+    unit: Annotated[str | None, _option("s|min|h|d", "The unit of bare numbers.")] = None,
+    columns: Annotated[str, _option("A,B,...", "The columns of a log without a header.")] = "",
+    fit: Annotated[
+        str,
+        _option("NAME", "auto, discrete, polynomial, distribution, chain, or a family: normal..."),
+    ] = "auto",
+    cost: Annotated[
+        str, _option("hpc|cloud|A,B,G", "Prices of a second booked, a second used and a request.")
+    ] = "hpc",
+    limit: Annotated[str | None, _option("DURATION", "The longest that a run can take.")] = None,
+    checkpoints: Annotated[
+        str | None,
+        _option("NAME", "none, all, memory or optional. Default: optional if they have a cost."),
+    ] = None,
+    checkpoint_cost: Annotated[str | None, _option("DURATION", "A checkpoint's time.")] = None,
+    restart_cost: Annotated[
+        str | None, _option("DURATION", "A restart's time. Default: a checkpoint's.")
+    ] = None,
+    checkpoint_bandwidth: Annotated[
+        str | None, _option("RATE", "Add the time to write the job's memory at this rate.")
+    ] = None,
+    restart_bandwidth: Annotated[
+        str | None, _option("RATE", "The rate at which it is read. Default: the same.")
+    ] = None,
+    memory: Annotated[
+        list[str] | None, _option("FILE|slant", "A memory trace or a table of tasks. Repeatable.")
+    ] = None,
+    tasks: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Split each trace into so many tasks.")
+    ] = None,
+    cuts: Annotated[str | None, _option("T1,T2,...", "Or split it at these times.")] = None,
+    out: OptionalOut = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """What time should a job of uncertain length request, and what next if that is too short?
+
+    With --out, also draw the fitted law with the requests.
+    """
+    from noctule.cli.walltime_inputs import History, checkpoint_costs
+    from noctule.formats.runtimes import Selection
+    from noctule.theory.reservations import advise_walltime
+    from noctule.theory.reservations.learning import FITS, Fit
+    from noctule.theory.reservations.optimal import CHECKPOINTS
+    from noctule.theory.reservations.sequences import parse_prices
+
+    with as_input_error("--cost"):
+        prices = parse_prices(cost)
+    fit = choose("fit", fit, {name: name for name in (*FITS, "chain")})
+    times, bandwidths = (checkpoint_cost, restart_cost), (checkpoint_bandwidth, restart_bandwidth)
+    kind = checkpoints or ("optional" if any((*times, *bandwidths, memory)) else "none")
+    kind = choose("kind of checkpoints", kind, {name: name for name in CHECKPOINTS})
+    if unit:
+        unit = choose("unit", unit, {name: name for name in _UNITS})
+    if tasks and cuts:
+        raise InputError("--tasks and --cuts both say how to split a trace; keep one.")
+
+    history = History([seconds("--cuts", cut) for cut in cuts.split(",")] if cuts else tasks)
+    for path in files:
+        history.add_runs(path, Selection(user, job_name), unit, columns.split(",") * bool(columns))
+    chain = history.chain(memory or ())
+    costs = checkpoint_costs(kind, chain, times, bandwidths, history.warnings)
+    upper = seconds("--limit", limit) if limit else inf
+    if upper < (longest := max(history.runs)):
+        raise InputError(f"--limit {limit} is under the longest run, {format_slurm(longest)}.")
+    law: str | Fit = fit
+    with as_input_error(f"--fit {fit}"):
+        if fit == "chain":
+            if chain is None:
+                raise ValueError("it needs tasks; add --memory with a trace or a table of tasks")
+            law = Fit(chain.law(1000, upper if limit else None), fit)
+        advice = advise_walltime(history.runs, prices, kind, costs, fit=law, upper=upper)
+
+    sequence = advice.sequence
+    result = {
+        "requests": sequence.requests,
+        "slurm": list(map(format_slurm, sequence.requests)),
+        "milestones": sequence.milestones,
+        "checkpoints": sequence.checkpoints,
+        "finished": advice.finished.tolist(),
+        "expected_cost": advice.expected_cost,
+        "longest_run": longest,
+        "longest_run_cost": advice.longest_run_cost,
+        "saving": advice.saving,
+        "runs": len(history.runs),
+        "dropped": dict(history.dropped),
+        "fit": advice.fit.name,
+        "prices": asdict(prices),
+        "tasks": chain.as_rows() if chain else [],
+        "warnings": history.warnings + _cautions(advice, kind),
+    }
+    if out:
+        from noctule.analysis.walltime_page import advice_page
+
+        tell(f"Wrote {advice_page(result, advice, chain).write(out, overwrite=overwrite)}")
+    if json:
+        return print_json(result)
+    _print(result)
+
+
+def _cautions(advice: Any, kind: str) -> list[str]:
+    from noctule.theory.reservations.learning import ENOUGH_RUNS
+    from noctule.theory.reservations.optimal import MAX_VALUES
+
+    count, name, found = len(advice.runs), advice.fit.name, []
+    if name == "discrete" and count < ENOUGH_RUNS:
+        found.append(
+            f"About 1 new run in {count + 1} will outlast all past ones, which the expected cost "
+            "leaves out. Such a job should ask for half as much again each time."
+        )
+    if name != "discrete" and advice.misfit > 1.36 / sqrt(count):  # the test's 5% level
+        found.append(
+            f"The {name} law fits these runs badly: the two cumulative shares differ by up to "
+            f"{advice.misfit:.0%}. Try --fit discrete."
+        )
+    requests = advice.sequence.requests
+    if min(requests) < MINUTE <= max(requests):
+        found.append(
+            "Slurm counts whole minutes, and a request is shorter than one. To price each "
+            "submission as 5 minutes, give --cost 1,1,300."
+        )
+    if len(advice.fit.law) > MAX_VALUES[kind] and name == "discrete":
+        found.append(f"Only {MAX_VALUES[kind]:,} of the run times were tried as milestones.")
+    return found
+
+
+def _print(result: dict[str, Any]) -> None:
+    finished, saves = result["finished"], any(result["checkpoints"])
+    shown = next((at + 1 for at, odds in enumerate(finished) if odds >= _SURE), len(finished))
+    shown = min(shown + (shown + 1 == len(finished)), _MOST_ROWS)
+    runs = f"{result['runs']:,} run{'s' * (result['runs'] > 1)}"
+    say(f"From {runs}, with the {result['fit']} law. Ask for each time until the job ends:\n")
+    rows = [
+        (
+            *(at + 1, result["slurm"][at], f"{finished[at]:.2%}"),
+            *[format_slurm(result["milestones"][at]) if result["checkpoints"][at] else ""] * saves,
+        )
+        for at in range(shown)
+    ]
+    header = "Request", "--time", "Jobs over by then", *["Checkpoint at this much work"] * saves
+    print_table(rows, header, left=())
+    if more := len(finished) - shown:
+        say(f"and {more} more, which --json lists.")
+    prices = ", ".join(f"{name} {price:g}" for name, price in result["prices"].items())
+    say(f"\nExpected cost: {result['expected_cost']:,.7g} (in seconds, at prices {prices}).")
+    saving = round(result["saving"], 9) + 0.0
+    say(
+        f"Asking for the longest run, {format_slurm(result['longest_run'])}, costs "
+        f"{result['longest_run_cost']:,.7g}: a {'saving' if saving >= 0 else 'loss'} of "
+        f"{abs(saving):.1%}."
+    )
+    if len(result["tasks"]) > 1:
+        say()
+        chain = [
+            (at, *map(format_duration, (t["mean"], t["deviation"])), f"{t['peak_gb']:.3g} GB")
+            for at, t in enumerate(result["tasks"], 1)
+        ]
+        print_table(chain, ("Task", "Mean", "Deviation", "Peak memory"), left=())
+    for reason, count in result["dropped"].items():
+        say(f"Rows left out, {reason}: {count:,}")
+    for text in result["warnings"]:
+        warn(text)
