@@ -45,6 +45,8 @@ def test_generate_gives_the_jobs_of_a_run_with_that_seed(cli, root):
 def test_saved_sessions_replay_as_inferred_ones(cli, root):
     sample = root / "workloads/sample.swf"
     cli("workload", "sessions", sample, "--feedback", "10m", "--out", "graph.json")
+    with pytest.raises(InputError, match="need a threshold"):
+        cli("workload", "sessions", sample, "--feedback", "off")
     saved = cli("run", sample, "--sessions", "graph.json").stdout
     assert "Mean lateness" in saved
     assert saved == cli("run", sample, "--feedback", "10m").stdout

@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     )
     from noctule.analysis.report import compare, write_report
     from noctule.analysis.results import Results, load_results
+    from noctule.analysis.workload_facts import describe_workload
 
 __all__ = [
     "GanttChart",
     "Page",
     "Results",
     "compare",
+    "describe_workload",
     "load_results",
     "plot_bandwidth",
     "plot_gantt",
@@ -40,7 +42,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for module in ("results", "page", "plots", "io", "report", "gantt"):  # the lightest first
+        lightest_first = ("workload_facts", "results", "page", "plots", "io", "report", "gantt")
+        for module in lightest_first:
             if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

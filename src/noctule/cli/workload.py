@@ -9,12 +9,11 @@ import typer
 from noctule.cli.app import new_app
 from noctule.cli.options import Command, Json, OptionalOut, Overwrite, with_settings
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.formats.files import check_folder
+from noctule.formats.files import check_folder, spare_input
 from noctule.formats.workload_files import suffix_of
 from noctule.model.errors import InputError
 from noctule.model.workload import Workload
-from noctule.simulation.features.feedback import FEEDBACK, USUAL_THRESHOLD, infer_sessions
-from noctule.simulation.settings import Settings
+from noctule.simulation.features.feedback import FEEDBACK
 from noctule.simulation.workloads import READING, read_workload
 
 app = new_app("Convert, generate and describe workloads.")
@@ -61,7 +60,7 @@ def _write(
     from noctule.formats.workload_writers import choose_format, write_workload
 
     to = choose_format(out, to)
-    _spare(source, out)
+    spare_input(source, out)
     workload = read_workload(source, **settings)
     if not workload.jobs:
         workload.notes.append("No row became a job, so the file holds none.")
@@ -134,33 +133,18 @@ def sessions(
     json: Json = False,
 ) -> None:
     """Infer users' sessions and their dependencies, for run --sessions."""
-    from noctule.formats.sessions import write_sessions
+    from noctule.simulation.sessions import save_sessions
 
-    given = {FEEDBACK.name: settings.pop(FEEDBACK.name, USUAL_THRESHOLD)}
-    if (threshold := Settings([FEEDBACK], given)[FEEDBACK]) is None:
-        raise InputError("--feedback: sessions need a threshold, such as 60m.")
-    workload = read_workload(source, **settings)
-    graph, warnings = infer_sessions(workload, threshold)
-    if out is not None:
-        _spare(source, out)
-        write_sessions(graph, workload.jobs, out, overwrite=overwrite)
-    counts = {
-        "users": len({job.user for job in workload.jobs} - {None}),
-        "sessions": len(graph),
-        "dependencies": sum(len(session.after) for session in graph),
-        "roots": sum(not session.after for session in graph),
-    }
+    counts = save_sessions(source, out, overwrite=overwrite, **settings)
     if json:
-        print_json(counts | {"warnings": warnings})
+        print_json(counts)
         return
+    warnings = counts.pop("warnings")
     print_table((name.capitalize(), f"{count:,}") for name, count in counts.items())
     for warning in warnings:
         warn(warning)
-
-
-def _spare(source: Path, out: Path) -> None:
-    if out.exists() and source.exists() and out.samefile(source):
-        raise InputError(f"{out}: is the input, which stays untouched; choose another --out.")
+    if out is not None:
+        tell(f"Wrote {out}.")
 
 
 def _rows(workload: Workload) -> list[tuple[str, str]]:

@@ -64,6 +64,12 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]])
         writer.writerows([as_text_cell(c) if isinstance(c, str) else c for c in r] for r in rows)
 
 
+def spare_input(source: Path, out: Path) -> None:
+    """Even `--overwrite` does not replace the file that is being read."""
+    if out.exists() and source.exists() and out.samefile(source):
+        raise InputError(f"{out}: is the input, which stays untouched; choose another --out.")
+
+
 def check_folder(path: Path, *, marker: str, overwrite: bool) -> None:
     """Refuse a folder for results that holds anything, unless it is ours and may be replaced.
 

@@ -1,0 +1,44 @@
+"""The session graph of a workload, made without a run."""
+
+from pathlib import Path
+from typing import Any
+
+from noctule.formats.files import spare_input
+from noctule.formats.sessions import write_sessions
+from noctule.model.errors import InputError
+from noctule.simulation.features.feedback import FEEDBACK, USUAL_THRESHOLD, infer_sessions
+from noctule.simulation.settings import Settings
+from noctule.simulation.workloads import Source, read_workload
+
+
+def save_sessions(
+    source: Source,
+    path: str | Path | None,
+    *,
+    feedback: float | str = USUAL_THRESHOLD,
+    overwrite: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Infer the sessions, and count their `users`, `sessions`, `dependencies` and `roots`.
+
+    The result also holds `warnings`.
+
+    Args:
+        path: The file for `simulate(sessions=...)`, or None to count only.
+        settings: Those of `read_workload`.
+    """
+    if (threshold := Settings([FEEDBACK], {FEEDBACK.name: feedback})[FEEDBACK]) is None:
+        raise InputError("--feedback: sessions need a threshold, such as 60m.")
+    if path is not None and isinstance(source, str | Path):
+        spare_input(Path(source), Path(path))
+    workload = read_workload(source, **settings)
+    graph, warnings = infer_sessions(workload, threshold)
+    if path is not None:
+        write_sessions(graph, workload.jobs, Path(path), overwrite=overwrite)
+    return {
+        "users": len({job.user for job in workload.jobs} - {None}),
+        "sessions": len(graph),
+        "dependencies": sum(len(session.after) for session in graph),
+        "roots": sum(not session.after for session in graph),
+        "warnings": warnings,
+    }
