@@ -11,7 +11,7 @@ RECIPE = {
     "arrivals": {"daily": 3, "weekly": 2},
 }
 FILES = {"SWF": "swf", "sacct": "sacct", "CSV": "csv", "Batsim JSON": "json"}
-FEW, SOME, MANY = 100, 100_000, 1_000_000
+FEW, SOME, MANY = 100, 250_000, 1_000_000
 
 
 def reading(source):
