@@ -35,7 +35,7 @@ def read_senders(path: str | Path) -> list[tuple[float, float]]:
         count = row.integer("count") if row.text("count") else 1
         if not 0 <= count <= MAX_SENDERS - len(senders):
             raise row.error("count", f"must be from 0 up, and {MAX_SENDERS:,} in all at most")
-        senders += [(_bytes(row, "bandwidth"), _share(row, "probability"))] * count
+        senders += [(bytes_in(row, "bandwidth"), _share(row, "probability"))] * count
     if not senders:
         raise InputError(f"{path}: lists no application; add a row for each.")
     return senders
@@ -65,13 +65,13 @@ def read_bandwidth_trace(
     rows, left_out = _rows_of(path, list(table), job)
     if len(rows) < 2:
         raise InputError(f"{path}: has {len(rows)} rows of I/O; a period needs many more.")
-    values = [_bytes(row, "bandwidth") for row in rows]
+    values = [bytes_in(row, "bandwidth") for row in rows]
     if "time" not in table:
         if sampling is None:
             raise InputError(f"{path}: has no time column; add one, or give --sampling in Hz.")
         starts = [at / sampling for at in range(len(rows))]
     else:
-        starts = [_time(row, "time") for row in rows]
+        starts = [time_in(row, "time") for row in rows]
         if unnamed and starts != sorted(starts):  # as when bare values have decimal commas
             raise InputError(
                 f"{path}: its first column does not rise as a time would; "
@@ -116,7 +116,7 @@ def _transfers(
 ) -> BandwidthTrace:
     transfers = []
     for row, start, value in zip(rows, starts, values, strict=True):
-        if (end := _time(row, "end")) < start:
+        if (end := time_in(row, "end")) < start:
             raise row.error("end", "is before the start; correct the row")
         if end == start:
             left_out["of no length"] += 1
@@ -129,11 +129,11 @@ def _transfers(
     return BandwidthTrace(transfers, (ends[0], ends[-1]), left_out)
 
 
-def _time(row: Row, column: str) -> float:
+def time_in(row: Row, column: str) -> float:
     return row.date(column) if row.is_date(column) else row.duration(column)
 
 
-def _bytes(row: Row, column: str) -> float:
+def bytes_in(row: Row, column: str) -> float:
     """A number in the header's unit, or a quantity with its own."""
     number, unit = _split(row, column)
     try:
