@@ -1,0 +1,155 @@
+"""Should a failed job take a node from a small one? Node stealing against the machine's MTBF."""
+
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.ticker import PercentFormatter
+
+from noctule.agents.stealing import VARIANTS
+from noctule.analysis import load_results
+from noctule.analysis.sections.resilience import plot_shares
+from noctule.campaign import Study
+from noctule.metrics.labels import Metric
+from noctule.metrics.node_time import SHARES
+from noctule.model.errors import InputError
+from noctule.model.units import DAY
+
+RECIPE = Path(__file__).resolve().parents[2] / "workloads" / "capability.toml"
+WINDOW = 10 * DAY, 30 * DAY
+MTBF_HOURS = {"20m": 1 / 3, "1h": 1, "3h": 3, "10h": 10}
+CLASSES = {"small": "under 1%", "medium": "1% to 25%", "large": "25% or more"}
+"""Of the machine's nodes."""
+COLUMNS = {
+    "baseline": Metric("Useful share, baseline", "share"),
+    "gain": Metric("Gain in useful share", "share"),
+    "gain_error": Metric("Its standard error", "share"),
+    **{size: Metric(f"Change in response, {size} jobs", "share") for size in CLASSES},
+    **{f"{size}_error": Metric("Its standard error", "share") for size in CLASSES},
+}
+
+
+def month(quick):
+    """A busy month of the recipe, in fewer and longer jobs: long queues are slow to plan."""
+    recipe = tomllib.loads(RECIPE.read_text())
+    recipe["runtime"] |= {"scale": "1d", "max": "7d"} if quick else {"scale": "4h"}
+    return recipe | {"jobs": 450 if quick else 2200, "load": 0.85}
+
+
+def with_responses(study, runs):
+    """Add the mean response of each class of sizes, for the jobs submitted in the window."""
+    means = []
+    for _, row in runs.iterrows():
+        results = load_results(study.folder_of(row))
+        jobs = results.jobs[results.jobs["submission_time"].between(*WINDOW, inclusive="left")]
+        share = jobs["requested_number_of_resources"] / results.nodes
+        classes = pd.cut(share, [0, 0.01, 0.25, 2], right=False, labels=list(CLASSES))
+        means.append(jobs["turnaround_time"].groupby(classes, observed=False).mean().to_dict())
+    return runs.join(pd.DataFrame(means, index=runs.index))
+
+
+def against_baseline(runs, by):
+    """Each run less the baseline that met the same jobs and failures, averaged over the seeds."""
+    baseline = runs[runs["case"] == "baseline"]
+    pairs = runs[runs["case"] != "baseline"].merge(
+        baseline, on=["failures", "downtime", "seed"], suffixes=("", "_baseline")
+    )
+    pairs["baseline"] = pairs["useful_share_baseline"]
+    pairs["gain"] = pairs["useful_share"] - pairs["baseline"]
+    for size in CLASSES:
+        pairs[size] = pairs[size] / pairs[f"{size}_baseline"] - 1
+    figures = {"thefts": ("thefts", "mean"), "baseline": ("baseline", "mean")}
+    for key in "gain", *CLASSES:
+        figures |= {key: (key, "mean"), f"{key}_error": (key, "sem")}
+    return pairs.groupby(by, sort=False).agg(**figures).reset_index()
+
+
+def plot(left, right, table):
+    hours = [MTBF_HOURS[name] for name in table["mtbf"]]
+    left.errorbar(hours, table["gain"], table["gain_error"], color="0.2", marker="o", capsize=3)
+    for size, about in CLASSES.items():
+        label = f"{about} of the nodes"
+        right.errorbar(hours, table[size], table[f"{size}_error"], fmt="o-", capsize=3, label=label)
+    left.set_title("Gain in useful utilization (points)")
+    right.set_title("Change in mean response, by job size")
+    right.legend()
+    for ax, symbol in (left, ""), (right, "%"):
+        ax.axhline(0, color="0.5", linewidth=0.8)
+        ax.set(xscale="log", xlabel="MTBF of the machine")
+        ax.set_xticks(hours, table["mtbf"])
+        ax.minorticks_off()
+        ax.yaxis.set_major_formatter(PercentFormatter(1, symbol=symbol))
+
+
+with Study(
+    "Should a failed job take a node from a small one?",
+    "Node stealing on conservative backfilling, against waiting for a node.",
+    log="The log whose first 30 days are replayed. Default: a generated month on 49,152 nodes.",
+    nodes="The size of the machine, if the log does not state it.",
+    seeds="Failure traces for each MTBF. The variants get the first half of them. Default: 10.",
+) as study:
+    page, args, quick = study.page, study.args, study.quick
+    if not (text := args.seeds or ("2" if quick else "10")).isdecimal() or int(text) < 2:
+        raise InputError(f"--seeds {text}: give a whole number, at least 2.")
+    seeds = list(range(int(text)))
+    common = {
+        "workload": args.log or month(quick),
+        "nodes": args.nodes,
+        "until": WINDOW[1],
+        "policy": "conservative",
+        "checkpoint": "young-daly",
+        "checkpoint_cost": 300,
+        "window": WINDOW,
+    }
+    main_cases = {"baseline": {}, "111": {"stealing": "111"}}
+
+    def campaign(name, cases, mtbfs, downtime, seeds):
+        laws = {mtbf: f"exponential:platform={mtbf}" for mtbf in mtbfs}
+        grid = {"failures": laws, "downtime": [downtime], "seed": seeds}
+        runs = study.run(common, name=name, cases=cases, grid=grid, keep="runs")
+        return with_responses(study, runs)
+
+    runs = campaign("mtbf", main_cases, ("1h", "10h") if quick else MTBF_HOURS, "1h", seeds)
+    if runs["makespan"].min() < 0.95 * WINDOW[1]:
+        page.warning("Some runs end well before day 30, so their idle days lower the useful share.")
+    page.facts(
+        {
+            "Workload": Path(args.log).name if args.log else "Generated, anew for each seed",
+            "Nodes": runs["nodes"].iloc[0],
+            "Seeds": len(seeds),
+            "Checkpoints": "5 min, at each job's Young/Daly period",
+            "Measured": "Days 10 to 30",
+        }
+    )
+    page.heading("The main variant against the MTBF")
+    page.text(
+        "Du, Marchal, Pallez and Robert (2022) report, on two months of Mira, that utilization "
+        "rises, that large jobs respond much sooner and that small ones wait a little longer."
+    )
+    table = against_baseline(runs, ["failures"]).rename(columns={"failures": "mtbf"})
+    caption = "Variant 111 against the baseline, with a downtime of 1 h. Bars are standard errors."
+    with page.figure("stealing", caption, ncols=2) as axes:
+        plot(*axes, table)
+    tables = [table.assign(downtime="1h")]
+    if not quick:
+        brief = against_baseline(campaign("brief", main_cases, ["1h"], "10m", seeds), ["failures"])
+        tables.append(brief.rename(columns={"failures": "mtbf"}).assign(downtime="10m"))
+    table = pd.concat(tables).set_index(["mtbf", "downtime"]).reset_index()
+    caption = "Sizes: " + "; ".join(f"{size}, {about}" for size, about in CLASSES.items())
+    page.table("mtbf", table, f"{caption} of the nodes.", columns=COLUMNS, transpose=True)
+    shares = runs.groupby(["failures", "case"], sort=False)[list(SHARES)].mean()
+    shares = shares.sort_index(level="failures", key=lambda names: names.map(MTBF_HOURS))
+    with page.figure("node-time", "Where node time goes.", size=(9, 3)) as ax:
+        plot_shares(ax, {f"MTBF {m}, {case}": row for (m, case), row in shares.iterrows()})
+
+    page.heading("The variants")
+    others = ["211", "323"] if quick else [name for name in VARIANTS if name != "111"]
+    some = seeds[: max(2, len(seeds) // 2)]
+    more = campaign("variants", {name: {"stealing": name} for name in others}, ["1h"], "1h", some)
+    known = runs[(runs["failures"] == "1h") & runs["seed"].isin(some)]
+    table = against_baseline(pd.concat([known, more]), ["case"]).drop(columns="baseline")
+    table = table.rename(columns={"case": "variant"})
+    caption = f"Each against the baseline, with an MTBF and a downtime of 1 h. {len(some)} seeds."
+    page.table(
+        "variants", table.assign(rule=table["variant"].map(VARIANTS)), caption, columns=COLUMNS
+    )
