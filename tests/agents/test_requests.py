@@ -330,3 +330,15 @@ def test_workloads_that_cannot_be_learned_from_are_named():
 def test_a_job_that_computes_is_resubmitted_too():
     result = run(1, (1, 30e9, 100), profile=Homogeneous, **SPECULATIVE)
     assert attempts(result) == [(0, 20, 20), (20, 50, 40)]
+
+
+def test_the_report_shows_each_application(tmp_path):
+    from noctule.analysis import load_results
+    from noctule.analysis.page import Page
+    from noctule.analysis.sections.requests import add_section
+
+    result = run(2, (2, 70, 100, 0, "<b>app"), **SPECULATIVE)
+    add_section(page := Page("Report"), [load_results(result)], None)
+    assert "&lt;b&gt;app" in page.write(tmp_path / "page").read_text()
+    row = (tmp_path / "page/applications.csv").read_text().splitlines()[1]
+    assert row.split(",")[1:6] == ["<b>app", "1", "0", "2", "120.0"]

@@ -143,6 +143,8 @@ def test_traces_are_runs_and_the_page_shows_them(advice, tmp_path):
         ("10\n-5\n", (), "line 2: .*'-5' is negative"),
         ("10\n20\nsoon\n", (), "line 3: .*'soon' is not a duration"),
         ("10\nnan\n", (), "line 2"),
+        ("100 200 300\n", (), "line 1: .*one on each line"),
+        ("1,4041\n2,4338\n3,3804\n", (), "line 1: .*may be two columns"),
         ("1:30\n", (), "line 1: .*hours or minutes"),
         ("1|ada|seg|00:10:00|COMPLETED\n", (), "--columns"),
         (SACCT, ("--user", "adda"), "Did you mean ada"),

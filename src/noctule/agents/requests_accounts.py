@@ -24,7 +24,6 @@ class RequestAccounts(Agent):
     """Writes `requests.csv`, with a row for each application, and its totals in the summary.
 
     Counts cover the whole run. Stretch and node time cover the measured window.
-    `periodic` tells that periodic checkpoints add the lost work to the summary themselves.
     """
 
     def __init__(
@@ -33,11 +32,9 @@ class RequestAccounts(Agent):
         runner: Callable[[], Runner | None],
         window: Window | None,
         trim: float,
-        *,
-        periodic: bool,
     ) -> None:
         self._requests, self._runner = requests, runner
-        self._window, self._trim, self._periodic = window, trim, periodic
+        self._window, self._trim = window, trim
 
     def on_begin(self, cluster: Cluster) -> None:
         self._requests.runner = self._runner()  # features that come later add it
@@ -72,8 +69,8 @@ class RequestAccounts(Agent):
         figures = record.figures
         figures["mean_stretch"] = mean([each for own in stretches.values() for each in own])
         figures["outlasted_requests"] = total["outlasted_requests"]
-        lost = 0.0 if self._periodic else total["lost_node_seconds"]
-        figures["lost_node_seconds"] = figures.get("lost_node_seconds", 0.0) + lost
+        # Under failures or periodic checkpoints, a later account puts all causes in its place.
+        figures["lost_node_seconds"] = total["lost_node_seconds"]
         self._warn(record, total["jobs"] - total["jobs_without_history"])
 
     def _warn(self, record: Record, aided: float) -> None:

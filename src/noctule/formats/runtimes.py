@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice, pairwise
 from pathlib import Path
 
 from noctule.formats.files import read_text
@@ -122,6 +123,7 @@ def read_runs(
 
 def _runs_in_table(path: Path, text: str, selection: Selection, unit: str | None) -> PastRuns:
     table = read_table(path, {"runtime": _RUNTIME}, _OPTIONAL, headerless=["runtime"], text=text)
+    _refuse_hidden_columns(table)
     scale = _scale(table, "runtime", unit)
     runs = PastRuns()
     tasks: dict[str, dict[str, tuple[float, float]]] = {}
@@ -188,6 +190,22 @@ def read_trace(path: str | Path) -> tuple[list[float], list[float]]:
     if len(times) < 2:
         raise InputError(f"{path}: a memory trace needs two samples or more, as `time, memory`.")
     return times, memory
+
+
+def _refuse_hidden_columns(table: InputTable) -> None:
+    """In a list, `100 200` or `1,4041` would pass for one number."""
+    if len(table.header) > 1:
+        return
+    rows = list(islice(table, 10))
+    pairs = [re.fullmatch(r"(\d{1,9}),\d+", row.text("runtime")) for row in rows]
+    steps = {int(b[1]) - int(a[1]) for a, b in pairwise(pairs) if a and b}
+    if len(rows) > 2 and all(pairs) and len(steps) == 1 and min(steps) > 0:
+        raise rows[0].error(
+            "runtime",
+            "may be two columns; add a header such as run,runtime, or write decimal points",
+        )
+    if len(rows) == 1 and re.search(r"\d[ ,;\t]+\d", rows[0].text("runtime")):
+        raise rows[0].error("runtime", "may be several times; write one on each line")
 
 
 def _add_tasks(

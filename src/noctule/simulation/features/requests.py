@@ -110,7 +110,6 @@ def install(assembly: Assembly) -> None:
         lambda: assembly.find(Runner),
         settings[basics.WINDOW],
         settings[basics.TRIM],
-        periodic=_periodic(assembly) is not None,
     )
     assembly.add(Stage.REQUESTS, accounts)
     if backfills:
