@@ -110,6 +110,13 @@ def test_decimal_commas_are_not_taken_for_two_columns(advise, saved):
     assert advise("period", saved("bandwidth", *values), "--sampling", 1)["period"] == approx(20)
 
 
+def test_a_spreadsheets_dates_are_not_taken_for_seconds(advise, saved):
+    rows = [f"{45365 + minute / 1440},{rate}" for minute, rate in enumerate(WAVE)]
+    with pytest.raises(InputError, match="seconds or a spreadsheet's date"):
+        advise("period", saved("time,bandwidth", *rows))
+    assert advise("period", saved("time (days),bandwidth", *rows))["period"] == approx(1200)
+
+
 def test_a_steady_trace_is_not_periodic(advise, saved):
     assert not advise("period", saved("time,rate", *(f"{t},7" for t in range(50))))["periodic"]
 

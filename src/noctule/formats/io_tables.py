@@ -8,11 +8,13 @@ from string import ascii_letters
 from typing import NamedTuple
 
 from noctule.formats.files import read_text
-from noctule.formats.tables import Row, read_table
+from noctule.formats.tables import InputTable, Row, read_table
 from noctule.model.errors import InputError
 from noctule.model.units import parse_bytes
 
 MAX_SENDERS = 100_000
+_SERIAL_DATES = 36_526, 54_789
+"""The years 2000 to 2050, as a spreadsheet counts days."""
 _RATE = ["rate", "throughput", "bw", "write bandwidth"]
 _AMOUNT = {"bandwidth": [*_RATE, "bytes", "volume", "size", "value"]}
 _PLACE = {
@@ -32,7 +34,7 @@ def read_senders(path: str | Path) -> list[tuple[float, float]]:
     )
     senders: list[tuple[float, float]] = []
     for row in table:
-        count = row.integer("count") if row.text("count") else 1
+        count = row.integer("count") if "count" in table else 1
         if not 0 <= count <= MAX_SENDERS - len(senders):
             raise row.error("count", f"must be from 0 up, and {MAX_SENDERS:,} in all at most")
         senders += [(bytes_in(row, "bandwidth"), _share(row, "probability"))] * count
@@ -72,11 +74,7 @@ def read_bandwidth_trace(
         starts = [at / sampling for at in range(len(rows))]
     else:
         starts = [time_in(row, "time") for row in rows]
-        if unnamed and starts != sorted(starts):  # as when bare values have decimal commas
-            raise InputError(
-                f"{path}: its first column does not rise as a time would; "
-                "name the columns in a line above the rows: time,bandwidth or bandwidth."
-            )
+        _check_times(table, rows[0], starts, unnamed)
     name = table.header[table.index["bandwidth"]].strip().lower()
     in_bytes = name.startswith(("bytes", "volume", "size"))
     if "end" in table:
@@ -91,6 +89,23 @@ def read_bandwidth_trace(
     times.append(times[-1] + median(b - a for a, b in pairwise(times)))
     samples = [(a, b, levels[a] / (b - a if in_bytes else 1.0)) for a, b in pairwise(times)]
     return BandwidthTrace(samples, (times[0], times[-1]), left_out)
+
+
+def _check_times(table: InputTable, first: Row, starts: list[float], unnamed: bool) -> None:
+    """Refuse numbers that may well not be seconds."""
+    if unnamed and starts != sorted(starts):  # as when bare values have decimal commas
+        raise InputError(
+            f"{table.path}: its first column does not rise as a time would; "
+            "name the columns in a line above the rows: time,bandwidth or bandwidth."
+        )
+    in_seconds = table.unit("time") or "direction" in table.header  # a run's own table
+    serial = _SERIAL_DATES[0] < min(starts) < _SERIAL_DATES[1] and max(starts) - min(starts) < 100
+    if serial and not in_seconds and first.text("time")[-1].isdigit():
+        raise first.error(
+            "time",
+            "may be seconds or a spreadsheet's date; give the unit in the header, "
+            "as time (s) or time (days)",
+        )
 
 
 def _rows_of(path: str | Path, rows: list[Row], job: str | None) -> tuple[list[Row], Counter[str]]:
