@@ -33,23 +33,9 @@ def workload(count: int) -> Workload:
 def with_batsched(simulator: str, platform: Path, jobs: Path) -> Together:
     endpoint = f"ipc://{jobs.parent}/socket"
     quiet = "-q", "--disable-schedule-tracing", "--disable-machine-state-tracing"
-    return Together(
-        [
-            [
-                simulator,
-                "-p",
-                platform,
-                "-w",
-                jobs,
-                "-e",
-                jobs.parent / "out",
-                "-s",
-                endpoint,
-                *quiet,
-            ],
-            ["batsched", "-v", "easy_bf_fast", "-s", endpoint, "--verbosity", "silent"],
-        ]
-    )
+    files = "-p", platform, "-w", jobs, "-e", jobs.parent / "out"
+    scheduler = "batsched", "-v", "easy_bf_fast", "--verbosity", "silent"
+    return Together([[simulator, *files, *quiet, "-s", endpoint], [*scheduler, "-s", endpoint]])
 
 
 with scratch() as folder:

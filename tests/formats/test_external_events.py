@@ -14,9 +14,12 @@ def event(kind, time, hosts):
 def test_a_host_that_leaves_finishes_its_job_and_takes_no_other(tmp_path):
     path = tmp_path / "events.txt"
     lines = [event("available", "30", 1), "", event("unavailable", 5, "1")]
-    path.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    path.write_bytes("\r".join(lines).encode("utf-8-sig"))
     workload = Workload([JobSpec(name, 0, 2, 20, Busy(10)) for name in "ab"], 2)
     assert list(simulate(workload, events=path).jobs.finish_time) == [10, 40]
+    path.write_text("")
+    (warning,) = simulate(workload, events=path).summary["warnings"]
+    assert "no external event in" in warning
 
 
 BAD = {

@@ -1,6 +1,7 @@
 """Batsim's external events: one JSON object on each line, with a `type` and a `timestamp`."""
 
 from collections.abc import Iterable
+from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,7 +39,7 @@ def read_external_events(paths: Iterable[str | Path], hosts: int) -> list[Extern
     events = [
         _event(line, f"{path}, line {number}", hosts)
         for path in paths
-        for number, line in enumerate(read_text(path).split("\n"), 1)
+        for number, line in enumerate(StringIO(read_text(path), newline=None), 1)
         if line.strip()
     ]
     events.sort(key=lambda event: (event.time, _ORDER.get(event.kind, 2)))

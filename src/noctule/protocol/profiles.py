@@ -153,6 +153,11 @@ class ProfileReader:
 
     def _build(self, name: str, size: int | None, inside: tuple[str, ...]) -> Profile:
         description = self.descriptions.get(name)
+        # A converted log has a plain delay for each job, and the general way takes twice as long.
+        if type(description) is dict and description.get("type") == "delay":
+            seconds = description.get("delay", -1)
+            if len(description) == 2 and type(seconds) in (float, int) and 0 <= seconds <= 1e300:
+                return Delay(float(seconds))
         if description is None:
             if not self._complete:
                 return UNTOLD

@@ -33,7 +33,10 @@ def _install(assembly: Assembly) -> None:
     platform = assembly.platform
     compute = NodeSet(range(platform.size))
     changes, unused = [], []
-    for event in read_external_events(files, platform.size + len(platform.stores)):
+    events = read_external_events(files, platform.size + len(platform.stores))
+    if not events:
+        assembly.warnings.append(f"There is no external event in {', '.join(map(str, files))}.")
+    for event in events:
         if event.nodes is None or event.nodes - compute:
             unused.append(event)
         if event.nodes and (nodes := event.nodes & compute):
