@@ -18,11 +18,12 @@ def main() -> None:
 def _dispatch(arguments: Sequence[str]) -> None:
     """Loading Typer takes as long as scheduling 10,000 jobs, so a plain `run` goes without."""
     if arguments and arguments[0] == "run":
-        gc.set_threshold(1_000_000)  # as during a run: neither the imports nor the end need more
+        gc.disable()  # outside the run itself there is no garbage worth a collection
         from noctule.cli.running import plain_run
 
         if action := plain_run(arguments[1:]):
             return action()
+        gc.enable()
     from noctule.cli.app import build_app
 
     build_app(arguments)(prog_name="noctule")

@@ -1,15 +1,17 @@
 """Writing a run's folder. Its tables are also what a run gives as DataFrames."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from math import inf
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from msgspec import json
 
 from noctule.formats.files import whole_folder, write_csv
-from noctule.model.job import Attempt, State, spec_of
+from noctule.model.job import Attempt, State
+from noctule.model.nodeset import bounds_text
 from noctule.model.record import Record
 
 FORMAT = 1
@@ -35,7 +37,7 @@ def job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
     """A row for each job, under `JOB_COLUMNS` and then the record's own columns."""
     succeeded, further = State.SUCCEEDED, list(record.columns.values())
     for job in record.jobs:
-        spec, submit, attempts, state = spec_of(job), job.submit, job.attempts, job.state
+        spec, submit, attempts, state = job._spec, job.submit, job.attempts, job.state
         if attempts:
             last = attempts[-1]
             start, end, limit = last.start, last.end, last.limit
@@ -49,7 +51,7 @@ def job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
                 job.id, spec.workload, spec.profile_name, submit, job.size,
                 -1.0 if limit == inf else limit, 1 if state is succeeded else 0,
                 _STATE_NAMES[state], start, ran, end, start - submit, end - submit,
-                (end - submit) / ran if ran else None, str(last.nodes),
+                (end - submit) / ran if ran else None, bounds_text(last.nodes.bounds),
                 -1.0 if energy is None else energy, None,
                 spec.user, None if job.backfilled is None else int(job.backfilled),
                 len(attempts), useful, spec.recorded_wait,
@@ -124,7 +126,9 @@ def to_json(value: Any) -> bytes:
 
 def _write_jobs(path: Path, record: Record) -> None:
     columns, rows = (*JOB_COLUMNS, *record.columns), job_rows(record)
-    if record.columns or not _needs_no_quotes(record):
+    further = (value for column in record.columns.values() for value in column.values())
+    plain = all(type(value) is float and -inf < value < inf for value in further)
+    if not (plain and all(map(str.isidentifier, record.columns)) and _needs_no_quotes(record)):
         return write_csv(path, columns, rows)
     # Without its brackets and quotes, a JSON array of such cells is a CSV row. msgspec prints
     # floats five times faster than the csv module, which would be a third of a log's whole run.
@@ -136,12 +140,6 @@ def _write_jobs(path: Path, record: Record) -> None:
 
 
 def _needs_no_quotes(record: Record) -> bool:
-    specs = list(map(spec_of, record.jobs))
-    names: Sequence[str | None] = [
-        *(spec.id for spec in specs),
-        *{spec.user for spec in specs},
-        *{spec.profile_name for spec in specs},
-        *{spec.workload for spec in specs},
-    ]
-    text = " ".join(filter(None, names))
+    labels = set(map(attrgetter("_spec.user", "_spec.profile_name", "_spec.workload"), record.jobs))
+    text = " ".join(filter(None, chain(map(attrgetter("id"), record.jobs), *labels)))
     return text.isprintable() and "null" not in text and text.translate(_PLAIN_TEXT) == text

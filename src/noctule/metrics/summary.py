@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from operator import mul, sub
+from operator import sub
 from typing import Any
 
 from noctule.metrics import jobs as per_job
@@ -66,11 +66,10 @@ def summarize_schedules(
     first, last = bounded_window(None, submissions, attempts.end)
     measured = bounded_window(window, [first], [last])
     chosen = schedule_of(jobs, window)
+    spread = utilization_spread(attempts, nodes, window=measured)  # first: its memory is reused
     waits, responses = sorted(per_job.waits(chosen)), per_job.responses(chosen)
-    runtimes = list(map(sub, chosen.end, chosen.start))
-    slowdowns = per_job.bounded(responses, runtimes, tau)
-    areas = list(map(mul, chosen.size, runtimes))
-    spread = utilization_spread(attempts, nodes, window=measured)
+    slowdowns = per_job.bounded(responses, map(sub, chosen.end, chosen.start), tau)
+    areas = per_job.areas(chosen)
     figures = {
         "jobs": len(submissions),
         "rejected": states.get(State.REJECTED, 0),

@@ -2,12 +2,15 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 from operator import index, sub
 from typing import TypeAlias
 
 Bounds: TypeAlias = tuple[int, ...]
 """Half-open intervals laid flat and rising: `(0, 3, 5, 6)` is the nodes 0-2 and 5."""
+_REMEMBERED = 8192
+"""Two allocations in three repeat a recent one, and then share its object and its text."""
 
 
 class NodeSet:
@@ -31,6 +34,7 @@ class NodeSet:
             self.bounds = _merge((node, node + 1) for node in map(index, nodes))
 
     @staticmethod
+    @lru_cache(_REMEMBERED)
     def from_bounds(bounds: Bounds) -> "NodeSet":
         """Wrap bounds that already rise strictly, without checking them."""
         nodes = object.__new__(NodeSet)
@@ -89,11 +93,7 @@ class NodeSet:
         return not self & other
 
     def __str__(self) -> str:
-        bounds = self.bounds
-        if len(bounds) == 2:  # most allocations, and each is printed into jobs.csv
-            low, high = bounds
-            return f"{low}-{high - 1}" if high - low > 1 else str(low)
-        return " ".join([f"{a}-{b - 1}" if b - a > 1 else str(a) for a, b in self.intervals()])
+        return bounds_text(self.bounds)
 
     def __repr__(self) -> str:
         return f"NodeSet({str(self)!r})"
@@ -106,6 +106,12 @@ class NodeSet:
             if keep(edge in self, edge in other) != len(bounds) % 2:
                 bounds.append(edge)
         return NodeSet.from_bounds(tuple(bounds))
+
+
+@lru_cache(_REMEMBERED)
+def bounds_text(bounds: Bounds) -> str:
+    edges = iter(bounds)
+    return " ".join([f"{a}-{b - 1}" if (b := next(edges)) - a > 1 else str(a) for a in edges])
 
 
 def _parse_interval(text: str) -> tuple[int, int]:

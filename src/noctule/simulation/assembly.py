@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from noctule.core.agent import Agent
 from noctule.core.policy import Policy
 from noctule.model.platform import Platform
+from noctule.model.record import Record
 from noctule.model.seeds import stream_seed
 from noctule.model.workload import JobSpec, Workload
 from noctule.simulation.settings import Setting, Settings
@@ -48,6 +49,7 @@ class Assembly:
         backend: "embedded", "batsim", or "serve" when the user starts Batsim.
         inputs: Files to hash beyond those that settings name.
         batsim_flags: Flags that Batsim needs -> the setting that needs each.
+        after_run: Each is called with the record, once the backend has added its own files.
     """
 
     settings: Settings
@@ -62,6 +64,7 @@ class Assembly:
     inputs: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     batsim_flags: dict[str, str] = field(default_factory=dict)
+    after_run: list[Callable[[Record], object]] = field(default_factory=list)
     _agents: list[tuple[Stage, Agent]] = field(default_factory=list)
 
     @property
@@ -75,6 +78,10 @@ class Assembly:
     def find(self, kind: type[A]) -> A | None:
         """The agent of this class that an earlier feature added, if any."""
         return next((agent for _, agent in self._agents if isinstance(agent, kind)), None)
+
+    def has(self, stage: Stage) -> bool:
+        """Whether an earlier feature added an agent at this stage."""
+        return any(own is stage for own, _ in self._agents)
 
     def stream(self, name: str) -> int:
         """The seed of the random stream with this name."""

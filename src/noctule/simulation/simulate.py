@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from noctule.backends.launch import Batsim
 
 Progress = Callable[[int, int], object]
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 def simulate(
@@ -133,6 +134,7 @@ def assemble(
 
 def make_dispatcher(assembly: Assembly, progress: Progress | None) -> Dispatcher:
     total = len(assembly.workload.jobs)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS + 8 * total)  # each job's own are no garbage
     report = (lambda done: progress(done, total)) if progress else None
     return Dispatcher(assembly.platform, assembly.policy, assembly.agents, assembly.seed, report)
 
@@ -141,6 +143,8 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
     workload, jobs = assembly.workload, record.jobs
     if len(jobs) < len(workload.jobs):
         raise AssertionError(f"only {len(jobs)} of {len(workload.jobs)} jobs were submitted")
+    for finish in assembly.after_run:
+        finish(record)
     measured = _measure(record, assembly.settings)
     summary = Summary(nodes=record.nodes, jobs=measured["jobs"], rejected=measured["rejected"])
     summary["dropped"], summary["changed"] = dict(workload.dropped), dict(workload.changed)
@@ -161,11 +165,14 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
 @contextmanager
 def rare_collections() -> Iterator[None]:
     """A run builds many objects and frees few: collecting at Python's pace costs a fifth of it."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000, 10, 100)
+    thresholds, was_enabled = gc.get_threshold(), gc.isenabled()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 10, 100)
+    gc.enable()
     try:
         yield
     finally:
+        if not was_enabled:
+            gc.disable()
         gc.set_threshold(*thresholds)
 
 
