@@ -14,7 +14,6 @@ from noctule.campaign.executors import Executor, make_executor
 from noctule.campaign.grid import CASE, expand, label_of
 from noctule.campaign.identity import Identities, build
 from noctule.campaign.plan import Planned, Planner
-from noctule.campaign.sources import search_path
 from noctule.campaign.task import Task
 from noctule.formats.run_folder import MANIFEST, to_json
 from noctule.metrics.labels import METRICS
@@ -23,6 +22,7 @@ from noctule.model.errors import InputError
 from noctule.model.version import VERSION
 from noctule.simulation.settings import one_of, positive_duration
 from noctule.simulation.simulate import Progress
+from noctule.simulation.sources import search_path
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -86,7 +86,7 @@ def owning(path: Path, kind: str) -> Iterator[OwnedFolder]:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise InputError(
-                    f"{path}: another {kind} is writing there; wait for it, or choose another --out."
+                    f"{path}: another {kind} is writing there; wait, or choose another --out."
                 ) from None
             rmtree(path / _SCRATCH, ignore_errors=True)
             (path / _SCRATCH).mkdir(exist_ok=True)
@@ -152,7 +152,7 @@ def result_table(path: Path, index: Index) -> tuple[list[str], list[list[Any]]]:
     rows = []
     for entry in index.runs:
         outcome = read_outcome(path, entry.run)
-        figures = dict(_flat(outcome.summary))
+        figures = dict(flat(outcome.summary))
         ending = {"warnings": figures.pop("warnings", ""), "status": outcome.status}
         rows.append((entry, figures, ending | {"error": outcome.error}))
     names = list({name: None for _, figures, _ in rows for name in figures})
@@ -194,9 +194,9 @@ def _absent(name: str, status: str) -> int | None:
     return 0 if status == "ok" and name.startswith(("counters.", "dropped.", "changed.")) else None
 
 
-def _flat(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flat(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in figures.items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{name}.")
+            yield from flat(value, f"{prefix}{name}.")
         else:
             yield prefix + name, " ".join(map(str, value)) if isinstance(value, list) else value

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping
+from functools import cache
 from hashlib import file_digest, sha256
 from io import BytesIO
 from pathlib import Path
@@ -12,9 +13,9 @@ from typing import Any
 import cloudpickle
 
 from noctule.campaign.paths import map_text, named_files
-from noctule.campaign.sources import PACKAGE, is_local, with_imports
 from noctule.model.errors import InputError
 from noctule.model.version import VERSION
+from noctule.simulation.sources import PACKAGE, is_local, with_imports
 
 _NOT_IN_A_RUN = ("analysis", "campaign", "cli")
 
@@ -28,6 +29,7 @@ def file_hash(path: str | Path) -> str | None:
         return None
 
 
+@cache
 def build() -> str:
     """Noctule's version, and a hash of its source, which a checkout changes under one version."""
     files = [f for f in PACKAGE.rglob("*.py") if f.parts[len(PACKAGE.parts)] not in _NOT_IN_A_RUN]

@@ -16,10 +16,10 @@ from typing import Any
 from distributed import Client, KilledWorker, as_completed
 
 from noctule.campaign.executors import Finished
+from noctule.campaign.identity import build
 from noctule.campaign.task import Outcome, Task
 from noctule.campaign.worker import Worker
 from noctule.model.errors import InputError, SimulationError
-from noctule.model.version import VERSION
 
 _AHEAD = 2000
 """Tasks submitted at a time: enough for an adaptive cluster to grow, and bounded for memory."""
@@ -73,7 +73,7 @@ class DaskExecutor:
                 if digest not in self._files:
                     self._files[digest] = client.submit(bytes, Path(path).read_bytes(), pure=False)
             contents = [self._files[digest] for digest in task.inputs.values()]
-            return client.submit(_perform, task, VERSION, *contents, pure=False), task
+            return client.submit(_perform, task, build(), *contents, pure=False), task
 
     def _connect(self) -> Any:
         if isinstance(self._target, Client):
@@ -105,8 +105,8 @@ def _receive(future: Any, task: Task) -> Outcome:
 
 def _perform(task: Task, version: str, *contents: bytes) -> tuple[Outcome, dict[str, bytes]]:
     """Runs on a Dask worker."""
-    if version != VERSION:
-        raise SimulationError(f"a worker has Noctule {VERSION}; install {version} there")
+    if version != build():
+        raise SimulationError(f"a worker has Noctule {build()}; install {version} there")
     with TemporaryDirectory(prefix="noctule-") as scratch:
         mirror, out = Path(scratch).resolve() / "inputs", Path(scratch) / "run"
         _write(mirror, {p.lstrip("/"): c for p, c in zip(task.inputs, contents, strict=True)})

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cache
 from os.path import abspath
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,17 @@ from typing import Any
 from noctule.campaign.grid import Point, check_size, describe
 from noctule.campaign.identity import Identities
 from noctule.campaign.paths import anchored, named_files
-from noctule.campaign.sources import own_modules
 from noctule.campaign.task import explain
 from noctule.campaign.windows import CHOOSES_JOBS, SHORT, WINDOW, Window, windows_of
 from noctule.model.errors import InputError
 from noctule.model.platform import Platform
 from noctule.model.workload import Workload
 from noctule.simulation import basics
+from noctule.simulation.manifest import batsim_build
 from noctule.simulation.request import Request, make_request
 from noctule.simulation.settings import Settings
 from noctule.simulation.simulate import prepare, rare_collections
+from noctule.simulation.sources import own_modules
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Planner:
     def __init__(self, base: Path, split: float | None) -> None:
         self._base, self._split = base, split
         self._identities = Identities()
+        self._batsim_build = cache(batsim_build)
         self._requested: set[str] = set()
         self._prepared: set[str] = set()
         self._inputs: dict[str, list[Path]] = {}
@@ -61,7 +64,7 @@ class Planner:
         for point in anchored_points:
             with _blaming(point):
                 name, inputs = self._identities.of_run(
-                    point.settings, self._further(point.settings)
+                    point.settings | self._simulator(point.settings), self._further(point.settings)
                 )
                 if not is_done(name):
                     self._check_inputs(point.settings)
@@ -74,6 +77,13 @@ class Planner:
             self._requested.add(key)
             with own_modules():
                 _request(settings)
+
+    def _simulator(self, settings: Mapping[str, Any]) -> dict[str, str]:
+        """Another build of Batsim makes another run."""
+        checked = Settings((basics.BACKEND, basics.BATSIM), settings)
+        if checked[basics.BACKEND] != "batsim":
+            return {}
+        return {"batsim build": self._batsim_build(checked[basics.BATSIM])}
 
     def _further(self, settings: Mapping[str, Any]) -> list[Path]:
         """The files that the named ones lead to, such as the samples of a recipe."""

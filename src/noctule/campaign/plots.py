@@ -1,9 +1,11 @@
 """A metric against a swept setting."""
 
+import re
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
 from noctule.analysis.style import as_label, axes_or_new, legend, time_axis
 from noctule.campaign.statistics import Names, means
@@ -47,8 +49,8 @@ def plot_means(
             )
         )
     if not numeric:
-        labels = [as_label(step, 24) for step in steps]
-        slanted: Any = {"rotation": 30, "ha": "right"} if len("".join(labels)) > 36 else {}
+        labels = [as_label(step, 24) for step in _without_folders(steps)]
+        slanted: Any = {"rotation": 30, "ha": "right"} if len("".join(labels)) > 32 else {}
         ax.set_xticks(range(len(steps)), labels, parse_math=False, **slanted)
         ax.set_xlim(-0.5, len(steps) - 0.5)
         ax.grid(visible=False, axis="x")
@@ -61,8 +63,16 @@ def plot_means(
     ax.set_ylabel(as_label(label), parse_math=False)
     if unit == "s":
         time_axis(ax, label, "y")
+    elif unit == "share":
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
     elif unit not in ("", "count"):
         ax.yaxis.set_major_formatter(lambda value, _: format_value(value, unit))
     if by:
         legend(ax, handles, [", ".join(map(str, labels)) for labels, _ in series], ", ".join(by))  # type: ignore[arg-type]
     return ax
+
+
+def _without_folders(steps: list[Any]) -> list[Any]:
+    """Files go by their names alone, if those tell them apart."""
+    names = [re.sub(r".*/(?=[^/]*\.[A-Za-z]+$)", "", str(step)) for step in steps]
+    return names if len(set(names)) == len(names) else steps

@@ -19,9 +19,10 @@ def progress_bar(label: str) -> Iterator[Progress]:
         return
     from rich import console, markup, progress
 
-    columns = (*progress.Progress.get_default_columns(), "left", progress.MofNCompleteColumn())
     with progress.Progress(
-        *columns,
+        *progress.Progress.get_default_columns(),
+        "left",
+        progress.MofNCompleteColumn(),
         console=console.Console(stderr=True),
         transient=True,
         redirect_stdout=False,

@@ -104,7 +104,7 @@ class Study:
         if self._results:
             rows = pd.concat(self._results, names=["campaign"]).reset_index(level=0)
             cells = rows.where(rows.notna(), None)
-            stored.write_results(self._folder, list(rows), cells.to_numpy().tolist())
+            stored.write_results(self._folder, list(rows.columns), cells.to_numpy().tolist())
         with self._folder.publishing() as draft:
             page = self.page.write_into(draft)
         print(f"Wrote {self.out / page.name}")

@@ -10,10 +10,10 @@ from msgspec import Struct, json
 
 from noctule.campaign.identity import file_hash
 from noctule.campaign.paths import map_text, recipe_table
-from noctule.campaign.sources import is_local, own_modules
 from noctule.formats.run_folder import to_json
 from noctule.model.errors import NoctuleError
 from noctule.simulation.simulate import simulate
+from noctule.simulation.sources import is_local, own_modules
 
 Status = Literal["ok", "failed", "timeout", "crashed", "missing"]
 

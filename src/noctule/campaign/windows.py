@@ -26,7 +26,7 @@ class Window(NamedTuple):
 
 def windows_of(settings: Mapping[str, Any], length: float) -> list[Window]:
     """The windows that hold a job, counted from `since` or else from the first submission."""
-    reading = {name: settings.get(name) for name in (*CHOOSES_JOBS, "seed")}
+    reading: dict[str, Any] = {name: settings.get(name) for name in (*CHOOSES_JOBS, "seed")}
     period = {name: reading.pop(name) for name in ("since", "until")}
     workload = read_workload(reading.pop("workload"), **reading)
     read_workload(workload, **period)  # refuses a period that is wrong for this log

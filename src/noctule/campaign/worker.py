@@ -30,7 +30,7 @@ class Worker:
         self._closed = False
 
     def perform(self, task: Task) -> Outcome:
-        """A death may be no fault of the run, such as another's use of memory: it gets two tries."""
+        """A death may be no fault of the run, such as another's use of memory: try twice."""
         outcome = self._try(task)
         return self._try(task) if outcome.status == "crashed" and not self._closed else outcome
 

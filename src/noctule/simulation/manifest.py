@@ -4,11 +4,13 @@ import sys
 from collections.abc import Iterable
 from hashlib import file_digest
 from pathlib import Path
+from shutil import which
 from typing import Any
 
 from noctule.formats.run_folder import FORMAT
 from noctule.model.version import VERSION
 from noctule.simulation.assembly import Assembly
+from noctule.simulation.basics import BATSIM
 from noctule.simulation.request import Request
 
 _LIBRARIES = ("numpy", "scipy", "msgspec", "zmq")
@@ -18,6 +20,13 @@ _LIBRARIES = ("numpy", "scipy", "msgspec", "zmq")
 def make_manifest(request: Request, assembly: Assembly) -> dict[str, Any]:
     policy, workload = assembly.policy, assembly.workload
     loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
+    files = [*request.settings.files(), *assembly.inputs]
+    if code := [file for file in files if file.suffix == ".py"]:
+        from noctule.simulation.sources import with_imports
+
+        files += [module for file in code for module in with_imports(file)]
+    if assembly.backend == "batsim":
+        loaded["batsim"] = batsim_build(request.settings[BATSIM])
     return {
         "format": FORMAT,
         "settings": request.as_json(),
@@ -26,9 +35,15 @@ def make_manifest(request: Request, assembly: Assembly) -> dict[str, Any]:
         "policy": type(policy).__name__,
         "predictor": type(policy.predictor).__name__ if policy.predictor else None,
         "workload": {"name": workload.name, "start_epoch": workload.start_epoch},
-        "inputs": hash_files([*request.settings.files(), *assembly.inputs]),
+        "inputs": hash_files(files),
         "versions": {"noctule": VERSION, "python": sys.version.split()[0], **loaded},
     }
+
+
+def batsim_build(program: str | None) -> str:
+    """The start of the program's hash, since many builds of Batsim share one version number."""
+    found = which(program or "batsim")
+    return "sha256:" + hash_files([Path(found)]).popitem()[1][:16] if found else "missing"
 
 
 def hash_files(paths: Iterable[Path]) -> dict[str, str]:

@@ -18,7 +18,7 @@ def is_local(path: str) -> bool:
     """Whether a file or folder is the user's own: not Python's, Noctule's or an installed one."""
     homes = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
     real = Path(path).resolve()
-    return not any(real.is_relative_to(realpath(home)) for home in (*homes, PACKAGE))
+    return not any(real.is_relative_to(realpath(home)) for home in (*homes, str(PACKAGE)))
 
 
 def search_path() -> list[str]:
@@ -52,6 +52,8 @@ def _imports(source: Path, roots: Sequence[Path]) -> Iterator[Path]:
         else:
             continue
         for name in names:
+            if folders is roots and name.partition(".")[0] == PACKAGE.name:
+                continue  # not even another checkout of it is the user's code
             for stem in folders:
                 for part in name.split("."):
                     stem /= part
@@ -71,13 +73,12 @@ def own_modules(folders: Sequence[str] = ()) -> Iterator[list[Path]]:
     finally:
         for name in sys.modules.keys() - before:
             about = getattr(sys.modules[name], "__dict__", {})
-            file = about.get("__file__")
+            file, parts = about.get("__file__"), getattr(about.get("__path__"), "_path", None)
             if isinstance(file, str) and file.endswith(".py") and is_local(file):
                 files.append(Path(file).resolve())
                 del sys.modules[name]
-            elif file is None and (parts := getattr(about.get("__path__"), "_path", None)):
-                if all(map(is_local, parts)):  # a package without __init__.py
-                    del sys.modules[name]
+            elif file is None and parts and all(map(is_local, parts)):
+                del sys.modules[name]  # a package without __init__.py
         for folder in set(sys.path) - set(path):
             sys.path_importer_cache.pop(folder, None)
         sys.path[:] = path

@@ -1,0 +1,181 @@
+"""A campaign's report: means, paired differences, a figure for each swept setting, and ranks."""
+
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from noctule.analysis.page import Page
+from noctule.analysis.style import as_label, legend
+from noctule.campaign.comparison import Comparison
+from noctule.campaign.folder import Index
+from noctule.campaign.grid import describe
+from noctule.campaign.latex import rounded, to_latex
+from noctule.campaign.plots import plot_means
+from noctule.campaign.windows import WINDOW
+from noctule.formats.files import write_csv
+from noctule.metrics.labels import metric
+from noctule.model.units import format_duration
+
+_MOST_SERIES = 8
+_MOST_RANKINGS = 4
+_UNITS = {"s": " (s)", "share": " (%)", "node-s": " (node-s)", "J": " (J)", "W": " (W)"}
+
+
+def write_report(results: pd.DataFrame, index: Index, folder: Path) -> None:
+    comparison = Comparison(results, index)
+    ok = results["status"] == "ok"
+    page = Page(index.title, f"A campaign of {len(results):,} runs. results.csv has them all.")
+    for sentence in comparison.cautions():
+        page.warning(sentence)
+    page.facts(_facts(index))
+    if not ok.all():
+        page.heading("Runs that did not finish")
+        page.table("failed", results.loc[~ok, ["run", *index.axes, "status", "error"]])
+    if comparison.metrics:
+        _add_means(page, comparison, folder)
+        _add_differences(page, comparison, folder)
+        _add_settings(page, comparison)
+        _add_ranks(page, comparison)
+    page.write_into(folder)
+
+
+def readable(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """`means` or `paired` with one row for each combination, and a column for each metric."""
+    rows: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for entry in table.to_dict("records"):
+        labels = {name: entry[name] for name in by}
+        row = rows.setdefault(tuple(labels.values()), {**labels, "n": 0})
+        row["n"] = max(row["n"], entry["n"])
+        label, unit, _ = metric(entry["metric"])
+        scale, half = 100 if unit == "share" else 1, (entry["high"] - entry["low"]) / 2
+        value = entry["difference" if "difference" in entry else "mean"]
+        text = rounded(scale * value, scale * half, sign="difference" in entry)
+        if pd.notna(entry.get("relative")):
+            text += f" ({entry['relative']:+.1%})".replace("-", "\N{MINUS SIGN}")
+        row[label + _UNITS.get(unit, "")] = text
+    return pd.DataFrame(list(rows.values()))
+
+
+def _facts(index: Index) -> dict[str, str]:
+    facts = {}
+    for name in {name: None for entry in index.runs for name in entry.settings}:
+        labels = list({str(entry.settings.get(name)): None for entry in index.runs})
+        if name == WINDOW:
+            facts["windows"] = f"{len(labels)} of {format_duration(index.split or 0)}"
+        elif name in index.axes or (len(labels) == 1 and not name.startswith("split_")):
+            shown = labels if len(labels) <= 6 else [*labels[:3], "…", labels[-1]]
+            facts[name] = ", ".join(as_label(label, 120) for label in shown)
+    return facts
+
+
+def _add_table(
+    page: Page, name: str, table: pd.DataFrame, by: list[str], caption: str, folder: Path
+) -> None:
+    shown = readable(table, by)
+    unbroken = shown.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}", regex=True)
+    page.table(f"{name}-table", unbroken, f"{caption} Every digit: {name}.csv. LaTeX: {name}.tex.")
+    (folder / f"{name}.tex").write_text(to_latex(shown) + "\n", encoding="utf-8")
+    cells = table.astype(object).where(table.notna(), None)
+    write_csv(folder / f"{name}.csv", list(table.columns), cells.itertuples(index=False))
+
+
+def _add_means(page: Page, comparison: Comparison, folder: Path) -> None:
+    page.heading("Means")
+    caption = f"Means over n {_repetitions(comparison)}, ± half of Student's 95% interval."
+    _add_table(page, "means", comparison.means, comparison.by, caption, folder)
+    if comparison.index.split:
+        page.text(
+            "Each window starts on an empty machine and runs until its jobs end, which shortens "
+            "waits and lowers utilization. The intervals take the windows to be independent; "
+            "neighbouring ones are often alike, so the true intervals may be wider."
+        )
+
+
+def _add_differences(page: Page, comparison: Comparison, folder: Path) -> None:
+    if comparison.differences.empty:
+        return
+    page.heading(f"Against {describe(comparison.index.baseline)}")
+    caption = (
+        f"Each run minus the baseline's, paired over n {_repetitions(comparison)}: the mean, "
+        "± half of its 95% interval, and its share of the baseline. A difference smaller than "
+        "its ± may be chance, and so may one in twenty of the others."
+    )
+    by = [*comparison.others, *comparison.compared]
+    _add_table(page, "differences", comparison.differences, by, caption, folder)
+
+
+def _add_settings(page: Page, comparison: Comparison) -> None:
+    samples, metrics = comparison.samples, comparison.metrics
+    sizes = {axis: samples[axis].nunique() for axis in comparison.by}
+    swept = [axis for axis in (*comparison.compared, *comparison.others) if sizes[axis] > 1]
+    if swept:
+        page.heading("Each swept setting")
+    for axis in swept:
+        # Averaging over another axis would mix unlike runs: it is drawn as series, or held.
+        rows, series, held, count = samples, [], {}, 1
+        for other in (other for other in swept if other != axis):
+            if count * sizes[other] <= _MOST_SERIES:
+                series.append(other)
+                count *= sizes[other]
+            else:
+                held[other] = rows[other].iloc[0]
+                rows = rows[rows[other] == held[other]]
+        caption = f"Means against {axis}, with 95% intervals where runs differ."
+        caption += f" Only the runs with {describe(held)}." if held else ""
+        columns = min(2, len(metrics))
+        lines = ceil(len(metrics) / columns)
+        with page.figure(
+            f"by-{axis}", caption, size=(9, 2.7 * lines), nrows=lines, ncols=columns, squeeze=False
+        ) as axes:
+            for at, ax in enumerate(axes.flat):
+                if at >= len(metrics):
+                    ax.set_visible(False)
+                    continue
+                plot_means(rows, axis, metrics[at], ax, by=series, over=comparison.over)
+                if series and at != columns - 1:
+                    ax.get_legend().remove()
+
+
+def _add_ranks(page: Page, comparison: Comparison) -> None:
+    ranks, others = comparison.ranks, comparison.others
+    if ranks.empty:
+        return
+    page.heading("Rank in each window")
+    about = metric(str(comparison.ranked_on)).label.lower()
+    groups: Any = ranks.groupby(others, sort=False) if others else [((), ranks)]
+    for number, (labels, group) in enumerate(groups):
+        where = f" with {describe(dict(zip(others, labels, strict=True)))}" if others else ""
+        names = group[comparison.compared].astype(str).agg(", ".join, axis=1)
+        places = group.assign(name=names).pivot(index=WINDOW, columns="name", values="rank")
+        places = places[list(dict.fromkeys(names))]
+        changes = int(places.diff().iloc[1:].ne(0).any(axis=1).sum())
+        firsts = ", ".join(f"{name} in {n}" for name, n in (places == 1).sum().items() if n)
+        page.text(
+            f"On {about}{where}, the order changes {changes} time{'s' * (changes != 1)} over "
+            f"{len(places)} windows. First or equal first: {firsts}."
+        )
+        if number < _MOST_RANKINGS:
+            with page.figure(
+                "ranks", f"Rank on {about}{where}; 1 is the best.", size=(9, 2.6)
+            ) as ax:
+                _plot_ranks(ax, places)
+    page.table("ranks", ranks, "Each value and its rank.", folded=True)
+
+
+def _plot_ranks(ax: Any, places: pd.DataFrame) -> None:
+    count = places.shape[1]
+    aside = (np.arange(count) - (count - 1) / 2) * min(0.06, 0.4 / count)  # so that ties show
+    lines = ax.plot(places.index, places.to_numpy() + aside, marker="o")
+    ax.set(xlabel="Window", ylabel="Rank", ylim=(count + 0.5, 0.5))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.get_major_locator().set_params(integer=True)
+    legend(ax, lines, list(places.columns))
+
+
+def _repetitions(comparison: Comparison) -> str:
+    if not comparison.index.split:
+        return "seeds"
+    return "windows, each the mean of its seeds" if "seed" in comparison.index.axes else "windows"

@@ -1,0 +1,103 @@
+"""`noctule campaign`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from noctule.cli.options import Json, OptionalOut
+from noctule.cli.output import print_json, print_table, say, tell, warn
+from noctule.model.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_ROWS_SHOWN = 40
+_ERRORS_SHOWN = 10
+
+
+def command(
+    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The campaign file.")],
+    out: OptionalOut = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Local processes. Default: one for each core.")
+    ] = None,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
+    time_limit: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Stop a run after this much real time.")
+    ] = None,
+    summaries_only: Annotated[
+        bool, typer.Option("--summaries-only", help="Keep no folder for each run.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check everything and list the runs.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Run a grid of settings, and write results.csv and a report. Give it again to resume."""
+    from noctule.campaign import Campaign
+    from noctule.campaign.progress import progress_bar
+
+    options = {"time_limit": time_limit, "keep": "summaries" if summaries_only else None}
+    campaign = Campaign.from_file(file, **{k: v for k, v in options.items() if v is not None})
+    if dry_run:
+        return _list(campaign.plan(out), json)
+    if out is None:
+        raise InputError("name a folder for the results with --out DIR, or add --dry-run.")
+    made = [0]
+
+    def progress(done: int, total: int) -> None:
+        if total and not done:
+            tell(f"Making {total:,} run{'s' * (total > 1)}" + (f" on {dask}." if dask else "."))
+        made[0] = done
+        bar(done, total)
+
+    try:
+        with progress_bar("Runs") as bar:
+            results = campaign.run(out, workers=workers, dask=dask, progress=progress)
+    except KeyboardInterrupt:
+        tell("Interrupted. The finished runs are kept: give the same command again to go on.")
+        raise typer.Exit(130) from None
+    _show(results, out, made[0], json)
+    raise typer.Exit(0 if (results["status"] == "ok").all() else 1)
+
+
+def _list(runs: list[dict[str, Any]], json: bool) -> None:
+    if json:
+        return print_json(runs)
+    rows = [{**run, "done": "yes" if run["done"] else "no"}.values() for run in runs]
+    print_table(map(list, rows), list(runs[0]), left=range(len(runs[0])))
+    say(f"{len(runs):,} runs, of which {sum(not run['done'] for run in runs):,} are still to make.")
+
+
+def _show(results: "DataFrame", out: Path, made: int, json: bool) -> None:
+    from noctule.campaign.comparison import Comparison
+    from noctule.campaign.folder import RESULTS, read_index
+    from noctule.campaign.grid import describe
+    from noctule.campaign.report import readable
+
+    comparison = Comparison(results, read_index(out))
+    failed = results[results["status"] != "ok"]
+    if json:
+        counts = {"runs": len(results), "made": made, "failed": len(failed)}
+        tables = {"means": comparison.means, "differences": comparison.differences}
+        tables["errors"] = failed[["run", *comparison.index.axes, "status", "error"]]
+        records = {name: table.to_dict("records") for name, table in tables.items()}
+        print_json({**counts, **records, "warnings": list(comparison.cautions())})
+    elif comparison.metrics:
+        table = readable(comparison.means, comparison.by)
+        shown = table.head(_ROWS_SHOWN).astype(object).to_numpy().tolist()
+        print_table(shown, list(table.columns), left=range(len(comparison.by)))
+        if len(table) > _ROWS_SHOWN:
+            say(f"... and {len(table) - _ROWS_SHOWN:,} more rows in means.csv.")
+    for sentence in comparison.cautions():
+        warn(sentence)
+    for run in failed.head(_ERRORS_SHOWN).to_dict("records"):
+        labels = describe({axis: run[axis] for axis in comparison.index.axes})
+        tell(f"Run {run['run']} ({labels}): {run['status']}: {run['error']}")
+    tell(
+        f"{len(results):,} runs: {made:,} made now, {len(results) - made:,} reused, "
+        f"{len(failed):,} failed. Wrote {out / RESULTS} and {out / 'report.html'}."
+    )
