@@ -16,7 +16,6 @@ from noctule.model.errors import InputError
 from noctule.model.units import DAY
 
 RECIPE = Path(__file__).resolve().parents[2] / "workloads" / "capability.toml"
-WINDOW = 10 * DAY, 30 * DAY
 MTBF_HOURS = {"20m": 1 / 3, "1h": 1, "3h": 3, "10h": 10}
 CLASSES = {"small": "under 1%", "medium": "1% to 25%", "large": "25% or more"}
 """Of the machine's nodes."""
@@ -29,19 +28,19 @@ COLUMNS = {
 }
 
 
-def month(quick):
+def month(jobs):
     """A busy month of the recipe, in fewer and longer jobs: long queues are slow to plan."""
     recipe = tomllib.loads(RECIPE.read_text())
-    recipe["runtime"] |= {"scale": "1d", "max": "7d"} if quick else {"scale": "4h"}
-    return recipe | {"jobs": 450 if quick else 2200, "load": 0.85}
+    recipe["runtime"]["scale"] = "4h"
+    return recipe | {"jobs": jobs, "load": 0.85}
 
 
-def with_responses(study, runs):
+def with_responses(study, runs, window):
     """Add the mean response of each class of sizes, for the jobs submitted in the window."""
     means = []
     for _, row in runs.iterrows():
         results = load_results(study.folder_of(row))
-        jobs = results.jobs[results.jobs["submission_time"].between(*WINDOW, inclusive="left")]
+        jobs = results.jobs[results.jobs["submission_time"].between(*window, inclusive="left")]
         share = jobs["requested_number_of_resources"] / results.nodes
         classes = pd.cut(share, [0, 0.01, 0.25, 2], right=False, labels=list(CLASSES))
         means.append(jobs["turnaround_time"].groupby(classes, observed=False).mean().to_dict())
@@ -92,14 +91,16 @@ with Study(
     if not (text := args.seeds or ("2" if quick else "10")).isdecimal() or int(text) < 2:
         raise InputError(f"--seeds {text}: give a whole number, at least 2.")
     seeds = list(range(int(text)))
+    first, last = (1, 5) if quick else (10, 30)
+    window = first * DAY, last * DAY
     common = {
-        "workload": args.log or month(quick),
+        "workload": args.log or month(450 if quick else 2200),
         "nodes": args.nodes,
-        "until": WINDOW[1],
+        "until": window[1],
         "policy": "conservative",
         "checkpoint": "young-daly",
         "checkpoint_cost": 300,
-        "window": WINDOW,
+        "window": window,
     }
     main_cases = {"baseline": {}, "111": {"stealing": "111"}}
 
@@ -107,18 +108,18 @@ with Study(
         laws = {mtbf: f"exponential:platform={mtbf}" for mtbf in mtbfs}
         grid = {"failures": laws, "downtime": [downtime], "seed": seeds}
         runs = study.run(common, name=name, cases=cases, grid=grid, keep="runs")
-        return with_responses(study, runs)
+        return with_responses(study, runs, window)
 
     runs = campaign("mtbf", main_cases, ("1h", "10h") if quick else MTBF_HOURS, "1h", seeds)
-    if runs["makespan"].min() < 0.95 * WINDOW[1]:
-        page.warning("Some runs end well before day 30, so their idle days lower the useful share.")
+    if runs["makespan"].min() < 0.95 * window[1]:
+        page.warning(f"Some runs end before day {last}, so idle days lower their useful share.")
     page.facts(
         {
             "Workload": Path(args.log).name if args.log else "Generated, anew for each seed",
             "Nodes": runs["nodes"].iloc[0],
             "Seeds": len(seeds),
             "Checkpoints": "5 min, at each job's Young/Daly period",
-            "Measured": "Days 10 to 30",
+            "Measured": f"Days {first} to {last}",
         }
     )
     page.heading("The main variant against the MTBF")
@@ -143,7 +144,7 @@ with Study(
         plot_shares(ax, {f"MTBF {m}, {case}": row for (m, case), row in shares.iterrows()})
 
     page.heading("The variants")
-    others = ["211", "323"] if quick else [name for name in VARIANTS if name != "111"]
+    others = ["211"] if quick else [name for name in VARIANTS if name != "111"]
     some = seeds[: max(2, len(seeds) // 2)]
     more = campaign("variants", {name: {"stealing": name} for name in others}, ["1h"], "1h", some)
     known = runs[(runs["failures"] == "1h") & runs["seed"].isin(some)]

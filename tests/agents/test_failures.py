@@ -167,6 +167,12 @@ def test_a_trace_that_ends_early_is_pointed_out():
     assert "trace ends at 30 s" in result.summary["warnings"][0]
 
 
+@pytest.mark.parametrize(("age", "side"), [(0, "begins after"), (2e9, "ends before")])
+def test_a_trace_that_misses_the_run_is_pointed_out(age, side):
+    result = run(1, (1, 10, 10), failures=[(1.7e9, 0, 60)], platform_age=age)
+    assert f"No node fails: the trace {side}" in result.summary["warnings"][0]
+
+
 def test_on_the_command_line(cli, tmp_path):
     (tmp_path / "log.swf").write_text("1 0 0 100 2 -1 -1 2 100" + " -1" * 9 + "\n")
     (tmp_path / "trace.csv").write_text("time,node,downtime\n50,1,10\n")

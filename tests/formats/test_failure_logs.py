@@ -51,8 +51,9 @@ def test_dates_alone_are_enough_for_statistics(read):
     assert [time for time, _, _ in log.failures] == [0, DAY]
 
 
-def test_lanl_counts_minutes_and_nodes_from_zero(read):
-    log = read(LANL, system="2")
+@pytest.mark.parametrize("text", [LANL, LANL.upper()])
+def test_lanl_counts_minutes_and_nodes_from_zero(read, text):
+    log = read(text, system="2")
     assert (log.failures, log.nodes) == ([(0, 0, 840), (DAY + 3600, 2, 360)], 4)
     assert "1 rows of other systems" in log.notes[0]
 
@@ -76,6 +77,7 @@ def test_infinitehbd_counts_days_and_pairs_its_events(read):
         ("time,node,downtime\n5,,1\n", "line 2: node '' is not a node"),
         ("time,node,downtime\n-5,0,1\n", "line 2: time '-5' is negative"),
         ("time,node,downtime\n5,0,-1\n", "line 2: downtime '-1' is negative"),
+        ("date,node\n45294.42,0\n", "line 2: date '45294.42' is not a date"),
         ("time,downtime\n5,1\n", "no node column"),
         (LANL, r"several machines; choose with --failure-system among 2 \(2 rows\), 7"),
         (events(("a", 1, "fault_end")), "never began"),

@@ -145,6 +145,12 @@ class Failures(Agent):
         for time, node, downtime, _ in self._rows:
             end = min(time + downtime, cluster.now)
             record.spans.append(Span(time, end, NodeSet.from_bounds((node, node + 1)), "down"))
+        if self.trace and not self._rows:
+            side = "begins after the run's end" if self._next else "ends before the run begins"
+            record.warnings.append(
+                f"No node fails: the trace {side}. Its times are seconds, and --platform-age "
+                "says how far into it the run begins."
+            )
         if self._next is None and len(self._rows) >= 20:
             last = self._rows[-1][0]
             if cluster.now - last > 10 * last / len(self._rows):

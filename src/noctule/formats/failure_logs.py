@@ -57,6 +57,12 @@ def read_failure_log(
         return FailureLog([], notes=[f"{path} holds no failure."])
 
     dated = rows[0].is_date("time")
+    heading = "".join(filter(str.isalpha, table.header[table.index["time"]].lower()))
+    lanl = heading.startswith("probstarted")
+    if not dated and (lanl or heading == "date"):  # such as a spreadsheet's count of days
+        raise rows[0].error(
+            "time", "is not a date; write 2024-01-31 13:00, or call a column of seconds time"
+        )
     times = [row.date("time") if dated else _not_negative(row, "time") for row in rows]
     origin = min(times) if dated else 0.0
     if dated and platform:
@@ -64,7 +70,7 @@ def read_failure_log(
             f"{path}: time 0 is the first failure, {rows[times.index(origin)].text('time')}."
         )
     # LANL's header gives no unit, and its figures are minutes.
-    unit = MINUTE if "Prob Started" in table.header and not table.unit("downtime") else 1.0
+    unit = MINUTE if lanl and not table.unit("downtime") else 1.0
     node_of = _node_reader(platform)
     failures = [
         (
