@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from noctule.analysis.gantt import GanttChart, plot_gantt
+    from noctule.analysis.harvest import plot_harvest
     from noctule.analysis.io import plot_bandwidth, plot_pattern
     from noctule.analysis.page import Page
     from noctule.analysis.plots import (
@@ -30,6 +31,7 @@ __all__ = [
     "load_results",
     "plot_bandwidth",
     "plot_gantt",
+    "plot_harvest",
     "plot_pattern",
     "plot_queue",
     "plot_slowdown",
@@ -42,7 +44,16 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        lightest_first = ("workload_facts", "results", "page", "plots", "io", "report", "gantt")
+        lightest_first = (
+            "workload_facts",
+            "results",
+            "page",
+            "plots",
+            "harvest",
+            "io",
+            "report",
+            "gantt",
+        )
         for module in lightest_first:
             if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return found

@@ -162,6 +162,11 @@ class ModelFree(Controller):
         self._last: Reading | None = None
         self._applied = 0.0
 
+    @property
+    def gains(self) -> Gains:
+        """Those of the PI controller that it equals, away from the limits."""
+        return Gains(1 / (self.alpha * self.top * self.period), self.k / (self.alpha * self.top))
+
     def step(self, reading: Reading) -> float:
         last, self._last = self._last or reading, reading
         scale = self.top * self.period

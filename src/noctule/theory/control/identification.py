@@ -19,8 +19,10 @@ SATURATED = 0.95
 """From this share of the top load, the sensor no longer follows the tasks."""
 LEAST_SPREAD = 0.1
 """The numbers of tasks must range over this share of the largest."""
+LEAST_EXPLAINED = 0.6
+"""The R squared under which other causes drown the tasks."""
 _LONGEST_DELAY = 40
-"""Rows of a log."""
+"""Periods."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,8 @@ def fit_log(
 ) -> Fit:
     """Fit a log whose rows hold the load at a time, and the tasks a period from then on.
 
-    The sensor's own inertia is known, so each pair of rows tells the steady load towards which it
-    was heading, and no step has to be held until it settles. The delay is the one that fits best.
+    The tasks are averaged as the sensor would, so no step has to be held until it settles. The
+    delay is the one that fits best.
     """
     import numpy as np
 
@@ -91,25 +93,41 @@ def fit_log(
         raise ValueError("each measure needs a time of its own, in rising order")
     if len(t) < 8:
         raise ValueError(f"{len(t)} rows are too few for a log; give 8 or more, or leave out time")
-    # Rows within a period would show its bursts, which the model does not have.
-    stride = max(1, round(period / float(np.median(np.diff(t)))))
-    kept = np.exp(-(t[stride:] - t[:-stride]) / MEMORY)
-    heading = (y[stride:] - kept * y[:-stride]) / (1 - kept)
-    usable = np.maximum(y[stride:], y[:-stride]) < SATURATED * top
-    held = np.convolve(u, np.ones(stride) / stride, "valid")
-    fits = []
-    for rows in range(0, min(_LONGEST_DELAY * stride, len(heading) // 4) + 1, stride):
-        count = len(heading) - rows
+    spacing = float(np.median(np.diff(t)))
+    felt, volume = _as_sensed(t, u), _as_sensed(t, u * f)
+    if np.ptp(f):
+        f = np.divide(volume, felt, out=f.copy(), where=felt > 1e-9)
+    # What the sensor missed at its ceiling takes some time to fade from the average.
+    last_saturated = np.maximum.accumulate(np.where(y < SATURATED * top, -np.inf, t))
+    usable = t - last_saturated > 2 * MEMORY
+    stride, fits = max(1, round(period / spacing)), list[Fit]()
+    for rows in range(0, min(_LONGEST_DELAY * stride, len(t) // 4) + 1, stride):
+        early, late = slice(stride, len(t) - rows), slice(stride + rows, None)
+        kept = np.exp((t[0] - t[early]) / MEMORY)  # of the load at which the log begins
+        held, reached = felt[early] / (1 - kept), (y[late] - kept * y[rows]) / (1 - kept)
         try:
-            fit = _fit(held[:count], heading[rows:], f[:count], usable[rows:], size)
+            fit = _fit(held, reached, f[early], usable[late], size)
         except ValueError:
             if not fits:
                 raise
             break
-        fits.append(replace(fit, delay=float(np.median(t[rows:] - t[: len(t) - rows]))))
+        fits.append(replace(fit, delay=rows * spacing))
     best = max(fits, key=lambda fit: (fit.gain > 0, round(fit.r_squared, 9)))
-    # Windows that overlap are no independent measures.
-    return _checked(replace(best, error=best.error and best.error * stride**0.5))
+    # Successive readings of an average are no independent measures.
+    dependence = float(np.tanh(spacing / MEMORY / 2)) ** -0.5
+    return _checked(replace(best, error=best.error and best.error * dependence))
+
+
+def _as_sensed(times: NDArray[Any], levels: NDArray[Any]) -> NDArray[Any]:
+    """The one-minute average, from 0, of levels that each hold until the next time."""
+    import numpy as np
+
+    means = [0.0]
+    for kept, level in zip(
+        np.exp(-np.diff(times) / MEMORY).tolist(), levels.tolist(), strict=False
+    ):
+        means.append(kept * means[-1] + (1 - kept) * level)
+    return np.array(means)
 
 
 def _columns(
@@ -181,5 +199,11 @@ def _checked(fit: Fit) -> Fit:
         raise ValueError(
             f"the load does not clearly rise with the tasks ({fit.gain:.2g} a task{noise}); "
             "vary them more, or measure for longer on a quieter server"
+        )
+    if fit.r_squared < LEAST_EXPLAINED:
+        raise ValueError(
+            f"the tasks explain only {fit.r_squared:.0%} of the load's variance, too little to "
+            "trust a gain; hold very different numbers of tasks in turn, with no controller and "
+            "while nothing else loads the server"
         )
     return fit

@@ -1,0 +1,115 @@
+"""Figures of harvesting: the loop over time, node time, and the identification of a plant."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from noctule.analysis.page import Page
+from noctule.analysis.results import load_results
+from noctule.analysis.style import COLORS, as_label, legend, time_axis
+from noctule.formats.load_measures import Measures
+from noctule.metrics.schedule import Window
+from noctule.model.errors import InputError
+from noctule.model.units import format_bytes
+from noctule.theory.control import Fit, Response
+
+SHARES = {
+    "harvest_normal_share": ("normal jobs", "#5b9bd0"),
+    "harvest_useful_share": ("tasks done", "#a5d6a0"),
+    "harvest_killed_share": ("tasks killed", "#3d7d46"),
+    "harvest_idle_share": ("idle", "#e6e8eb"),
+}
+_POINTS = 1000
+"""Beyond as many periods, a line shows means and a band the extremes."""
+
+
+def plot_harvest(
+    run: Any, axes: Sequence[Axes] | None = None, *, window: Window | None = None
+) -> Sequence[Axes]:
+    """Draw the load and its reference on the first of two axes, and the tasks on the second.
+
+    `run` is anything that `load_results` takes.
+    """
+    results = load_results(run)
+    if (history := results.table("harvest")) is None:
+        raise InputError(f"{results.name}: harvested nothing; run it with --harvest.")
+    if axes is None:
+        from matplotlib import pyplot
+
+        axes = pyplot.subplots(2, sharex=True, figsize=(9, 4.4), layout="constrained")[1]
+    if window:
+        history = history[history["time"].between(*window)]
+    groups = history.groupby(np.arange(len(history)) // max(-(-len(history) // _POINTS), 1))
+    mean, (upper, lower) = groups.mean(), axes
+    time, note = mean["time"], ", mean by step" * (len(mean) < len(history))
+    if note:
+        extremes = groups["load"].min(), groups["load"].max()
+        upper.fill_between(time, *extremes, alpha=0.25, linewidth=0, label="range")
+    upper.plot(time, mean["load"], color=COLORS[0], linewidth=1, label="load")
+    upper.plot(time, mean["reference"], "--", color="black", linewidth=1, label="reference")
+    upper.set(ylabel="Server load", ylim=(0, None))
+    for column, label, color in (
+        ("submitted", "submitted a period", COLORS[1]),
+        ("running", "running", COLORS[2]),
+        ("waiting", "waiting", COLORS[3]),
+    ):
+        if column == "submitted" or mean[column].any():
+            lower.step(time, mean[column], where="post", color=color, linewidth=1, label=label)
+    lower.set(ylabel=f"Tasks{note}", ylim=(0, None))
+    for ax in axes:
+        ax.margins(x=0)
+        legend(ax)
+    time_axis(lower)
+    return axes
+
+
+def plot_node_time(rows: Mapping[str, Mapping[str, Any]], ax: Axes) -> None:
+    """One bar of the four shares for each named summary."""
+    places, left = np.arange(len(rows)), np.zeros(len(rows))
+    for key, (label, color) in SHARES.items():
+        shares = np.array([row.get(key) or 0.0 for row in rows.values()])
+        ax.barh(places, shares, 0.7, left, color=color, label=label)
+        left += shares
+    ax.set_yticks(places, [as_label(name) for name in rows])
+    ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="Node time")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(False)
+    legend(ax)
+
+
+def add_identification(
+    page: Page, measures: Measures, fit: Fit, responses: Mapping[str, Response], reference: float
+) -> None:
+    """The measures beside the fit, and the response that a controller is predicted to have."""
+    sizes = measures.sizes or [0.0] * len(measures.tasks)
+    frame = pd.DataFrame({"tasks": measures.tasks, "size": sizes, "load": measures.loads})
+    caption = "The measured loads, and the steady load of the fit."
+    if measures.times:
+        caption += " The rows of a log include the transients, which lie off the line."
+    with page.figure("identification", caption, size=(9, 3.2)) as ax:
+        ends = np.array([0, frame["tasks"].max()])
+        few = frame["size"].nunique() <= len(COLORS)
+        groups = frame.groupby("size") if few else [(fit.size, frame)]
+        for (size, rows), color in zip(groups, COLORS, strict=False):
+            volume = float(size or 0.0)  # type: ignore[arg-type]
+            label = format_bytes(volume) if volume else "measures"
+            ax.plot(rows["tasks"], rows["load"], "o", color=color, label=label)
+            ax.plot(ends, [fit.load(u, volume) for u in ends], "-", color=color, linewidth=1)
+        ax.set(xlabel="Tasks a period", ylabel="Load", ylim=(0, 1.1 * frame["load"].max()))
+        legend(ax)
+    page.table(
+        "measures",
+        frame if measures.sizes else frame.drop(columns="size"),
+        "The measures, with sizes in bytes.",
+        folded=True,
+    )
+    with page.figure("response", "The predicted response, from no load.", size=(9, 2.8)) as ax:
+        for name, response in responses.items():
+            ax.plot(response.loads[:41], marker=".", label=name)
+        ax.axhline(reference, color="black", linestyle="--", linewidth=1, label="Reference")
+        ax.set(xlabel="Period", ylabel="Load", xlim=(0, 40), ylim=(0, None))
+        legend(ax)
