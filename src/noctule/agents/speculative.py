@@ -60,9 +60,7 @@ class SpeculativeBackfilling(Agent):
             if 0 < end - now < job.walltime and (score := _score(job, progress, end - now)) > 0:
                 bets.append((-score, job.submit, job.rank, job, end))
         for *_, job, end in sorted(bets):
-            briefly = copy(job)  # the plan may know of more than nodes, such as a power cap
-            briefly.estimate = _until(now, end)
-            if plan.fits(briefly):
+            if plan.fits_briefly(job, _until(now, end)):  # it may know of a power cap too
                 return job, end
         return None
 

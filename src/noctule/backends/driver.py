@@ -53,6 +53,7 @@ class Driver:
     ) -> None:
         self.static = static
         self.orders = Orders(stores, began.dynamic_jobs)
+        self.orders.equivalents = dispatcher.cluster._equivalents
         self.record: Record | None = None
         """Set when the last job has ended."""
         self.tolerance = 0.0

@@ -10,7 +10,7 @@ from noctule.model.decisions import Decision, Execute, Kill, Register, Reject, S
 from noctule.model.errors import InputError
 from noctule.model.job import Attempt, Job, State, profile_of, spec_of
 from noctule.model.nodeset import NodeSet
-from noctule.model.profiles import Composed, Delay, Profile, storage_labels
+from noctule.model.profiles import Busy, Composed, Delay, Profile, storage_labels
 from noctule.model.workload import JobSpec
 from noctule.protocol.codec import key_of
 from noctule.protocol.profiles import UNTOLD
@@ -31,12 +31,14 @@ class Orders:
         submitted: The keys of the jobs that wait in Batsim.
         running: Key -> attempt, until Batsim tells of its end.
         composed: id() of a composed profile -> its workload and its name in Batsim's files.
+        equivalents: What to run in place of an attempt's own profile, so that it draws power.
     """
 
     def __init__(self, stores: Stores, dynamic_jobs: bool) -> None:
         self.submitted: dict[Job, str] = {}
         self.running: dict[str, Attempt] = {}
         self.composed: dict[int, tuple[str, str]] = {}
+        self.equivalents: dict[Attempt, Profile] = {}
         self.backlog: deque[Instruction] = deque()
         self._stores, self._dynamic_jobs = stores, dynamic_jobs
         self._keys: dict[Attempt, str] = {}
@@ -88,7 +90,7 @@ class Orders:
             decisions.append(Reject(key))
 
     def _start(self, attempt: Attempt, decisions: list[Decision]) -> None:
-        job, profile = attempt.job, profile_of(attempt)
+        job, profile = attempt.job, self.equivalents.pop(attempt, None) or profile_of(attempt)
         spec = spec_of(job)
         unchanged = attempt.limit == spec.walltime and profile == spec.profile
         if unchanged and job in self.submitted:
@@ -123,7 +125,10 @@ class Orders:
         name = f"{job.id}#{self._registered}"
         if profile is None:
             return JobSpec(name, attempt.start, job.size, inf, _UNTIL_KILLED)
-        spec = JobSpec(name, attempt.start, job.size, attempt.limit, profile)
+        own, limit = profile_of(attempt), attempt.limit
+        if own is None or (type(own) is Busy and own is not profile and own.seconds <= limit):
+            limit = inf  # an equivalent ends by itself or by a kill, whatever Batsim's rounding
+        spec = JobSpec(name, attempt.start, job.size, limit, profile)
         if isinstance(profile, Composed) and id(profile) in self.composed:
             workload, profile_name = self.composed[id(profile)]
             return replace(spec, workload=workload, profile_name=profile_name)

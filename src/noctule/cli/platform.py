@@ -40,7 +40,10 @@ def generate(
         bool, typer.Option("--energy", help="Add watts, frequencies and a sleep state.")
     ] = False,
     watts: Annotated[
-        str | None, _option("OFF,IDLE,BUSY", "Implies --energy. Default: 9.75,95,190.738.")
+        str | None,
+        _option(
+            "OFF,IDLE,BUSY", "Implies --energy. Default: 9.75,95,190.738. A slash separates groups."
+        ),
     ] = None,
     frequencies: Annotated[
         str | None, _option("SHARE,...", "Implies --energy. Default: 1,0.9,0.8,0.7,0.6,0.5.")
@@ -57,8 +60,12 @@ def generate(
     from noctule.generators.platforms import PowerStates, platform_xml
 
     figures: dict[str, Any] = {}
-    if watts:
-        figures |= _values("--watts", watts, off=float, idle=float, busy=float)
+    by_group: list[dict[str, Any]] = [
+        _values("--watts", each, off=float, idle=float, busy=float)
+        for each in (watts.split("/") if watts else ())
+    ]
+    if len(by_group) == 1:
+        figures |= by_group.pop()
     if frequencies:
         shares = frequencies.split(",")
         figures["frequencies"] = [_parsed("--frequencies", float, share) for share in shares]
@@ -80,7 +87,8 @@ def generate(
         backbone_bandwidth=_parsed("--backbone-bandwidth", parse_bytes, backbone)
         if backbone
         else None,
-        power=PowerStates(**figures) if energy or figures else None,
+        power=[PowerStates(**figures | own) for own in by_group]
+        or (PowerStates(**figures) if energy or figures else None),
     )
     if out is None:
         print(xml, end="")

@@ -3,6 +3,7 @@
 from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from math import inf
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
@@ -11,7 +12,7 @@ from noctule.core.agent import Agent, Launch
 from noctule.core.hooks import Calls, Hooks
 from noctule.core.nodes import Nodes
 from noctule.core.plan import Plan
-from noctule.core.policy import Policy
+from noctule.core.policy import Placement, Policy
 from noctule.core.steps import Steps
 from noctule.core.timers import Timer, Timers
 from noctule.model.decisions import SetPstate
@@ -19,7 +20,7 @@ from noctule.model.errors import DecisionError
 from noctule.model.job import Attempt, Job, State
 from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Platform
-from noctule.model.profiles import Delay
+from noctule.model.profiles import Delay, Profile
 from noctule.model.record import Record
 from noctule.model.workload import JobSpec
 
@@ -77,6 +78,7 @@ class Cluster:
         self._plan = Plan(self.size)
         self._outages: list[tuple[float, float, int]] = []
         self._delayed: dict[Attempt, Timer] = {}
+        self._equivalents: dict[Attempt, Profile] = {}
         self._reasons: dict[Job, list[str]] = {}
         self._outbox: list[Instruction] = []
         self._serial = 0
@@ -319,9 +321,9 @@ class Cluster:
         if asked is None:
             if not job.size:  # data staging
                 return NodeSet()
-            if self._placement is None or job.size > len(offered := self._nodes.offered):
+            if self._placement is None:
                 return self._nodes.pick_beyond_idle(job.size)
-            asked = self._placement(job, offered, self)
+            asked = self._place(job, self._placement)
         refusal = f"cannot start job {job.id}, of size {job.size}, on nodes"
         try:
             nodes = NodeSet(asked)
@@ -334,6 +336,16 @@ class Cluster:
             fault = f"there is no node {unknown}" if unknown else f"{taken} is not free"
             raise DecisionError(f"{refusal} {nodes}: {fault} (free: {self.free_nodes}).")
         return nodes
+
+    def _place(self, job: Job, placement: Placement) -> NodeSet:
+        """A job that needs sleeping nodes takes all others, and the placement picks the rest."""
+        if job.size <= len(offered := self._nodes.offered):
+            return placement(job, offered, self)
+        rest, parked = copy(job), self._nodes.parked
+        rest.size -= self.free_count - parked.count
+        if rest.size <= 0:
+            return self._nodes.pick_beyond_idle(job.size)
+        return self.free_nodes - parked.nodes | NodeSet(placement(rest, parked.nodes, self))
 
     def _take(self, nodes: NodeSet) -> None:
         self._clear_tasks(nodes, "preempted")

@@ -12,6 +12,7 @@ from noctule.model.errors import DecisionError
 from noctule.model.job import Attempt, Job, State
 from noctule.model.nodeset import NodeSet
 from noctule.model.phases import Program
+from noctule.model.profiles import Profile
 from noctule.model.workload import JobSpec
 
 # Jobs and attempts
@@ -42,6 +43,26 @@ def expect_end(cluster: Cluster, attempt: Attempt, time: float) -> None:
         cluster.plan._started(attempt)
         if cluster._nodes.draining.count:
             cluster._replan()
+
+
+def relaunch(cluster: Cluster, attempt: Attempt, launch: Launch) -> None:
+    """Give an attempt that has not begun the delay, limit and stretch that its launch now has."""
+    cluster._delayed.pop(attempt).cancel()
+    new = cluster._prepare(launch, ())
+    attempt.start, attempt.limit, attempt._profile = new.start, new.limit, new._profile
+    expect_end(cluster, attempt, new.expected_end)
+    cluster._launch(attempt, launch, cluster._hooks.start)
+
+
+def run_as(cluster: Cluster, attempt: Attempt, profile: Profile) -> None:
+    """From `on_start`, have Batsim run a profile that lasts as long as the attempt's own."""
+    cluster._equivalents[attempt] = profile
+
+
+def reopen(cluster: Cluster) -> None:
+    """Something other than an end may have made room: have the policy look again."""
+    cluster._plan.openings += 1
+    cluster._needs_pass = True
 
 
 def attempt_on(cluster: Cluster, node: int) -> Attempt | None:
@@ -119,6 +140,16 @@ def idle_nodes(cluster: Cluster) -> NodeSet:
 
 def idle_count(cluster: Cluster) -> int:
     return cluster._nodes.idle.count
+
+
+def lendable(cluster: Cluster) -> int:
+    """On how many of the idle nodes a best-effort task may start, given any power cap."""
+    return cluster._plan._lendable(cluster._nodes.idle.count)
+
+
+def awake_count(cluster: Cluster) -> int:
+    """Free nodes that are not parked."""
+    return cluster.free_count - cluster._nodes.parked.count
 
 
 def down_nodes(cluster: Cluster) -> NodeSet:

@@ -83,6 +83,10 @@ class Plan:
             return self.earliest_start(job) == now
         return self._nodes.least(now, now + job.estimate) >= job.size
 
+    def fits_briefly(self, job: Job, seconds: float) -> bool:
+        """`fits`, were the job given only this long. Its own reservation stays in the way."""
+        return self._nodes.least(self.now, self.now + seconds) >= job.size
+
     def reserve(self, job: Job, start: float | None = None) -> float:
         """Promise the job a start, by default its earliest, in place of any former promise."""
         self.release(job)
@@ -111,6 +115,9 @@ class Plan:
             self.release(job)
 
     # The cluster keeps its own plan up to date through these.
+
+    def _lendable(self, idle: int) -> int:
+        return idle
 
     def _advance(self, now: float) -> None:
         self._nodes.advance(now)

@@ -43,7 +43,7 @@ def platform_xml(
     node_bandwidth: float = NODE_BANDWIDTH,
     pfs_bandwidth: float = PFS_BANDWIDTH,
     backbone_bandwidth: float | None = None,
-    power: PowerStates | None = None,
+    power: PowerStates | list[PowerStates] | None = None,
 ) -> str:
     """The XML of a flat cluster with a master and stores. No link has any latency.
 
@@ -53,12 +53,18 @@ def platform_xml(
         speed: Flops per second and core.
         node_bandwidth: Bytes per second of each node's own link, in each direction.
         backbone_bandwidth: Bytes per second that all the traffic of a group shares, if limited.
-        power: Gives the nodes wattages, DVFS states and a sleep state.
+        power: Gives the nodes wattages, DVFS states and a sleep state; a list, to each group.
     """
     groups = list(nodes) if isinstance(nodes, Sequence) else [(nodes, speed)]
     stores = sorted(set(stores))
     total = sum(count for count, _ in groups)
-    _check(groups, total, stores, power)
+    powers = power if isinstance(power, list) else [power] * len(groups)
+    if len(powers) != len(groups):
+        raise InputError(
+            f"{len(groups)} groups of nodes have {len(powers)} sets of watts; match them."
+        )
+    for each in powers or [None]:
+        _check(groups, total, stores, each)
     _positive(cores=cores, node_bandwidth=node_bandwidth, pfs_bandwidth=pfs_bandwidth)
     wiring = f'bw="{_number(node_bandwidth / 1e9)}GBps" lat="0s"'
     if backbone_bandwidth is not None:
@@ -72,7 +78,7 @@ def platform_xml(
     first = 10 ** len(str(total - 1))
     for index, (count, flops) in enumerate(groups):
         name = f"nodes-{index}"
-        speeds, properties = _states(flops, power)
+        speeds, properties = _states(flops, powers[index])
         lines += [
             f'<cluster id="{name}" prefix="node-" suffix="" radical="{first}-{first + count - 1}"',
             f'         speed="{speeds}" core="{cores}"',

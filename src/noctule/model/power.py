@@ -5,7 +5,9 @@ from math import inf
 from typing import NamedTuple
 
 from noctule.model.errors import InputError
-from noctule.model.platform import Host
+from noctule.model.hosts import alike
+from noctule.model.nodeset import NodeSet
+from noctule.model.platform import Host, Platform
 
 
 class Wattage(NamedTuple):
@@ -56,6 +58,30 @@ def power_model(host: Host) -> PowerModel | None:
         return _parse(host.speeds, watts, properties.get("sleep_pstates", ""))
     except ValueError as error:
         raise InputError(f"host {host.name!r}: {error}") from None
+
+
+class HostKind(NamedTuple):
+    """A host in its initial power state."""
+
+    busy_watts: float
+    speed: float
+
+
+_last_kinds: list[tuple[Platform, list[tuple[HostKind, NodeSet]]]] = []
+
+
+def kinds_of_hosts(platform: Platform) -> list[tuple[HostKind, NodeSet]]:
+    """The nodes of each kind, from the lowest busy power up. A placement asks at every start."""
+    if not _last_kinds or _last_kinds[0][0] is not platform:
+        runs: dict[HostKind, list[NodeSet]] = {}
+        for host, count in alike(platform.hosts):
+            if (model := power_model(host)) is None:
+                raise InputError(f"{platform.name}: give host {host.name!r} a wattage_per_state.")
+            kind = HostKind(model.watts[host.pstate].full, host.speed)
+            runs.setdefault(kind, []).append(NodeSet(range(host.id, host.id + count)))
+        kinds = [(kind, NodeSet.union_of(sets)) for kind, sets in runs.items()]
+        _last_kinds[:] = [(platform, sorted(kinds, key=lambda each: each[0].busy_watts))]
+    return _last_kinds[0][1]
 
 
 @cache

@@ -37,6 +37,11 @@ def sqf(job: Job, cluster: Cluster) -> float:
     return job.size
 
 
+def lqf(job: Job, cluster: Cluster) -> float:
+    """Most nodes first: -q."""
+    return -job.size
+
+
 def saf(job: Job, cluster: Cluster) -> float:
     """Smallest area first: e q."""
     return job.estimate * job.size
@@ -86,6 +91,7 @@ ORDERS: dict[str, Order] = {
     "spf": spf,
     "lpf": lpf,
     "sqf": sqf,
+    "lqf": lqf,
     "saf": saf,
     "laf": laf,
     "wfp3": wfp3,

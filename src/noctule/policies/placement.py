@@ -4,8 +4,10 @@ from heapq import nsmallest
 
 from noctule.core.cluster import Cluster
 from noctule.core.policy import Placement
-from noctule.model.job import Job
+from noctule.model.job import Job, spec_of
 from noctule.model.nodeset import NodeSet
+from noctule.model.power import kinds_of_hosts
+from noctule.model.profiles import Delay
 
 
 def lowest(job: Job, free: NodeSet, cluster: Cluster) -> NodeSet:
@@ -31,4 +33,29 @@ def fastest(job: Job, free: NodeSet, cluster: Cluster) -> NodeSet:
     return NodeSet(nsmallest(job.size, free, key=lambda node: -hosts[node].speed))
 
 
-PLACEMENTS: dict[str, Placement] = {"lowest": lowest, "compact": compact, "fastest": fastest}
+def least_energy(job: Job, free: NodeSet, cluster: Cluster) -> NodeSet:
+    """The hosts on which the job is predicted to use least energy, then the lowest ids.
+
+    A run time is the same on any host, so the lowest busy power wins. Flops last as long as the
+    slowest host needs, so each speed is tried as the slowest.
+    """
+    kinds = [(kind, nodes & free) for kind, nodes in kinds_of_hosts(cluster.platform)]
+    timed = isinstance(spec_of(job).profile, Delay)
+    choices = []
+    for slowest in [0.0] if timed else {kind.speed for kind, _ in kinds}:
+        taken, watts = NodeSet(), 0.0
+        for kind, nodes in kinds:
+            if kind.speed >= slowest:
+                part = nodes.lowest(job.size - len(taken))
+                taken, watts = taken | part, watts + kind.busy_watts * len(part)
+        if len(taken) == job.size:
+            choices.append((watts / (slowest or 1.0), taken.bounds))
+    return NodeSet.from_bounds(min(choices)[1])
+
+
+PLACEMENTS: dict[str, Placement] = {
+    "lowest": lowest,
+    "compact": compact,
+    "fastest": fastest,
+    "energy": least_energy,
+}

@@ -1,0 +1,235 @@
+"""Gives each attempt its frequency, its power and awake nodes, under any policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf, nextafter
+
+from noctule.agents.energy.account import Account, Use
+from noctule.agents.energy.budget import Budget
+from noctule.agents.energy.frequency import Rule
+from noctule.agents.energy.hardware import mask_of, nodes_of
+from noctule.agents.energy.plan import Option, PowerPlan
+from noctule.agents.energy.shares import Belief, Truth
+from noctule.agents.io import own_program
+from noctule.core import controls
+from noctule.core.agent import Agent, Launch
+from noctule.core.cluster import Cluster
+from noctule.core.timers import Timer
+from noctule.model.job import Attempt, Job, State, spec_of
+from noctule.model.profiles import Delay
+from noctule.theory.energy import stretch
+
+
+@dataclass(slots=True)
+class Pace:
+    """How a job reacts to frequency, and how its attempt runs.
+
+    Attributes:
+        fluid: Its true share, and `noise` the true factor on its time.
+        planned: The share by which limits and plans stretch. It is the larger of the true one and
+            the believed one, so that a wrong model kills no job.
+    """
+
+    fluid: float
+    noise: float
+    power_noise: float
+    planned: float = 1.0
+    frequency: float = 1.0
+    timers: Sequence[Timer] = ()
+
+
+class Launcher(Agent):
+    """A job that a policy starts without the power for it keeps its nodes, and waits for power.
+
+    Args:
+        budget: None without a cap.
+        programs: Whether run times become programs, whose frequency can change as they run.
+
+    Attributes:
+        held: Those launches, oldest first.
+    """
+
+    def __init__(
+        self,
+        account: Account,
+        rule: Rule,
+        truth: Truth,
+        belief: Belief,
+        budget: Budget | None,
+        *,
+        sleeps: bool,
+        programs: bool = False,
+    ) -> None:
+        self._account, self._nodes, self._hardware = account, account.nodes, account.nodes.hardware
+        self._rule, self._truth, self._belief, self._budget = rule, truth, belief, budget
+        self._sleeps, self._programs = sleeps, programs
+        self._options: dict[tuple[float, float, int, bool], list[Option]] = {}
+        self.paces: dict[Job, Pace] = {}
+        self.held: dict[Job, Launch] = {}
+        self._ever_held = 0
+        account.on_void, account.on_over = self._call_off, self._discharge
+
+    def on_begin(self, cluster: Cluster) -> None:
+        hardware = self._hardware
+        switches = (hardware.fall_seconds, hardware.rise_seconds) if self._sleeps else ()
+        self._cluster, self.plan = cluster, PowerPlan(cluster, self._budget, *switches)
+        controls.use_plan(cluster, self.plan)
+
+    def on_submit(self, cluster: Cluster, job: Job) -> None:
+        if job not in self.paces:
+            self.paces[job] = Pace(self._truth.share(job), *self._truth.factors(job))
+        self._offer(job)
+
+    def options(self, job: Job) -> Sequence[Option]:
+        return self.plan.options[id(spec_of(job))]
+
+    def prepare(self, cluster: Cluster, launch: Launch) -> None:
+        job = launch.job
+        self._account.uses[job] = Use(mask_of(launch.nodes), factor=self.paces[job].power_noise)
+        if self._programs and launch.program is None and isinstance(launch.profile, Delay):
+            launch.program = own_program(cluster, launch)
+        cluster.plan.release(job)
+        if not self._admit(launch, politely=True):
+            launch.delay, self.held[job] = inf, launch
+            self._ever_held += 1
+
+    def release_held(self, cluster: Cluster) -> None:
+        """Begin those that now have their power."""
+        for job, launch in list(self.held.items()):
+            if self._admit(launch):
+                del self.held[job]
+                controls.relaunch(cluster, job.attempts[-1], launch)
+                cluster.request_pass()
+
+    def on_start(self, cluster: Cluster, attempt: Attempt, launch: Launch) -> None:
+        if self._budget and launch.delay and self.charge(attempt):  # waking drew more than this
+            cluster.request_pass()
+
+    def charge(self, attempt: Attempt) -> bool:
+        """Grant a running attempt what its level draws. Gives whether that changed anything."""
+        assert self._budget
+        use = self._account.uses[attempt.job]
+        cost, before = self._budget.running[use.level].of(use.mask), self.plan.charges[attempt.job]
+        if cost != before:
+            self._budget.committed += cost - before
+            self.plan.recharge(attempt, cost)
+        return cost != before
+
+    def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
+        job = attempt.job
+        pace = self.paces[job]
+        if self._belief.learns and pace.frequency < 1 and attempt.state is not State.KILLED:
+            slowed = stretch(pace.frequency, pace.fluid) * pace.noise
+            self._belief.observe(job, pace.frequency, slowed)
+            for other in cluster.queue:
+                if self._belief.alike(job, other):
+                    self._offer(other)
+
+    def on_close(self, cluster: Cluster) -> None:
+        record = cluster.record
+        if len(self._hardware.shares) > 1 and (self._budget or self._rule != Rule()):
+            ran = {job: pace for job, pace in self.paces.items() if job.attempts}
+            record.columns["frequency"] = {job: pace.frequency for job, pace in ran.items()}
+            record.columns["fluid_share"] = {job: pace.fluid for job, pace in ran.items()}
+            areas = [job.size * (job.attempts[-1].end - job.attempts[-1].start) for job in ran]
+            weighted = sum(a * pace.frequency for a, pace in zip(areas, ran.values(), strict=True))
+            record.figures["mean_frequency"] = weighted / sum(areas) if any(areas) else None
+            if self._truth.guessed and any(pace.frequency < 1 for pace in ran.values()):
+                record.warnings.append(
+                    f"{self._truth.guessed:,} of the jobs have no known fluid share, and got one "
+                    "drawn from the measured benchmarks, so the result depends on --seed. "
+                    "--fluid-share sets one."
+                )
+        if self._ever_held:
+            record.warnings.append(
+                f"{self._ever_held:,} of the attempts held their nodes while they waited for "
+                "power. A policy avoids that by asking cluster.fits(job) before it starts a job."
+            )
+
+    def _offer(self, job: Job) -> None:
+        pace, budget, belief = self.paces[job], self._budget, self._belief
+        believed, curious = belief.share(job, pace.fluid), belief.is_curious(job)
+        pace.planned = max(believed, pace.fluid)
+        if (key := (believed, pace.planned, job.size, curious)) not in self._options:
+            options: list[Option] = []
+            for level in self._rule.levels(self._hardware, believed, curious=curious):
+                draws = (budget.running[level], budget.waking[level]) if budget else ()
+                running, waking = [draw.at_worst(job.size) for draw in draws] or (0, 0)
+                if not options or running < options[-1].running:
+                    slower = stretch(self._hardware.shares[level], pace.planned)
+                    options.append(Option(level, slower, running, waking))
+            self._options[key] = options
+        self.plan.options[id(spec_of(job))] = self._options[key]
+
+    def _admit(self, launch: Launch, *, politely: bool = False) -> bool:
+        """Choose the frequency, make room and wake the nodes, unless the power is lacking."""
+        job, cluster, nodes, budget = launch.job, self._cluster, self._nodes, self._budget
+        use, pace = self._account.uses[job], self.paces[job]
+        stretches = launch.limit >= job.walltime  # a shorter limit is the scheduler's own
+        if (level := self._level(launch, use, stretches, politely)) is None:
+            return False
+        nodes.claimed |= use.mask
+        ready = cluster.now
+        if budget:
+            draw = budget.waking if use.mask & ~nodes.idle else budget.running
+            self.plan.charges[job] = cost = draw[level].of(use.mask)
+            budget.committed += cost
+            ready = budget.make_room(cluster)
+        if use.mask & ~nodes.idle:
+            ready, pace.timers = nodes.wake(use.mask, ready)
+        launch.delay = ready - cluster.now
+        while cluster.now + launch.delay < ready:
+            launch.delay = nextafter(launch.delay, inf)
+
+        use.level, pace.frequency = level, self._hardware.share_on(use.mask, level)
+        launch.stretch *= stretch(pace.frequency, pace.fluid) * pace.noise
+        if stretches:
+            slower = stretch(pace.frequency, pace.planned)
+            launch.limit, launch.estimate = launch.limit * slower, launch.estimate * slower
+        return True
+
+    def _level(self, launch: Launch, use: Use, stretches: bool, politely: bool) -> int | None:
+        """`politely` looks first for a level that moves no reservation, as `fits` did."""
+        job, budget, options = launch.job, self._budget, self.options(launch.job)
+        if budget is None:
+            return options[0].level
+        wakes, mask = bool(use.mask & ~self._nodes.idle), use.mask
+        if len(self._hardware.groups) > 1 or not stretches:
+            options = [
+                Option(at, s if stretches else 1.0, *(d[at].of(mask) for d in draws))
+                for at, s, *_ in options
+                for draws in [(budget.running, budget.waking)]
+            ]
+        # The plan counts on attempts to end on time, and the cap must hold even if one is late.
+        spare = budget.limit - budget.committed - budget.stubborn(mask)
+        options = [each for each in options if (each.waking if wakes else each.running) <= spare]
+        if not options:
+            return None
+        plan, asked = self.plan, (job, launch.estimate, launch.limit, options, wakes)
+        plan._advance(self._cluster.now)
+        if politely and (option := plan.first_fit(*asked)):
+            return option.level
+        if plan.reservations:
+            (plan := plan.copy()).release_all()
+        option = plan.first_fit(*asked, only_power=True)
+        return option.level if option else None
+
+    def _discharge(self, job: Job) -> None:
+        if self._budget:
+            self._budget.committed -= self.plan.charges.pop(job, 0)
+
+    def _call_off(self, attempt: Attempt, use: Use) -> None:
+        """An attempt has ended while it waited for its nodes or for power."""
+        cluster, nodes, pace = self._cluster, self._nodes, self.paces[attempt.job]
+        self.held.pop(attempt.job, None)
+        for begin, end in zip(pace.timers[::2], pace.timers[1::2], strict=True):
+            if begin.callback:
+                begin.cancel()
+                end.cancel()
+        nodes.claimed &= ~use.mask
+        controls.park(cluster, nodes_of(use.mask & ~nodes.idle))
+        nodes.announce_idle(use.mask & nodes.idle)
+        if self._budget and self.plan.watts and (rising := use.mask & nodes.rising):
+            awake = nodes.settled_at(rising)
+            self.plan.watts.add(-inf, awake, -self._budget.rising.of(rising))
+            cluster.call_at(awake, lambda: controls.reopen(cluster))

@@ -1,0 +1,143 @@
+"""Which nodes are awake, asleep or switching, and what the machine draws over time."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from noctule.agents.energy.hardware import Group, Hardware, Mask, nodes_of
+from noctule.core import controls
+from noctule.core.cluster import Cluster
+from noctule.core.timers import Timer
+from noctule.model.record import Span
+
+BUSY, IDLE, SWITCHING, OFF = range(4)
+
+
+class NodeStates:
+    """A node that runs nothing is in one of four sets. A switch is never interrupted.
+
+    Attributes:
+        idle: Awake. `falling` nodes are switching off, and `rising` ones on.
+        claimed: Held by attempts that have not begun, so that they must not be put to sleep.
+        lent: Running best-effort tasks.
+        on_idle: Each is called with nodes that are idle from now on, and that nobody claims.
+        trace: Time -> the microwatts of the four accounts from then on.
+        tells: Whether the backend has power states of its own, and must hear of each change.
+    """
+
+    def __init__(self, hardware: Hardware, *, tells: bool) -> None:
+        self.hardware, self.tells = hardware, tells
+        self.idle: Mask = hardware.all
+        self.falling = self.asleep = self.rising = self.claimed = self.lent = 0
+        self.switch_offs = 0
+        self.on_idle: list[Callable[[Mask], object]] = []
+        self._draws = [0, hardware.idle.of(hardware.all) + hardware.stores, 0, 0]
+        self.trace: dict[float, list[int]] = {0.0: self._draws.copy()}
+        self._switches: dict[Mask, float] = {}  # under way, with their ends
+        self._sleeping_since: dict[float, Mask] = {}
+        self._spans: list[tuple[float, float, Mask, str]] = []
+
+    def bind(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def move(self, source: int, before: int, target: int, after: int) -> None:
+        """Some nodes drew `before` on one account, and now draw `after` on another."""
+        draws = self._draws
+        draws[source] -= before
+        draws[target] += after
+        self.trace[self._cluster.now] = draws.copy()
+
+    def set_level(self, mask: Mask, level: int) -> None:
+        """Tell the backend of a frequency."""
+        for group in self.hardware.groups if self.tells else ():
+            if part := mask & group.mask:
+                controls.set_pstate(self._cluster, nodes_of(part), group.levels[level].pstate)
+
+    def settled_at(self, mask: Mask) -> float:
+        """When the last of the switches that these nodes are in will end."""
+        ends = [end for nodes, end in self._switches.items() if nodes & mask]
+        return max(ends, default=self._cluster.now)
+
+    def switch_off(self, mask: Mask, *, beforehand: bool = False) -> None:
+        """`beforehand` counts them as off already, though a backend must still switch them."""
+        cluster = self._cluster
+        controls.park(cluster, nodes_of(mask))
+        self.idle ^= mask
+        self.falling |= mask
+        for group in self.hardware.groups:
+            if part := mask & group.mask:
+                assert group.sleep is not None
+                count, end = part.bit_count(), cluster.now + group.fall_seconds
+                account, each = (OFF, group.off) if beforehand else (SWITCHING, group.falling)
+                self.move(IDLE, count * group.idle, account, count * each)
+                self._begin(part, group.sleep, end, "asleep" if beforehand else "switching")
+                cluster.call_at(end, partial(self._fall_asleep, group, part, account, count * each))
+                self.switch_offs += 0 if beforehand else count
+
+    def wake(self, mask: Mask, earliest: float) -> tuple[float, list[Timer]]:
+        """Wake these nodes from `earliest` on. Gives when all are awake, and how to call it off.
+
+        The timers come in pairs. Cancel a pair only if its first has not fired.
+        """
+        cluster, timers = self._cluster, []
+        if mask & self.falling:
+            earliest = max(earliest, self.settled_at(mask & self.falling))
+        ready = max(earliest, self.settled_at(mask & self.rising)) if self.rising else earliest
+        for group in self.hardware.groups:
+            if part := mask & group.mask & (self.asleep | self.falling):
+                end = earliest + group.rise_seconds
+                # Set now, so that they fire before the start that is timed for the same instant.
+                timers.append(cluster.call_at(earliest, partial(self._rise, group, part, end)))
+                timers.append(cluster.call_at(end, partial(self._wake_up, group, part)))
+                ready = max(ready, end)
+        return ready, timers
+
+    def announce_idle(self, mask: Mask) -> None:
+        for listener in self.on_idle:
+            listener(mask)
+
+    def spans(self) -> list[Span]:
+        now, as_nodes = self._cluster.now, cache(nodes_of)
+        asleep = [(since, now, mask, "asleep") for since, mask in self._sleeping_since.items()]
+        return [
+            Span(start, end if end < now else now, as_nodes(mask), kind)
+            for start, end, mask, kind in self._spans + asleep
+            if start < end and start < now
+        ]
+
+    def _begin(self, part: Mask, pstate: int, end: float, kind: str) -> None:
+        self._switches[part] = end
+        self._spans.append((self._cluster.now, end, part, kind))
+        if self.tells:
+            controls.set_pstate(self._cluster, nodes_of(part), pstate, switches=True)
+
+    def _fall_asleep(self, group: Group, part: Mask, account: int, before: int) -> None:
+        del self._switches[part]
+        self.falling ^= part
+        self.asleep |= part
+        now = self._cluster.now
+        self._sleeping_since[now] = self._sleeping_since.get(now, 0) | part
+        self.move(account, before, OFF, part.bit_count() * group.off)
+
+    def _rise(self, group: Group, part: Mask, end: float) -> None:
+        assert not part & ~self.asleep, "only a node that sleeps can wake"
+        self.asleep ^= part
+        self.rising |= part
+        sleeping, now = self._sleeping_since, self._cluster.now
+        for since in [since for since, mask in sleeping.items() if mask & part]:
+            mask = sleeping.pop(since)
+            self._spans.append((since, now, mask & part, "asleep"))
+            if mask & ~part:
+                sleeping[since] = mask & ~part
+        count = part.bit_count()
+        self.move(OFF, count * group.off, SWITCHING, count * group.rising)
+        self._begin(part, group.levels[0].pstate, end, "switching")
+
+    def _wake_up(self, group: Group, part: Mask) -> None:
+        del self._switches[part]
+        self.rising ^= part
+        self.idle |= part
+        count = part.bit_count()
+        self.move(SWITCHING, count * group.rising, IDLE, count * group.idle)
+        if unwanted := part & ~self.claimed:
+            controls.unpark(self._cluster, nodes_of(unwanted))
+            self.announce_idle(unwanted)

@@ -1,0 +1,64 @@
+"""Idle shutdown: a node that has been idle for long enough is switched off."""
+
+from math import inf
+
+from noctule.agents.energy.hardware import Mask
+from noctule.agents.energy.nodes import NodeStates
+from noctule.core.agent import Agent
+from noctule.core.cluster import Cluster
+
+
+class IdleShutdown(Agent):
+    """Acts after the policy, which can still use a node at the instant when its time is up.
+
+    `after` is the idle time in seconds; None stands for each node's break-even time. The launcher
+    wakes nodes again, and the plan allows for the time that this takes.
+    """
+
+    def __init__(self, nodes: NodeStates, after: float | None) -> None:
+        self._nodes = nodes
+        self._patience: dict[float, Mask] = {}
+        for group in nodes.hardware.groups:
+            if (seconds := group.break_even if after is None else after) < inf:
+                self._patience[seconds] = self._patience.get(seconds, 0) | group.mask
+        self._deadlines: dict[float, Mask] = {}
+        self._alarm = inf
+        nodes.on_idle.append(self._watch)
+
+    def on_begin(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._watch(self._nodes.idle)
+
+    def after_policy(self, cluster: Cluster, decided: bool) -> None:
+        if cluster.now < self._alarm:
+            return
+        nodes, due, later = self._nodes, 0, {}
+        spare = nodes.idle & ~nodes.claimed
+        for deadline, mask in self._deadlines.items():
+            if deadline <= cluster.now:
+                due |= mask & spare
+            elif mask & spare:
+                later[deadline] = mask & spare
+        self._deadlines, self._alarm = later, inf
+        if later:
+            self._set_alarm(min(later))
+        if due:
+            nodes.switch_off(due)
+
+    def on_close(self, cluster: Cluster) -> None:
+        cluster.record.figures["switch_offs"] = self._nodes.switch_offs
+
+    def _watch(self, mask: Mask) -> None:
+        """These nodes are idle from now on, whenever they were before."""
+        deadlines = {time: left for time, old in self._deadlines.items() if (left := old & ~mask)}
+        self._deadlines = deadlines
+        for seconds, group in self._patience.items():
+            if part := mask & group:
+                deadline = self._cluster.now + seconds
+                deadlines[deadline] = deadlines.get(deadline, 0) | part
+                if deadline < self._alarm:
+                    self._set_alarm(deadline)
+
+    def _set_alarm(self, time: float) -> None:
+        self._alarm = time
+        self._cluster.call_at(time, tuple)  # only to make that time an instant

@@ -1,0 +1,68 @@
+"""For the power cap and for variable capacity: limits that change, and the jobs that they cost."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from noctule.core.agent import Agent
+from noctule.core.cluster import Cluster
+from noctule.model.job import Attempt
+from noctule.model.record import Span
+
+Changes: TypeAlias = Sequence[tuple[float, int]]
+"""A step function as (time, value), in order and from time 0."""
+REQUEUED_PRIORITY = -1
+
+
+def value_at(changes: Changes, time: float) -> int:
+    return changes[bisect_right(changes, time, key=lambda change: change[0]) - 1][1]
+
+
+def ahead_of_drops(changes: Changes, lead: float) -> Changes:
+    """At each time, the least value of the next `lead` seconds.
+
+    >>> ahead_of_drops([(0.0, 9), (10.0, 4), (20.0, 9)], 3)
+    [(0.0, 9), (7.0, 4), (20.0, 9)]
+    """
+    times, values = [time for time, _ in changes], [value for _, value in changes]
+    earlier = [max(time - lead, 0.0) for time in times]
+    found: list[tuple[float, int]] = []
+    for time in sorted({*times, *earlier}):
+        value = min(values[bisect_right(times, time) - 1 : bisect_right(earlier, time)])
+        if not found or value != found[-1][1]:
+            found.append((time, value))
+    return found
+
+
+def follow(cluster: Cluster, changes: Changes, apply: Callable[[int], object], at: int = 1) -> None:
+    """Call `apply` with the index of each later change, when it comes."""
+
+    def fire() -> None:
+        apply(at)
+        follow(cluster, changes, apply, at + 1)
+
+    if at < len(changes):
+        cluster.call_at(changes[at][0], fire)
+
+
+class Requeues(Agent):
+    """Kills the jobs that a drop leaves no room for, and counts what that loses."""
+
+    def __init__(self) -> None:
+        self._count, self._lost = 0, 0.0
+
+    def kill_youngest(self, cluster: Cluster, among: Sequence[Attempt], reason: str) -> None:
+        """It goes back ahead of the queue."""
+        attempt = max(reversed(among), key=lambda attempt: attempt.start)
+        job = attempt.job
+        cluster.kill(job, resubmit=True, priority=REQUEUED_PRIORITY, reason=reason)
+        self._count += 1
+        if attempt.useful is None and attempt.start < attempt.end:  # else checkpoints count it
+            self._lost += job.size * (attempt.end - attempt.start)
+            span = Span(attempt.start, attempt.end, attempt.nodes, "lost", job.id)
+            cluster.record.spans.append(span)
+
+    def on_close(self, cluster: Cluster) -> None:
+        figures = cluster.record.figures
+        figures["requeued"] = self._count
+        figures["lost_node_seconds"] = figures.get("lost_node_seconds", 0.0) + self._lost

@@ -1,0 +1,118 @@
+"""Users' tables about energy: a cap or a capacity over time, and measures by frequency."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from string import ascii_letters
+
+from noctule.formats.tables import InputTable, Row, read_table
+from noctule.model.errors import InputError
+from noctule.model.units import parse_quantity_in
+
+MAX_STEPS = 100_000
+_TIME = ["start", "from", "start time", "t", "date", "timestamp", "seconds"]
+_WATTS = ["power", "cap", "power cap", "limit", "value", "w", "kw", "mw"]
+_NODES = ["capacity", "count", "node count", "available", "available nodes", "value"]
+_UNITS = {"W": ("kw", "mw", "w"), "Hz": ("ghz", "mhz", "khz", "hz"), "J": ("kwh", "wh", "kj", "j")}
+
+
+def read_cap(path: str | Path, full: float, epoch: float | None) -> list[tuple[float, float]]:
+    """(Time, watts) steps. A percentage is of `full`, and `epoch` is the date of time 0."""
+    table = read_table(path, {"time": _TIME, "watts": _WATTS}, headerless=["time", "watts"])
+    return _steps(table, epoch, lambda row: _part(row, "watts", full) or _amount(row, "watts", "W"))
+
+
+def read_capacity(path: str | Path, size: int, epoch: float | None) -> list[tuple[float, float]]:
+    """(Time, nodes) steps for a machine of `size` nodes. A percentage is rounded down."""
+
+    def nodes(row: Row) -> float:
+        part = _part(row, "nodes", size)
+        count = row.integer("nodes") if part is None else int(part + 1e-9)
+        if not 0 <= count <= size:
+            raise row.error("nodes", f"must lie from 0 to the platform's {size} nodes")
+        return count
+
+    table = read_table(path, {"time": _TIME, "nodes": _NODES}, headerless=["time", "nodes"])
+    return _steps(table, epoch, nodes)
+
+
+def read_measures(path: str | Path) -> dict[str, list[tuple[float, float, float]]]:
+    """Application -> its runs as (frequency, seconds, watts). The name is "" if there is none."""
+    table = read_table(
+        path,
+        {"frequency": ["freq", "f", "ghz", "mhz"], "time": ["seconds", "duration", "runtime"]},
+        {
+            "power": ["watts", "mean power", "average power", "avg power", "w"],
+            "energy": ["joules"],
+            "application": ["app", "benchmark", "program", "name"],
+        },
+        headerless=["frequency", "time", "power"],
+    )
+    if "power" not in table and "energy" not in table:
+        raise InputError(f"{path}: has no column power or energy; add one, in watts or in joules.")
+    runs = defaultdict(list)
+    for row in table:
+        frequency, seconds = _amount(row, "frequency", "Hz", bare=1e-9), row.duration("time")
+        drawn = "power" if "power" in table else "energy"
+        amount = _amount(row, drawn, "W" if drawn == "power" else "J")
+        for column, value in ("frequency", frequency), ("time", seconds), (drawn, amount):
+            if not value > 0:
+                raise row.error(column, "must be above 0; correct or remove the row")
+        watts = amount if drawn == "power" else amount / seconds
+        runs[row.text("application")].append((frequency, seconds, watts))
+    if not runs:
+        raise InputError(f"{path}: lists no run; add a row for each.")
+    return dict(runs)
+
+
+def _steps(
+    table: InputTable, epoch: float | None, value: Callable[[Row], float]
+) -> list[tuple[float, float]]:
+    steps: list[tuple[float, float]] = []
+    line = 0
+    for row in table:
+        if not row.is_date("time"):
+            if (time := row.duration("time")) < 0:
+                raise row.error("time", "lies before the run; count seconds from 0")
+        elif epoch is None:
+            raise row.error("time", "is a date, but the workload has none; count seconds from 0")
+        else:
+            time = row.date("time") - epoch
+        if steps and time <= steps[-1][0]:
+            raise row.error(
+                "time", f"is not later than that of line {line}; put the steps in order"
+            )
+        if len(steps) == MAX_STEPS:
+            raise InputError(f"{table.path}: has more than {MAX_STEPS:,} steps; merge some.")
+        steps.append((time, value(row)))
+        line = row.line
+    if not steps:
+        raise InputError(f"{table.path}: lists no step; add a row for each.")
+    return steps
+
+
+def _without(row: Row, column: str, suffix: str) -> Row:
+    """The row with this text cut from the end of a cell."""
+    cells = list(row.cells)
+    cells[row.table.index[column]] = row.text(column).removesuffix(suffix)
+    return Row(row.table, row.line, cells)
+
+
+def _part(row: Row, column: str, whole: float) -> float | None:
+    if row.text(column).endswith("%") or row.table.unit(column) == "%":
+        return whole * _without(row, column, "%").number(column) / 100
+    return None
+
+
+def _amount(row: Row, column: str, unit: str, bare: float = 1.0) -> float:
+    """In `unit`, from a cell whose own unit may follow the number, or stand in the header."""
+    text, table = row.text(column), row.table
+    written = text[len(text.rstrip(ascii_letters)) :]
+    number = _without(row, column, written if written != text else "").number(column)
+    name = table.header[table.index[column]]
+    if not (written := written or table.unit(column) or name * (name.lower() in _UNITS[unit])):
+        return number
+    try:
+        return number * parse_quantity_in(f"1{written}", unit) * bare
+    except ValueError:
+        raise row.error(column, f"has the unit {written!r}; give it in {unit} or k{unit}") from None

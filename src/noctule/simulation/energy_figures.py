@@ -1,0 +1,126 @@
+"""After the run: the trace of power, and the figures of energy that come from it."""
+
+import csv
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from math import fsum
+
+from noctule.agents.energy.account import Account
+from noctule.agents.energy.hardware import MICRO
+from noctule.agents.energy.steps import Changes
+from noctule.formats.batsim_outputs import read_outputs
+from noctule.metrics.energy import POWER_COLUMNS, Rows, cap_figures, energy_figures, within
+from noctule.metrics.machine import bounded_window
+from noctule.metrics.schedule import chosen_window
+from noctule.model.job import Attempt, profile_of
+from noctule.model.nodeset import NodeSet
+from noctule.model.profiles import Delay
+from noctule.model.record import Record, Table
+from noctule.simulation.assembly import Assembly
+from noctule.simulation.basics import TRIM, WINDOW
+from noctule.simulation.features.energy import RUN_NOISE
+
+_BATSIM_FILES = [f"batsim/out_{name}.csv" for name in ("consumed_energy", "jobs", "schedule")]
+_SHORTEST = 1e-3
+"""Seconds. Between two rows that are closer, Batsim's rounding hides the power."""
+_AGREEMENT = 0.01
+
+
+class Figures:
+    def __init__(self, assembly: Assembly, account: Account, cap: Changes | None) -> None:
+        self._settings, self._account, self._cap = assembly.settings, account, cap
+
+    def write(self, record: Record) -> None:
+        attempts = [attempt for job in record.jobs for attempt in job.attempts]
+        rows: Rows = [
+            (time, (b + i + s + o) / MICRO, b / MICRO, i / MICRO, s / MICRO, o / MICRO)
+            for time, (b, i, s, o) in self._account.nodes.trace.items()
+        ]
+        if computed := [a for a in attempts if not isinstance(profile_of(a), Delay | None)]:
+            rows = _at_true_load(record, rows, computed)
+        submissions, ends = [job.submit for job in record.jobs], [each.end for each in attempts]
+        whole = bounded_window(None, submissions, ends)
+        asked = chosen_window(submissions, self._settings[WINDOW], self._settings[TRIM])
+        window = bounded_window(asked, [whole[0]], [whole[1]])
+        record.tables["power"] = Table(POWER_COLUMNS, list(within(rows, whole)))
+
+        for name in "energy_joules", "busy_joules", "idle_joules", "switching_joules", "off_joules":
+            record.figures.pop(name, None)  # the engine's, which cover no window
+        ran = [
+            fsum(attempt.energy or 0.0 for attempt in job.attempts)
+            for job in record.jobs
+            if job.attempts and (asked is None or asked[0] <= job.submit < asked[1])
+        ]
+        figures = energy_figures(rows, window)
+        figures["mean_job_joules"] = fsum(ran) / len(ran) if ran else None
+        if self._account.task_joules:
+            figures["best_effort_joules"] = self._account.task_joules
+        if self._cap:
+            cap = [(time, microwatts / MICRO) for time, microwatts in self._cap]
+            record.tables["power_cap"] = Table(("time", "watts"), list(within(cap, whole)))
+            figures |= cap_figures(rows, cap, window)
+        if _BATSIM_FILES[0] in record.files and attempts:
+            figures["batsim_joules"] = self._compare(record, energy_figures(rows, whole))
+        record.figures = figures | record.figures
+
+    def _compare(self, record: Record, ours: dict[str, float | None]) -> float:
+        theirs = read_outputs(*(record.files[name] for name in _BATSIM_FILES[1:])).consumed_joules
+        joules = ours["energy_joules"] or 0.0
+        if abs(theirs - joules) > _AGREEMENT * joules and not self._settings[RUN_NOISE]:
+            record.warnings.append(
+                f"Batsim's own meter gives {theirs:,.0f} J, and Noctule {joules:,.0f} J. Batsim "
+                "loads only one core of a node for a job that is a run time, and has to switch off "
+                "the nodes that begin asleep."
+            )
+        return theirs
+
+
+def _at_true_load(record: Record, rows: Rows, computed: Sequence[Attempt]) -> Rows:
+    """Only the simulator knows how much jobs that compute and communicate load their nodes."""
+    if "power" in record.tables:
+        metered = {row[0]: row[1] for row in record.tables["power"].rows}
+    elif _BATSIM_FILES[0] in record.files:
+        metered = _batsim_watts(record.files[_BATSIM_FILES[0]])
+        _take_batsim_energies(record, computed)
+    else:
+        record.warnings.append(
+            f"The energy of {len(computed):,} attempts that compute by a profile is an upper "
+            "bound: without Batsim's own meter, their nodes count as fully loaded."
+        )
+        return rows
+    ours = {row[0]: row for row in rows}
+    merged, row, total = [], rows[0], rows[0][1]
+    for time in sorted(ours.keys() | metered.keys()):
+        row, total = ours.get(time, row), metered.get(time, total)
+        rest = row[1] - row[2]
+        busy = round(min(max(total - rest, 0.0), row[2]), 6)
+        merged.append((time, round(rest + busy, 6), busy, *row[3:]))
+    return merged
+
+
+def _batsim_watts(content: bytes) -> dict[float, float]:
+    """The mean power from each row of Batsim's energy file to the next."""
+    watts: dict[float, float] = {}
+    since = before = 0.0
+    for row in csv.DictReader(content.decode().splitlines()):
+        time, joules = float(row["time"]), float(row["energy"])
+        if time - since >= _SHORTEST:
+            watts[since] = (joules - before) / (time - since)
+            since, before = time, joules
+    return watts
+
+
+def _take_batsim_energies(record: Record, attempts: Sequence[Attempt]) -> None:
+    """Batsim has its own names for attempts, so find each by its nodes and its start."""
+    by_nodes: dict[NodeSet | None, list[tuple[float, float]]] = defaultdict(list)
+    for row in read_outputs(*(record.files[name] for name in _BATSIM_FILES[1:])).jobs:
+        if row.nodes is not None:
+            by_nodes[row.nodes].append((row.start, row.energy or 0.0))
+    for runs in by_nodes.values():
+        runs.sort()
+    for attempt in attempts:
+        runs = by_nodes[attempt.nodes]
+        at = bisect_left(runs, (attempt.start,))
+        if attempt.start < attempt.end and (near := runs[max(at - 1, 0) : at + 1]):
+            attempt.energy = min(near, key=lambda run: abs(run[0] - attempt.start))[1]
