@@ -71,8 +71,9 @@ def _stack(ax: Axes, rates: pd.DataFrame, window: Window, bandwidth: float) -> N
     if averaged := len(edges) > _STEPS:
         edges = np.linspace(first, last, _STEPS // 4 + 1)
     moved = ((ends - starts) * rates["rate"]).groupby(rates["job_id"], sort=False).sum()
-    largest = set(moved.nlargest(_NAMED).index)
-    groups = [(name, rates["job_id"] == name) for name in moved.index if name in largest]
+    # By id, so that a job keeps its colour from one run to the next.
+    largest = sorted(moved.nlargest(_NAMED).index, key=lambda name: (len(str(name)), str(name)))
+    groups = [(name, rates["job_id"] == name) for name in largest]
     if rest := len(moved) - len(groups):
         groups.append((f"{rest:,} more", ~rates["job_id"].isin(largest)))
     below, handles = np.zeros(len(edges) - 1), []
