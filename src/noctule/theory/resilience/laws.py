@@ -12,7 +12,10 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class FailureLaw:
-    """`mean` is the MTBF of one node, in seconds. Subclasses say what `shape` means."""
+    """`mean` is the MTBF of one node, in seconds. Subclasses say what `shape` means.
+
+    A subclass whose `name` is that of a `scipy.stats` law with one shape needs nothing else.
+    """
 
     mean: float
     shape: float = 1.0
@@ -26,19 +29,28 @@ class FailureLaw:
 
     def log_survival(self, age: Floats) -> Floats:
         """ln P(X > age)."""
-        raise NotImplementedError
+        return np.asarray(self._in_scipy().logsf(age))
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        raise NotImplementedError
+        return np.asarray(self._in_scipy().rvs(count, random_state=rng))
 
     @classmethod
     def fit(cls, gaps: Floats) -> tuple["FailureLaw", float]:
         """The most likely law of this family, and its log-likelihood."""
-        raise NotImplementedError
+        from scipy import stats
+
+        shape, scale, likelihood = _most_likely(cls.name, gaps)
+        return cls(scale * float(getattr(stats, cls.name).mean(shape)), shape), likelihood
 
     def cdf(self, age: ArrayLike) -> Floats:
         """P(X <= age)."""
         return -np.expm1(self.log_survival(np.asarray(age, dtype=float)))
+
+    def _in_scipy(self) -> Any:
+        from scipy import stats
+
+        family = getattr(stats, self.name)
+        return family(self.shape, scale=self.mean / family.mean(self.shape))
 
 
 class Exponential(FailureLaw):
@@ -92,11 +104,6 @@ class Gamma(FailureLaw):
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         return rng.gamma(self.shape, self.mean / self.shape, count)
-
-    @classmethod
-    def fit(cls, gaps: Floats) -> tuple[FailureLaw, float]:
-        shape, scale, likelihood = _most_likely("gamma", gaps)
-        return cls(shape * scale, shape), likelihood
 
 
 class LogNormal(FailureLaw):
