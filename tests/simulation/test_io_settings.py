@@ -1,5 +1,7 @@
 """What `--io` refuses, and users' own strategies."""
 
+import subprocess
+import sys
 from dataclasses import replace
 from math import nan
 
@@ -96,3 +98,24 @@ def test_io_added_to_a_log_has_the_pressure_that_was_asked_for():
 def test_persched_warns_of_jobs_that_are_not_periodic():
     jobs = [replace(job, extra={"phase_noise": 0.3}) for job in THREE]
     assert "fall behind" in share(jobs, "persched").summary["warnings"][0]
+
+
+def test_links_of_their_own_keep_reads_and_writes_apart(root, tmp_path):
+    jobs = Workload([steps("R", 8, Pfs(1e9, 0)), steps("W", 8, Pfs(0, 1e9))])
+    shared, split = root / "platforms/pfs.xml", tmp_path / "split.xml"
+    split.write_text(
+        shared.read_text()
+        .replace('<link id="pfs-link"', '<link id="pfs-link" sharing_policy="SPLITDUPLEX"')
+        .replace('<link_ctn id="pfs-link"', '<link_ctn id="pfs-link" direction="UP"')
+    )
+    assert ends(simulate(jobs, platform=shared, io="fair-share")) == approx([2, 2])
+    assert ends(simulate(jobs, platform=split, io="fair-share")) == approx([1, 1])
+
+
+def test_a_run_without_programs_does_not_load_the_runner(root):
+    code = (
+        f"import noctule, sys; noctule.simulate({str(root / 'workloads/sample.swf')!r}); "
+        "sys.exit(any(m.startswith(('noctule.core.runner', 'noctule.theory.io')) "
+        "for m in sys.modules))"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
