@@ -95,6 +95,12 @@ def test_a_pybatsim_scheduler_runs_unmodified_with_its_options(backend, theirs, 
     assert set(run.jobs.allocated_resources) == {"1-2"}
 
 
+def test_a_store_that_is_taken_for_a_node_is_reported(root):
+    files = {"workload": root / "workloads/sample.swf", "platform": root / "platforms/pfs.xml"}
+    (warning,) = simulate(**files, policy="pybatsim:easyBackfill").summary["warnings"]
+    assert "held another number of compute nodes than they asked for" in warning
+
+
 def test_options_come_from_a_file_too(theirs, tmp_path):
     (tmp_path / "options.json").write_text('{"think": 1}')
     assert simulate(**theirs, options_file=tmp_path / "options.json").summary["makespan"] == 33
@@ -116,7 +122,7 @@ def test_easy_backfill_gives_the_starts_recorded_on_batsim(root, tmp_path):
     files = write_inputs(root / "workloads/sample.swf", None, tmp_path)
     recorded = json.loads((root / "tests/data/easy_backfill_starts.json").read_text())
     assert pair(launcher("easyBackfill"), files, tmp_path / "out")[:2] == (0, 0)
-    inside = simulate(files[1], platform=files[0], policy="pybatsim:easyBackfill")
+    inside = simulate(root / "workloads/sample.swf", policy="pybatsim:easyBackfill")
     for found in column(tmp_path / "out", "starting_time"), starts(inside):
         assert found == approx({f"w0!{key}": start for key, start in recorded.items()}, abs=1e-4)
 

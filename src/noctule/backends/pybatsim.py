@@ -46,7 +46,10 @@ def run_embedded(experiment: Experiment, platform: Platform) -> tuple[Outputs, F
     for path in experiment.workloads:
         catalogue.add_workload(read_document(path), str(path))
     events = read_external_events(experiment.events, platform.size + len(platform.stores))
-    server = Server(platform, catalogue, experiment.options, events if experiment.events else None)
+    cure = "give a --platform whose hosts and stores all have a wattage_per_state"
+    server = Server(
+        platform, catalogue, experiment.options, events if experiment.events else None, cure
+    )
     dialogue = server.dialogue()
     with _hosted(experiment) as scheduler:
         reply = scheduler.reply(next(dialogue))

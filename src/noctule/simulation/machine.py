@@ -26,7 +26,9 @@ def labels_of(jobs: Iterable[JobSpec]) -> list[str]:
     return sorted({label for profile in profiles.values() for label in storage_labels(profile)})
 
 
-def load_machine(settings: Settings, workload: Workload, labels: Collection[str]) -> Machine:
+def load_machine(
+    settings: Settings, workload: Workload, labels: Collection[str], default_stores: Collection[str]
+) -> Machine:
     """The user's platform, or else a generated one with a store for each label."""
     settings.refuse_without(PLATFORM, MASTER)
     if (source := settings[PLATFORM]) is not None:
@@ -47,7 +49,7 @@ def load_machine(settings: Settings, workload: Workload, labels: Collection[str]
             f"{MAX_NODES:,}; correct it, or add --nodes N."
         )
     renamed = settings[STORAGE] or {}
-    stores = sorted({renamed.get(label, label) for label in labels}) or ["pfs"]
+    stores = sorted({renamed.get(label, label) for label in labels} or default_stores)
     xml = platform_xml(nodes, stores=tuple(stores))
     return Machine(parse_platform(xml, f"{nodes} nodes"), xml)
 

@@ -101,7 +101,9 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
         if feature.transform:
             workload = feature.transform(workload, settings)
     _check_order(workload)
-    machine = load_machine(settings, workload, labels_of(workload.jobs))
+    # Some pybatsim schedulers take a store for one more node, so they get none that is unused.
+    default_stores = () if isinstance(request.policy, ForeignScheduler) else ("pfs",)
+    machine = load_machine(settings, workload, labels_of(workload.jobs), default_stores)
     assembly = assemble(request, workload, machine.platform, backend, inputs)
     if isinstance(request.policy, ForeignScheduler):  # which maps the stores itself
         return assembly, machine, {}

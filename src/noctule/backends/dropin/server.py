@@ -33,6 +33,7 @@ class Server:
         catalogue: Catalogue,
         options: wire.Options,
         events: Sequence[ExternalEvent] | None = None,
+        to_get_energy: str = "add --energy",
     ) -> None:
         for event in events or ():
             if event.nodes is None and not options.forward_unknown_events:
@@ -44,6 +45,7 @@ class Server:
         self.tracer = Tracer(platform, self.engine)
         self._platform, self._catalogue, self._options = platform, catalogue, options
         self._clock, self._hosts = self.engine.clock, self.engine.hosts
+        self._to_get_energy = to_get_energy
         self._outbox: list[wire.Json] = []
         self._farewells: list[str] = []
         self._ended: list[Entry] = []
@@ -278,7 +280,7 @@ class Server:
 
     def _set_pstate(self, order: wire.SetResourceState) -> None:
         if not self._options.energy:
-            raise DecisionError("power states are off; add --energy.")
+            raise DecisionError(f"power states are off; {self._to_get_energy}.")
         nodes, pstate = wire.read_hosts(order.resources, self._platform), int(order.state)
         self.tracer.switching(nodes, to_sleep=self._hosts.sleeps_in(nodes.bounds[0], pstate))
         end = self._hosts.set_pstate(nodes, pstate)
@@ -301,7 +303,7 @@ class Server:
 
     def _query(self, _: wire.Query) -> None:
         if not self._hosts.meter:
-            raise DecisionError("energy is not accounted; add --energy.")
+            raise DecisionError(f"energy is not accounted; {self._to_get_energy}.")
         self._tell("ANSWER", wire.printed({"consumed_energy": self._hosts.meter.total()}))
 
     def _change_state(self, order: wire.ChangeJobState) -> None:
