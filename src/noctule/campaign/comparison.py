@@ -104,8 +104,8 @@ class Comparison:
     def _repetition_cautions(self) -> Iterator[str]:
         if self.means.empty:
             return
-        table: Any = self.means
-        groups = table.groupby(self.by or [0] * len(table), sort=False)
+        keys: Any = self.by or [0] * len(self.means)
+        groups = self.means.groupby(keys, sort=False)
         sizes, varying = groups["n"].max(), groups["low"].count() > 0
         cure = 'sweep the seed of a recipe, or cut a log into windows with split = "4w"'
         if identical := int(((sizes > 1) & ~varying).sum()):

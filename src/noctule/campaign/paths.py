@@ -29,6 +29,8 @@ def anchored(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
     declared, result = all_settings(), {}
     for name, value in settings.items():
         takes_files = name in declared and declared[name].path and not isinstance(value, dict)
+        if takes_files and isinstance(value, str) and not value.strip():
+            raise InputError(f"{name} is empty; give it a value, or leave it out.")
         result[name] = _anchor(value, base, takes_files)
     for name in [name for name in result if name.startswith("workload.")]:
         recipe = result.get("workload")
@@ -54,12 +56,14 @@ def recipe_table(path: Path) -> dict[str, Any]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_RECIPE_BYTES)
     try:
-        return tomllib.loads(read_text(path, MAX_RECIPE_BYTES))
-    except InputError:
-        raise
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML ({error}); correct it there.") from None
+        cure = "correct it there"
+        if "overwrite" in str(error) and (key := re.search(r"^ *(workload\.[\w.]+)", text, re.M)):
+            cure = f'write a key of the recipe in quotes, as "{key[1]}"'
+        raise InputError(f"{path}: not valid TOML ({error}); {cure}.") from None
 
 
 def _is_input(text: str | Path) -> bool:
