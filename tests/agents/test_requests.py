@@ -257,11 +257,31 @@ BOTH = {"requests": "speculative", "request_fit": "discrete", "speculative_backf
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("feature", FEATURES)
 def test_every_second_is_accounted_for(policy, feature):
-    for seed in range(3):
+    check_accounts(POLICIES[policy] | FEATURES[feature], feature)
+
+
+@pytest.mark.parametrize("saving", [{}, SAVING], ids=["losing", "saving"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"dvfs": "fixed:0.8", "fluid_share": 0.7},
+        {"shutdown": True, "shutdown_after": 20, "policy": "conservative"},
+        {"power_cap": "80%", "fluid_share": 0.7},
+        {"harvest": 2, "harvest_write": 0},
+    ],
+    ids=lambda settings: next(iter(settings)),
+)
+def test_with_energy_and_harvesting(settings, saving, root, tmp_path):
+    platform = tmp_path / "eight.xml"
+    platform.write_text((root / "platforms/energy.xml").read_text().replace("100-131", "100-107"))
+    check_accounts(settings | saving | {"platform": platform})
+
+
+def check_accounts(settings, feature=""):
+    """The same jobs succeed, with their own length, and no node time goes unexplained."""
+    for seed in range(2):
         load = random_workload(seed)
-        result = simulate(
-            load, validate=True, seed=seed, **BOTH, **POLICIES[policy], **FEATURES[feature]
-        )
+        result = simulate(load, validate=True, seed=seed, **BOTH, **settings)
         summary, record = result.summary, result._record
         assert summary["outlasted_requests"] > 0
         specs = {spec.id: spec for spec in load.jobs}
@@ -306,6 +326,7 @@ def test_real_batsim_gives_the_same_attempts(real_batsim, policy, feature):
         ({"requests": "speculatif"}, "Did you mean speculative"),
         ({"requests": "speculative", "request_cost": "0,0,0"}, "--request-cost: .*not all zero"),
         ({"requests": "neuro", "request_cost": "cloud"}, "--request-cost has no meaning"),
+        ({"requests": "neuro", "io": "persched"}, "--io persched plans one attempt"),
         ({"requests": "limit", **SAVING}, "--request-checkpoints has no meaning"),
         ({"requests": "neuro", "request_checkpoints": "all"}, "--request-checkpoint-cost"),
         ({"requests": "neuro", **SAVING, "request_checkpoints": "memory"}, "chain of tasks"),

@@ -89,6 +89,8 @@ def test_a_stray_long_run_is_covered_and_the_misfit_is_told(advice):
         "0:30:00\n1:30:00\n",
         "\ufeffMy runs\r\n\r\nElapsed\r\n30m\r\n\r\n1h30m\r\n",
         "run;Runtime (h)\n1;0,5\n2;1,5\n",
+        "JobID,Elapsed\n1.0,1800\n2.0,5400\n",
+        "JobID|Elapsed\n1|1800\n1.0|1700\n2|5400\n",
         "hours\n0.5\n1.5\n",
         "# two runs\nid,makespan\n1,1800\n2,5400\n",
         "run,task,duration_s\n1,1,800\n1,2,1000\n2,1,400\n2,2,5000\n",

@@ -131,12 +131,14 @@ class Requests(Agent):
         if (progress := self.progress.get(job)) is None:
             return
         betting, progress.betting = progress.betting, False
-        stretch = progress.stretches.get(attempt, 1.0)
+        done, stretch = self._pace(attempt, progress.stretches.get(attempt, 1.0))
+        if stretch != 1:
+            progress.stretches[attempt] = stretch
         working_from = min(attempt.start + progress.restart * stretch, attempt.end)
         _mark(cluster, attempt, "recovery", attempt.start, working_from)
         if attempt.state is State.SUCCEEDED and progress.restart:
             attempt.useful = attempt.end - working_from
-        reached = progress.saved + progress.kept + self._done(attempt, stretch) - progress.restart
+        reached = progress.saved + progress.kept + done - progress.restart
         progress.kept += (attempt.useful or 0.0) / stretch  # set by now only by periodic ones
 
         timed_out = attempt.state is State.TIMED_OUT and job.state is State.STOPPED
@@ -149,12 +151,15 @@ class Requests(Agent):
         else:
             progress.survived = max(progress.survived, min(reached, progress.step.milestone))
 
-    def _done(self, attempt: Attempt, stretch: float) -> float:
-        """The seconds that the attempt would have taken at full speed, with the PFS to itself."""
+    def _pace(self, attempt: Attempt, stretch: float) -> tuple[float, float]:
+        """What it did, in seconds alone at full speed, and the mean stretch of its work."""
         if not self.runner or (run := self.runner.running.get(attempt)) is None:
-            return (attempt.end - attempt.start) / stretch
-        under_way = 0.0 if isinstance(run.phase, Work) else run.done(attempt.end)
-        return self.runner.work_done(attempt) + (run.before - run.worked) + under_way
+            return (attempt.end - attempt.start) / stretch, stretch
+        work, under_way = self.runner.work_done(attempt), run.done(attempt.end)
+        worked = run.worked + (under_way if isinstance(run.phase, Work) else 0.0)
+        if run.stretch != stretch and work:  # a power cap has slowed it on the way
+            stretch = worked / work
+        return work + (run.before + under_way - worked), stretch
 
     def _ask_for_more(
         self, cluster: Cluster, progress: Progress, attempt: Attempt, since: float, reached: float

@@ -126,11 +126,15 @@ def _runs_in_table(path: Path, text: str, selection: Selection, unit: str | None
     _refuse_hidden_columns(table)
     scale = _scale(table, "runtime", unit)
     runs = PastRuns()
+    jobs: set[str] = set()
     tasks: dict[str, dict[str, tuple[float, float]]] = {}
     for row in table:
         owner = row.text("user"), row.text("job name")
         state = row.text("state").upper().partition(" ")[0]
-        if re.search(r"\d\.(batch|extern|interactive|\d+)$", row.text("job id")):
+        job, _, step = row.text("job id").partition(".")
+        is_step = step in ("batch", "extern", "interactive") or (step and job in jobs)
+        jobs.add(row.text("job id"))  # a spreadsheet may write job 7 as 7.0, which is no step
+        if is_step:
             runs.dropped["a step of a job"] += 1
         elif not selection.takes(owner):
             runs.dropped["another user or job name"] += 1
@@ -176,9 +180,11 @@ def has_tasks(path: Path) -> bool:
 
 def read_trace(path: str | Path) -> tuple[list[float], list[float]]:
     """One run's samples: seconds, and memory in GB. Bare numbers in the file are s and kB."""
-    columns = {"time": ["t", "elapsed", "timestamp", *_UNITS], "memory": _MEMORY}
+    time = {"time": ["t", "elapsed", "timestamp", *_UNITS]}
     text = read_text(path, MAX_RUNS_BYTES)
-    table = read_table(path, columns, headerless=list(columns), text=text)
+    table = read_table(path, time, {"memory": _MEMORY}, headerless=["time", "memory"], text=text)
+    if "memory" not in table:
+        raise InputError(f"{path}: has no memory column; write each sample as `time, memory`.")
     scale = _scale(table, "time", None)
     times: list[float] = []
     memory = []

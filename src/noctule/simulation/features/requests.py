@@ -90,7 +90,7 @@ def install(assembly: Assembly) -> None:
     names = {name for job in jobs if (name := application_of(job)) is not None}
     if jobs and not names:
         raise InputError(
-            f"{(REQUESTS if settings[REQUESTS] else BACKFILLING).flag} learns from the runs of "
+            f"{_cause(assembly).flag} learns from the runs of "
             f"each application or user, and {assembly.workload.name} names neither; give its jobs "
             "an application or a user."
         )
@@ -116,7 +116,11 @@ def install(assembly: Assembly) -> None:
         # Before the harvester takes the nodes that are left, or they are put to sleep.
         backfilling = assembly.add(Stage.REQUESTS, SpeculativeBackfilling(requests))
         assembly.add(Stage.RUNNER, backfilling.guard)
-    assembly.needs_dynamic_jobs(REQUESTS if settings[REQUESTS] else BACKFILLING)
+    assembly.needs_dynamic_jobs(_cause(assembly))
+
+
+def _cause(assembly: Assembly) -> Setting[Any]:
+    return REQUESTS if assembly.settings[REQUESTS] else BACKFILLING
 
 
 def _periodic(assembly: Assembly) -> str | None:
@@ -129,6 +133,8 @@ def _periodic(assembly: Assembly) -> str | None:
 
 
 def _refuse_pairs(assembly: Assembly, rule: str) -> None:
+    from noctule.simulation.io_strategy import plays_a_pattern
+
     settings = assembly.settings
     checkpoints = settings[CHECKPOINTS]
     idle = {
@@ -143,6 +149,11 @@ def _refuse_pairs(assembly: Assembly, rule: str) -> None:
                 f"{flag} has no meaning with {REQUESTS.flag} {rule}; leave it out, or use "
                 f"{REQUESTS.flag} speculative."
             )
+    if plays_a_pattern(settings):
+        raise InputError(
+            f"--io persched plans one attempt of each job, and {_cause(assembly).flag} adds "
+            "others; choose an online strategy."
+        )
     if checkpoints == "none":
         return
     if rival := _periodic(assembly):
