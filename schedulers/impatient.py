@@ -25,6 +25,7 @@ class Impatient(Policy):
                 while oldest.size > cluster.free_count:
                     # The last to start has the least to lose. Its nodes are free at once.
                     cluster.kill(younger.pop(), resubmit=True)
+                cluster.start(oldest)  # under a power cap, it keeps the nodes until it has power
         for job in sorted(cluster.waiting, key=lambda job: job.submit):
             if cluster.fits(job):
                 cluster.start(job)

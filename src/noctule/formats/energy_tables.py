@@ -1,5 +1,6 @@
 """Users' tables about energy: a cap or a capacity over time, and measures by frequency."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -11,15 +12,30 @@ from noctule.model.units import parse_quantity_in
 
 MAX_STEPS = 100_000
 _TIME = ["start", "from", "start time", "t", "date", "timestamp", "seconds"]
-_WATTS = ["power", "cap", "power cap", "limit", "value", "w", "kw", "mw"]
+_RUN_TIME = ["seconds", "duration", "runtime", "elapsed", "execution time"]
 _NODES = ["capacity", "count", "node count", "available", "available nodes", "value"]
 _UNITS = {"W": ("kw", "mw", "w"), "Hz": ("ghz", "mhz", "khz", "hz"), "J": ("kwh", "wh", "kj", "j")}
+
+
+def _with_units(unit: str, *names: str) -> list[str]:
+    """These names of a column, also as in `power_kw`, and the bare units."""
+    return [*names, *(f"{name} {each}" for name in (*names, "") for each in _UNITS[unit])]
+
+
+_WATTS = _with_units("W", "power", "cap", "power cap", "limit", "value")
 
 
 def read_cap(path: str | Path, full: float, epoch: float | None) -> list[tuple[float, float]]:
     """(Time, watts) steps. A percentage is of `full`, and `epoch` is the date of time 0."""
     table = read_table(path, {"time": _TIME, "watts": _WATTS}, headerless=["time", "watts"])
-    return _steps(table, epoch, lambda row: _part(row, "watts", full) or _amount(row, "watts", "W"))
+
+    def watts(row: Row) -> float:
+        part = _part(row, "watts", full)
+        if not 0 <= (value := _amount(row, "watts", "W") if part is None else part) < 1e18:
+            raise row.error("watts", "is no power; give watts from 0 up")
+        return value
+
+    return _steps(table, epoch, watts)
 
 
 def read_capacity(path: str | Path, size: int, epoch: float | None) -> list[tuple[float, float]]:
@@ -40,10 +56,10 @@ def read_measures(path: str | Path) -> dict[str, list[tuple[float, float, float]
     """Application -> its runs as (frequency, seconds, watts). The name is "" if there is none."""
     table = read_table(
         path,
-        {"frequency": ["freq", "f", "ghz", "mhz"], "time": ["seconds", "duration", "runtime"]},
+        {"frequency": _with_units("Hz", "frequency", "freq", "f"), "time": _RUN_TIME},
         {
-            "power": ["watts", "mean power", "average power", "avg power", "w"],
-            "energy": ["joules"],
+            "power": _with_units("W", "power", "watts", "mean power", "average power", "avg power"),
+            "energy": _with_units("J", "energy", "joules"),
             "application": ["app", "benchmark", "program", "name"],
         },
         headerless=["frequency", "time", "power"],
@@ -52,7 +68,8 @@ def read_measures(path: str | Path) -> dict[str, list[tuple[float, float, float]
         raise InputError(f"{path}: has no column power or energy; add one, in watts or in joules.")
     runs = defaultdict(list)
     for row in table:
-        frequency, seconds = _amount(row, "frequency", "Hz", bare=1e-9), row.duration("time")
+        frequency, seconds = _amount(row, "frequency", "Hz"), row.duration("time")
+        frequency = in_gigahertz(frequency, bare=not _unit_of(row, "frequency", "Hz"))
         drawn = "power" if "power" in table else "energy"
         amount = _amount(row, drawn, "W" if drawn == "power" else "J")
         for column, value in ("frequency", frequency), ("time", seconds), (drawn, amount):
@@ -63,6 +80,11 @@ def read_measures(path: str | Path) -> dict[str, list[tuple[float, float, float]
     if not runs:
         raise InputError(f"{path}: lists no run; add a row for each.")
     return dict(runs)
+
+
+def in_gigahertz(frequency: float, *, bare: bool) -> float:
+    """From hertz. A `bare` number stays in whatever unit its author had in mind."""
+    return frequency if bare else float(f"{frequency / 1e9:.12g}")
 
 
 def _steps(
@@ -104,15 +126,25 @@ def _part(row: Row, column: str, whole: float) -> float | None:
     return None
 
 
-def _amount(row: Row, column: str, unit: str, bare: float = 1.0) -> float:
-    """In `unit`, from a cell whose own unit may follow the number, or stand in the header."""
-    text, table = row.text(column), row.table
-    written = text[len(text.rstrip(ascii_letters)) :]
-    number = _without(row, column, written if written != text else "").number(column)
-    name = table.header[table.index[column]]
-    if not (written := written or table.unit(column) or name * (name.lower() in _UNITS[unit])):
-        return number
+def _suffix(row: Row, column: str) -> str:
+    text = row.text(column)
+    number = text.rstrip(ascii_letters)
+    return text[len(number) :] if number else ""
+
+
+def _unit_of(row: Row, column: str, unit: str) -> str:
+    """As written after the number, or after the column's name, or as that name."""
+    name = row.table.header[row.table.index[column]]
+    ending = re.split(r"[\W_]+", name)[-1]
+    return (
+        _suffix(row, column) or row.table.unit(column) or ending * (ending.lower() in _UNITS[unit])
+    )
+
+
+def _amount(row: Row, column: str, unit: str) -> float:
+    number = _without(row, column, _suffix(row, column)).number(column)
+    written = _unit_of(row, column, unit)
     try:
-        return number * parse_quantity_in(f"1{written}", unit) * bare
+        return number * parse_quantity_in(f"1{written}", unit)
     except ValueError:
         raise row.error(column, f"has the unit {written!r}; give it in {unit} or k{unit}") from None

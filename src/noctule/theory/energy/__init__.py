@@ -1,5 +1,6 @@
 """The mathematics of power and frequency, in watts, seconds and joules. x stands for f / fmax."""
 
+from noctule.theory.energy.advice import advise_frequency
 from noctule.theory.energy.allocation import greedy_allocation, most_busy_nodes
 from noctule.theory.energy.comparison import compare_models, synthetic_measures
 from noctule.theory.energy.dvfs import Dvfs, Measure, fit_dvfs, stretch
@@ -19,6 +20,7 @@ __all__ = [
     "Measure",
     "PowerSupply",
     "Switch",
+    "advise_frequency",
     "compare_models",
     "fit_dvfs",
     "greedy_allocation",

@@ -1,0 +1,100 @@
+"""`noctule advise frequency`."""
+
+from math import inf
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from noctule.cli.options import Json, Overwrite
+from noctule.cli.output import print_json, print_table, say, tell, warn
+from noctule.cli.resilience_options import as_input_error
+from noctule.formats.energy_tables import in_gigahertz, read_measures
+from noctule.metrics.labels import format_value
+from noctule.model.errors import InputError
+from noctule.model.units import parse_duration, parse_quantity_in
+from noctule.simulation.features import energy
+
+_SHOWN_EVERY = 2
+_WIDEST_RANGE = 50
+"""No processor's highest frequency is this many times its lowest."""
+
+
+def command(
+    table: Annotated[
+        Path | None,
+        typer.Argument(metavar="[TABLE]", help="Runs: frequency,time,power[,application]."),
+    ] = None,
+    measure: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FREQUENCY,TIME,WATTS", help="Without a table: once for each run."),
+    ] = None,
+    max_slowdown: Annotated[
+        str | None, typer.Option(metavar="X", help="Accept no more than this, as in 1.1 or 10%.")
+    ] = None,
+    exponent: Annotated[
+        float, typer.Option(metavar="K", help="Dynamic power grows as frequency to this power.")
+    ] = 2.0,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="DIR", help="Also draw the curves here.")
+    ] = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Find an application's fluid share and its frequency of least energy, from a few runs."""
+    from noctule.theory.energy import advise_frequency
+
+    if (table is None) == (not measure):
+        raise InputError("give either a table of runs, or --measure for each of two runs or more.")
+    with as_input_error("--max-slowdown"):
+        bound = inf if max_slowdown is None else energy.max_slowdown(max_slowdown)
+    runs = read_measures(table) if table else {"": list(map(_measure, measure or ()))}
+    advice = {}
+    for name, own in runs.items():
+        with as_input_error(f"{table or '--measure'}{f', application {name!r}' if name else ''}"):
+            if max(own)[0] > _WIDEST_RANGE * min(own)[0] > 0:
+                raise ValueError(
+                    f"the frequencies run from {min(own)[0]:g} to {max(own)[0]:g}; give all in "
+                    "one unit"
+                )
+            advice[name] = advise_frequency(own, exponent=exponent, max_slowdown=bound)
+    if out is not None:
+        from noctule.analysis.frequency_page import frequency_page
+
+        tell(f"Wrote {frequency_page(advice).write(out, overwrite=overwrite)}.")
+    if json:
+        return print_json(advice[""] if list(advice) == [""] else {"applications": advice})
+    for at, (name, each) in enumerate(advice.items()):
+        say("\n" * bool(at) + f"{name}{': ' * bool(name)}{_sentences(each)}\n")
+        header = ("Frequency", "Time", "Power", "Energy", "Slowdown", "Saving")
+        print_table(map(_row, each["curve"][::-_SHOWN_EVERY]), header, left=())
+        for sentence in each["warnings"]:
+            warn(sentence)
+
+
+def _measure(text: str) -> tuple[float, float, float]:
+    with as_input_error(f"--measure {text}"):
+        if len(parts := text.split(",")) != 3:
+            raise ValueError("write a frequency, a time and a power, as in 2.4GHz,100,250")
+        bare = not parts[0].strip()[-1:].isalpha()
+        frequency = in_gigahertz(parse_quantity_in(parts[0], "Hz"), bare=bare)
+        return frequency, parse_duration(parts[1]), parse_quantity_in(parts[2], "W")
+
+
+def _sentences(advice: dict[str, Any]) -> str:
+    best, step = advice["best"], advice["best_measured"]
+    return (
+        f"The fluid share is {advice['fluid_share']:.3g}, the static power "
+        f"{advice['static_watts']:.4g} W and the dynamic power {advice['dynamic_watts']:.4g} W.\n"
+        f"The best frequency is {best['frequency']:.6g}: it saves {best['saving']:.1%} of the "
+        f"energy, and takes {best['slowdown'] - 1:.1%} longer. Of those measured, the best is "
+        f"{step['frequency']:.10g}, which saves {step['saving']:.1%}."
+    )
+
+
+def _row(point: dict[str, float]) -> tuple[str, ...]:
+    return (
+        *(f"{point['frequency']:.6g}", f"{point['seconds']:,.5g} s"),
+        *(format_value(point["watts"], "W"), format_value(point["joules"], "J")),
+        *(f"{point['slowdown']:.3f}", f"{point['saving']:.1%}"),
+    )
