@@ -23,7 +23,7 @@ def senders(seconds):
 
 
 def buffer_chain(study):
-    common = {"workload": senders(300 if study.quick else 10_000), "io": "fair-share"}
+    common = {"workload": senders(300 if study.quick else 5000), "io": "fair-share"}
     common |= {"pfs_bandwidth": PFS, "node_bandwidth": RATE, "io_window": "steady", "io_trace": 0}
     sizes = [0, 100] if study.quick else [0, 50, 100, 200, 400]
     grid = {"burst_buffer": sizes, "buffer_lazy": [0, 0.2]}

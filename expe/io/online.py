@@ -45,7 +45,7 @@ def three_classes(study):
 
 
 def synthetic(study, seeds):
-    page, few = study.page, ceil(seeds / 4)
+    page, few = study.page, ceil(seeds / 5)
     common = {"workload": three_classes(study), "pfs_bandwidth": "1GB/s", **STEADY}
     parts = {
         "table": (STRATEGIES, [0.8, 1.1], seeds),
@@ -149,7 +149,7 @@ def wrong_periods(study, seeds):
         "fair-share": {"io": "fair-share"},
     }
     cases, about = {}, []
-    for seed in range(1, ceil(seeds / 2) + 1):
+    for seed in range(1, ceil(seeds / 4) + 1):
         true = generate(three_classes(study), seed=seed)
         wrong = {error: {"workload": misled(true, error, seed)} for error in errors}
         for periods, settings in (wrong | others).items():

@@ -47,7 +47,7 @@ def patterns(study):
         name = ", ".join(f"{count} {kind}" for kind, count in mix.items())
         found[name] = pattern = persched(applications(mix), PFS, shortest=shortest)
         pattern.check()
-        seconds = pattern.length * (5 if study.quick else 30)
+        seconds = pattern.length * (5 if study.quick else 20)
         jobs = Workload([as_job(app, seconds) for app in pattern.applications], NODES)
         for label, io in {"played": pattern, **{each: each for each in ONLINE}}.items():
             cases[f"{name}: {label}"] = {"workload": jobs, "io": io, "io_window": (0, seconds)}
