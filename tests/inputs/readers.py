@@ -1,0 +1,172 @@
+"""Every reader of users' files, with a small clean sample. A new reader gets a line here."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from noctule import read_workload
+from noctule.analysis import load_results
+from noctule.campaign import Campaign
+from noctule.formats import energy_tables, io_tables, runtimes
+from noctule.formats.external_events import read_external_events
+from noctule.formats.failure_logs import read_failure_log
+from noctule.formats.load_measures import read_load_measures
+from noctule.formats.sessions import read_sessions
+from noctule.formats.simgrid import read_platform
+from noctule.formats.workflows import read_chain, read_workflow
+from tests.tools import J, workload
+
+ROOT = Path(__file__).parents[2]
+
+
+class Reader(NamedTuple):
+    name: str
+    """Of the file."""
+    read: Callable
+    """Path -> something that compares equal when the content is understood alike."""
+    sample: str
+
+    def __call__(self, folder, content):
+        (path := folder / self.name).write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
+        return self.read(path)
+
+
+def _jobs(path):
+    read = read_workload(path)
+    return read.jobs, read.nodes, read.dropped
+
+
+def _results(path):
+    results = load_results(path)
+    return results.summary, results.jobs[["job_id", "finish_time", "allocated_resources"]].to_csv()
+
+
+def _past_runs(path):
+    runs = runtimes.read_runs(path, runtimes.Selection())
+    return runs.seconds, runs.tasks
+
+
+def _drawn(path):
+    (recipe := path.with_name("drawing.toml")).write_text(
+        f'kind = "synthetic"\njobs = 9\nnodes = 4\nload = 0.5\nsize = 1\n[runtime]\n'
+        f'file = "{path.name}"\ncolumn = "runtime"\n'
+    )
+    return _jobs(recipe)
+
+
+def _plan(path):
+    path.with_name("log.swf").write_text(SWF.sample)
+    return Campaign.from_file(path).plan()
+
+
+def _hosts(path):
+    platform = read_platform(path)
+    return [(host.name, host.speeds) for host in (*platform.hosts[:50], *platform.stores[:50])]
+
+
+def _sessions(path):
+    return read_sessions(path, workload(1, J(1, 5), J(1, 5), J(1, 5)).jobs)
+
+
+TABLES = [
+    Reader(
+        "jobs.csv",
+        _jobs,
+        "job_id,submit,nodes,runtime,walltime,user\n"
+        "1,0,2,100.5,200,ann\n2,10.25,1,3000,3600,bob\n3,20,4,7.5,60,ann\n",
+    ),
+    Reader(
+        "dump.sacct",
+        _jobs,
+        "JobID,User,Submit,Start,Elapsed,Timelimit,NNodes,State\n"
+        "11,ann,2024-01-30T08:00:00,2024-01-30T08:05:00,01:00:00,02:00:00,2,COMPLETED\n"
+        "12,bob,2024-01-31T09:00:00,2024-01-31T09:00:10,1-00:00:00,1-00:00:00,1,TIMEOUT\n",
+    ),
+    Reader(
+        "out_jobs.csv",
+        _results,
+        "job_id,submission_time,requested_time,success,starting_time,finish_time,"
+        "allocated_resources\n1,0,200,1,0,100.5,0-1\n2,10.25,3600,1,100.5,3100.5,0 2-3\n",
+    ),
+    Reader("drawn.csv", _drawn, "run,runtime\n1,100.5\n2,3000\n3,7.25\n"),
+    Reader("failures.csv", read_failure_log, "time,node,downtime\n100.5,3,60\n2000,0,7.25\n"),
+    Reader("chain.csv", read_chain, "length,checkpoint,recovery\n100.5,3,6\n2000,20,7.25\n"),
+    Reader("runs.csv", _past_runs, "user,runtime\nann,100.5\nann,2000\nann,7.25\n"),
+    Reader(
+        "tasks.csv",
+        _past_runs,
+        "run,task,runtime,memory\n1,1,10.5,2000\n1,2,20,9000\n2,1,7.25,2100\n2,2,30,8000\n",
+    ),
+    Reader("trace.mem", runtimes.read_trace, "time,memory\n0,2000\n2.5,9000\n5,2100\n"),
+    Reader("senders.csv", io_tables.read_senders, "bandwidth,probability\n2000,0.25\n900,0.5\n"),
+    Reader(
+        "bandwidth.csv", io_tables.read_bandwidth_trace, "time,bandwidth\n0,2000\n2.5,0\n5,90.5\n"
+    ),
+    Reader(
+        "cap.csv",
+        lambda path: energy_tables.read_cap(path, 5000, None),
+        "time,watts\n0,2000\n100.5,1500.25\n",
+    ),
+    Reader(
+        "capacity.csv",
+        lambda path: energy_tables.read_capacity(path, 8, None),
+        "time,nodes\n0,8\n100.5,4\n",
+    ),
+    Reader(
+        "frequencies.csv",
+        energy_tables.read_measures,
+        "frequency,time,power\n1.2,200,90.5\n2.4,110.25,150\n",
+    ),
+    Reader("loads.csv", read_load_measures, "time,tasks,load\n0,10,1.5\n30,20,3.25\n60,5,1\n"),
+]
+SWF = Reader(
+    "log.swf",
+    _jobs,
+    "; MaxProcs: 4\n; UnixStartTime: 843480031\n; TimeZoneString: Europe/Stockholm\n"
+    "1 0 5 100.5 2 -1 -1 2 200 -1 1 7 1 3 1 -1 -1 -1\n"
+    "2 10 0 3000 1 -1 -1 1 3600 -1 1 8 1 3 1 -1 -1 -1\n"
+    "3 20 9 60 4 -1 -1 -1 60 -1 0 7 1 4 1 -1 -1 -1\n",
+)
+DOCUMENTS = [
+    Reader("workload.json", _jobs, (ROOT / "workloads/profiles.json").read_text()),
+    Reader("platform.xml", _hosts, (ROOT / "platforms/pfs.xml").read_text()),
+    Reader(
+        "recipe.toml",
+        _jobs,
+        'kind = "synthetic"\njobs = 9\nnodes = 4\nload = 0.5\nsize = 1\n\n'
+        '[runtime]\nvalues = [60, "2m"]\n',
+    ),
+    Reader(
+        "campaign.toml",
+        _plan,
+        'title = "Two"\n\n[run]\nworkload = "log.swf"\n\n'
+        '[grid]\npolicy = ["fcfs", "easy"]\nspeed = [1, 2.5]\n\n[cases.short]\norder = "spf"\n',
+    ),
+    Reader(
+        "sessions.json",
+        _sessions,
+        '{"noctule_sessions": 1, "sessions": [\n{"id": 0, "jobs": ["1", "2"]},\n'
+        '{"id": 1, "jobs": [3], "after": [0], "think": [2.5]}\n]}\n',
+    ),
+    Reader(
+        "events.txt",
+        lambda path: [event[:4] for event in read_external_events([path], 4)],
+        '{"type": "machine_unavailable", "resources": "0-1", "timestamp": 3}\n'
+        '{"type": "machine_available", "resources": "1", "timestamp": 7.5}\n',
+    ),
+    Reader(
+        "workflow.json",
+        read_workflow,
+        '{"workflow": {"tasks": [\n{"name": "a", "runtime": 2.5, "children": ["b"]},\n'
+        '{"name": "b", "runtime": 7, "cores": 2, "parents": ["a"]}\n]}}\n',
+    ),
+    Reader(
+        "faults.json",
+        read_failure_log,
+        '[\n{"node_id": "a", "event_time": 1.5, "event_type": "fault_start"},\n'
+        '{"node_id": "a", "event_time": 2, "event_type": "fault_end"}\n]\n',
+    ),
+]
+READERS = [*TABLES, SWF, *DOCUMENTS]
