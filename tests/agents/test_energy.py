@@ -185,6 +185,15 @@ def test_a_job_that_is_killed_while_its_nodes_wake():
     check(result)
 
 
+@pytest.mark.parametrize("cap", [None, 470])
+def test_nodes_wake_for_best_effort_tasks(cap):
+    bag = {"harvest_bag": 6, "harvest_task": 4, "harvest_write": 0, "harvest_period": 50}
+    result = run(4, J(1, 1), harvest=3, shutdown=True, power_cap=cap, **bag)
+    assert result.summary["harvest_tasks_left"] == 0
+    assert [task.start for task in result._record.tasks][3:5] == [55, 55]
+    assert max(row[1] for row in result._record.tables["power"].rows) <= (cap or inf)
+
+
 # The cap
 
 

@@ -98,8 +98,9 @@ class Harvester(Agent):
         if due:
             self._wake(cluster)
         if self._waiting:
-            for _ in range(min(self._waiting, controls.idle_count(cluster))):
+            for _ in range(min(self._waiting, controls.lendable(cluster))):
                 self._start(cluster)
+            controls.want_nodes(cluster, self._waiting)
 
     def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
         if attempt.job.best_effort:

@@ -89,6 +89,8 @@ class Witness(Agent):
 
     def _note_start(self, job: Job) -> None:
         for attempt in job.attempts[self._told :]:
+            if attempt.start == inf:  # it holds its nodes, and waits for power
+                return
             how = ", ahead of its turn" if job.backfilled else ""
             self._note(Moment(attempt.start, "starts", f"on nodes {attempt.nodes}{how}"))
         self._told = len(job.attempts)

@@ -79,6 +79,7 @@ class Cluster:
         self._outages: list[tuple[float, float, int]] = []
         self._delayed: dict[Attempt, Timer] = {}
         self._equivalents: dict[Attempt, Profile] = {}
+        self._wake_for_tasks: Callable[[int], object] | None = None
         self._reasons: dict[Job, list[str]] = {}
         self._outbox: list[Instruction] = []
         self._serial = 0
@@ -393,7 +394,8 @@ class Cluster:
 
     def _end_task(self, task: Attempt) -> None:
         del self._nodes.tasks[task]
-        self._nodes.idle.add(self._nodes.lent.take(task.nodes).bounds)
+        self._nodes.lent.remove(task.nodes.bounds)
+        self._nodes.idle.add(task.nodes.bounds)
         task.job.state = task.state
         task.job.attempts = ()  # without this cycle, a task that nobody records is freed at once
         for hook in self._hooks.task_end:

@@ -147,6 +147,12 @@ def lendable(cluster: Cluster) -> int:
     return cluster._plan._lendable(cluster._nodes.idle.count)
 
 
+def want_nodes(cluster: Cluster, count: int) -> None:
+    """So many best-effort tasks have found no node: sleeping ones may be woken for them."""
+    if cluster._wake_for_tasks:
+        cluster._wake_for_tasks(count)
+
+
 def awake_count(cluster: Cluster) -> int:
     """Free nodes that are not parked."""
     return cluster.free_count - cluster._nodes.parked.count

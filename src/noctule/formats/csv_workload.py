@@ -29,6 +29,7 @@ _COLUMNS = {
     "account": ["project", "group"],
     "partition": ["queue"],
     "state": ["status"],
+    "fluid_share": [],
 }
 _NEEDS = [["submit"], ["nodes", "cpus"], ["runtime", "start and end"]]
 _LABELS = ("user", "application", "account", "partition")
@@ -73,6 +74,7 @@ def read_csv_workload(
             row.duration("wait") if _has(row, "wait") else wait,
             [row.text(name) for name in _LABELS],
             row.text("state"),
+            {"fluid_share": row.number("fluid_share")} if _has(row, "fluid_share") else None,
         )
     workload = jobs.finish(table, "submit", dated=bool(dated))
     used = {at for name, at in table.index.items() if name == size_from or name not in _NEEDS[1]}

@@ -106,6 +106,7 @@ class JobList:
         wait: float | None,
         labels: Sequence[str],
         state: str,
+        extra: dict[str, float] | None = None,
     ) -> bool:
         """Add a job, or count why not. `labels` are user, application, account and partition."""
         if size <= 0 or runtime <= 0:
@@ -120,7 +121,7 @@ class JobList:
         user, application, account, partition = (intern(text) or None for text in labels)
         profile = self._profile(runtime)
         job = JobSpec(
-            job_id, submit, size, limit, profile, user, wait, application, account, partition
+            job_id, submit, size, limit, profile, user, wait, application, account, partition, extra
         )
         if self._by_id.get(job_id) == job:
             self.drop("repeats an earlier row")

@@ -4,7 +4,7 @@ import csv
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from math import fsum
+from math import fsum, inf
 
 from noctule.agents.energy.account import Account
 from noctule.agents.energy.hardware import MICRO
@@ -19,6 +19,7 @@ from noctule.model.profiles import Delay
 from noctule.model.record import Record, Table
 from noctule.simulation.assembly import Assembly
 from noctule.simulation.basics import TRIM, WINDOW
+from noctule.simulation.energy_limits import UNCAPPED
 from noctule.simulation.features.energy import RUN_NOISE
 
 _BATSIM_FILES = [f"batsim/out_{name}.csv" for name in ("consumed_energy", "jobs", "schedule")]
@@ -57,7 +58,7 @@ class Figures:
         if self._account.task_joules:
             figures["best_effort_joules"] = self._account.task_joules
         if self._cap:
-            cap = [(time, microwatts / MICRO) for time, microwatts in self._cap]
+            cap = [(time, inf if each == UNCAPPED else each / MICRO) for time, each in self._cap]
             record.tables["power_cap"] = Table(("time", "watts"), list(within(cap, whole)))
             figures |= cap_figures(rows, cap, window)
         if _BATSIM_FILES[0] in record.files and attempts:

@@ -19,8 +19,12 @@ MAX_KNOWN_CAPACITY_STEPS = 10_000
 """The plan is built afresh at each of these."""
 
 
+UNCAPPED = 10**30
+"""Microwatts, before the first step of a table."""
+
+
 def cap_steps(assembly: Assembly, hardware: Hardware) -> Changes:
-    """In microwatts. Before the first step of a table, the cap is one that binds nothing."""
+    """In microwatts."""
     value, flag = assembly.settings[energy.POWER_CAP], energy.POWER_CAP.flag
     full = (hardware.busy[0].of(hardware.all) + hardware.stores) / MICRO
 
@@ -39,7 +43,7 @@ def cap_steps(assembly: Assembly, hardware: Hardware) -> Changes:
             raise InputError(
                 f"{flag}: {error}; or as 80%, or name a table of time,watts."
             ) from None
-    return _from_zero([(time, micro(watts)) for time, watts in steps], _never_binding(hardware))
+    return _from_zero([(time, micro(watts)) for time, watts in steps], UNCAPPED)
 
 
 def check_cap(assembly: Assembly, hardware: Hardware, cap: Changes) -> None:
@@ -90,13 +94,6 @@ def capacity_steps(assembly: Assembly) -> Changes:
 
 def _names_a_file(text: str) -> bool:
     return exists(text) or "/" in text or text.lower().endswith((".csv", ".tsv", ".txt", ".gz"))
-
-
-def _never_binding(hardware: Hardware) -> int:
-    return 2 * hardware.stores + 2 * sum(
-        group.mask.bit_count() * max(group.falling, group.rising, *(x.busy for x in group.levels))
-        for group in hardware.groups
-    )
 
 
 def _typed(flag: str, rows: Any, parse: Callable[[Any], float]) -> list[tuple[float, float]]:

@@ -7,7 +7,7 @@ from math import inf, nextafter
 from noctule.agents.energy.account import Account, Use
 from noctule.agents.energy.budget import Budget
 from noctule.agents.energy.frequency import Rule
-from noctule.agents.energy.hardware import mask_of, nodes_of
+from noctule.agents.energy.hardware import Mask, highest, mask_of, nodes_of
 from noctule.agents.energy.plan import Option, PowerPlan
 from noctule.agents.energy.shares import Belief, Truth
 from noctule.agents.io import own_program
@@ -74,6 +74,8 @@ class Launcher(Agent):
         switches = (hardware.fall_seconds, hardware.rise_seconds) if self._sleeps else ()
         self._cluster, self.plan = cluster, PowerPlan(cluster, self._budget, *switches)
         controls.use_plan(cluster, self.plan)
+        if self._sleeps:
+            cluster._wake_for_tasks = self._wake_for_tasks
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
         if job not in self.paces:
@@ -229,7 +231,26 @@ class Launcher(Agent):
         nodes.claimed &= ~use.mask
         controls.park(cluster, nodes_of(use.mask & ~nodes.idle))
         nodes.announce_idle(use.mask & nodes.idle)
-        if self._budget and self.plan.watts and (rising := use.mask & nodes.rising):
-            awake = nodes.settled_at(rising)
+        self._plan_for(use.mask & nodes.rising)
+
+    def _wake_for_tasks(self, count: int) -> None:
+        """Only with power that neither a job nor a reservation needs."""
+        cluster, nodes, budget = self._cluster, self._nodes, self._budget
+        if not (count and nodes.asleep):
+            return
+        parked = mask_of(controls.parked_nodes(cluster))
+        coming = controls.idle_count(cluster) + (parked & nodes.rising).bit_count()
+        if budget and self.plan.watts:
+            self.plan._advance(now := cluster.now)
+            spare = min(-budget.excess(), self.plan.watts.least(now, now + self.plan.wait))
+            count = min(count, spare // max(budget.waking[0].most, 1))
+        if count > coming and (mask := highest(parked & nodes.asleep, count - coming)):
+            nodes.wake_now(mask)
+            self._plan_for(mask)
+
+    def _plan_for(self, rising: Mask) -> None:
+        """These nodes wake for no attempt, and nothing can take that power from them."""
+        if self._budget and self.plan.watts and rising:
+            awake = self._nodes.settled_at(rising)
             self.plan.watts.add(-inf, awake, -self._budget.rising.of(rising))
-            cluster.call_at(awake, lambda: controls.reopen(cluster))
+            self._cluster.call_at(awake, lambda: controls.reopen(self._cluster))

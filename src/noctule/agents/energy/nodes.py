@@ -91,6 +91,12 @@ class NodeStates:
                 ready = max(ready, end)
         return ready, timers
 
+    def wake_now(self, mask: Mask) -> None:
+        for group in self.hardware.groups:
+            if part := mask & group.mask:
+                self._rise(group, part, end := self._cluster.now + group.rise_seconds)
+                self._cluster.call_at(end, partial(self._wake_up, group, part))
+
     def announce_idle(self, mask: Mask) -> None:
         for listener in self.on_idle:
             listener(mask)

@@ -4,6 +4,7 @@ from math import inf
 
 from noctule.agents.energy.hardware import Mask
 from noctule.agents.energy.nodes import NodeStates
+from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 
@@ -30,7 +31,7 @@ class IdleShutdown(Agent):
         self._watch(self._nodes.idle)
 
     def after_policy(self, cluster: Cluster, decided: bool) -> None:
-        if cluster.now < self._alarm:
+        if cluster.now < self._alarm or not controls.is_settled(cluster):
             return
         nodes, due, later = self._nodes, 0, {}
         spare = nodes.idle & ~nodes.claimed
