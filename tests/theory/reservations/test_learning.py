@@ -55,6 +55,13 @@ def test_mean_loss_over_trials(fit, count, reference):
     assert np.mean(losses) == approx(reference, abs=3 * error + 5e-4)
 
 
+@pytest.mark.parametrize(("count", "mean"), [(10, 0.103), (60, 0.029), (110, 0.017), (510, 0.006)])
+def test_the_published_losses_of_the_discrete_fit(count, mean):
+    trials = stats.truncnorm(-4, 6, 8, 2).rvs((110, count), random_state=4)
+    losses = [makespan_loss(learn(runs, "discrete"), TRUTH, CLOUD, 11.93746) for runs in trials]
+    assert np.mean(losses) == approx(mean, abs=3 * np.std(losses) * np.sqrt(2 / 110) + 5e-4)
+
+
 @pytest.mark.parametrize(
     ("family", "truth"),
     [
