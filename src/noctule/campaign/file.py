@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from noctule.campaign.paths import read_toml
+from noctule.formats.recipe import read_toml
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.simulation.basics import all_settings

@@ -14,10 +14,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from distributed import Client, KilledWorker, as_completed
+from distributed.client import ClosedClientError
 
 from noctule.campaign.executors import Finished
 from noctule.campaign.identity import build
-from noctule.campaign.task import Outcome, Task
+from noctule.campaign.task import Outcome, Task, explain
 from noctule.campaign.worker import Worker
 from noctule.model.errors import InputError, SimulationError
 
@@ -51,6 +52,8 @@ class DaskExecutor:
                     running[following] = its_task
                     completed.add(following)
                 yield task, outcome
+        except ClosedClientError as error:
+            raise _failure(error) from None
         finally:
             for future in running:
                 future.release()
@@ -93,14 +96,18 @@ def _receive(future: Any, task: Task) -> Outcome:
     except KilledWorker:
         return Outcome("crashed", "Several Dask workers in a row died while they held the run.")
     except Exception as error:
-        raise SimulationError(
-            f"Dask failed ({type(error).__name__}: {error}). The finished runs are kept: "
-            "see to the cluster, then give the same command again."
-        ) from None
+        raise _failure(error) from None
     if task.out is not None:
         _write(task.out, files)
     assert isinstance(outcome, Outcome)
     return outcome
+
+
+def _failure(error: Exception) -> SimulationError:
+    return SimulationError(
+        f"Dask failed ({explain(error)}). The finished runs are kept: "
+        "see to the cluster, then give the same command again."
+    )
 
 
 def _perform(task: Task, version: str, *contents: bytes) -> tuple[Outcome, dict[str, bytes]]:

@@ -1,14 +1,12 @@
 """The files that a run's settings name, wherever in their values they stand."""
 
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from os.path import abspath, expanduser, isfile, join
 from pathlib import Path
 from typing import Any
 
-from noctule.formats.files import read_text
-from noctule.formats.recipe import MAX_RECIPE_BYTES
+from noctule.formats.recipe import read_toml
 from noctule.model.errors import InputError
 from noctule.simulation.basics import all_settings
 
@@ -53,17 +51,6 @@ def recipe_table(path: Path) -> dict[str, Any]:
     """A recipe file as a table that means the same from any folder."""
     table: dict[str, Any] = _anchor(read_toml(path), path.parent, False)
     return {"name": path.stem, **table}
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_RECIPE_BYTES)
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        cure = "correct it there"
-        if "overwrite" in str(error) and (key := re.search(r"^ *(workload\.[\w.]+)", text, re.M)):
-            cure = f'write a key of the recipe in quotes, as "{key[1]}"'
-        raise InputError(f"{path}: not valid TOML ({error}); {cure}.") from None
 
 
 def _is_input(text: str | Path) -> bool:
