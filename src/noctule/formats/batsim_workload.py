@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json
 
-from noctule.formats.files import read_text, whole_file
+from noctule.formats.files import read_json_text, whole_file
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
 from noctule.model.workload import JobSpec, Workload
@@ -41,7 +41,7 @@ def read_batsim_workload(path: str | Path, name: str = "w0") -> Workload:
 
 
 def read_document(path: str | Path) -> Document:
-    text = read_text(path)
+    text = read_json_text(path)
     try:
         document = convert(json.decode(text), Document, strict=False)
     except ValidationError as error:
@@ -58,11 +58,12 @@ def read_document(path: str | Path) -> Document:
 
 
 def _place_of(error: DecodeError, text: str) -> str:
-    if not text.strip():
+    if not text or text.isspace():
         return ': it is empty; a Batsim workload holds "nb_res", "jobs" and "profiles".'
     problem, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
     if not byte:
-        return f", line {len(text.splitlines())}: the JSON stops short; close its brackets."
+        line = text.count("\n", 0, -1) + 1
+        return f", line {line}: the JSON stops short; close its brackets."
     data, at = text.encode(), int(byte.rstrip(")"))
     found = data[at : at + 20].decode(errors="ignore").partition("\n")[0].strip()
     line = data.count(b"\n", 0, at) + 1

@@ -1,13 +1,13 @@
 """Batsim's external events: one JSON object on each line, with a `type` and a `timestamp`."""
 
 from collections.abc import Iterable
-from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import DecodeError, Struct, ValidationError, convert, json
 
-from noctule.formats.files import read_text
+from noctule.formats.files import lines_of, read_text
+from noctule.formats.tables import MAX_TABLE_LINES
 from noctule.model.errors import InputError
 from noctule.model.nodeset import NodeSet
 from noctule.protocol.profiles import Amount, explain
@@ -39,7 +39,7 @@ def read_external_events(paths: Iterable[str | Path], hosts: int) -> list[Extern
     events = [
         _event(line, f"{path}, line {number}", hosts)
         for path in paths
-        for number, line in enumerate(StringIO(read_text(path), newline=None), 1)
+        for number, line in enumerate(lines_of(read_text(path), path, MAX_TABLE_LINES), 1)
         if line.strip()
     ]
     events.sort(key=lambda event: (event.time, _ORDER.get(event.kind, 2)))

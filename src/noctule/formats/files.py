@@ -14,6 +14,11 @@ from noctule.model.errors import InputError
 
 MAX_FILE_BYTES = 512 * 2**20
 """The largest input, after decompression: about five million rows of a log."""
+MAX_LINES = 10_000_000
+MAX_LINE_LENGTH = 4 * 2**20
+"""Characters: enough for a job that holds every other one of a million nodes."""
+MAX_JSON_OBJECTS, MAX_JSON_VALUES = 12_000_000, 60_000_000
+MAX_NESTING = 30
 _BLOCK_BYTES = 4 * 2**20
 
 
@@ -35,6 +40,8 @@ def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
         ) from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path.") from None
+    except ValueError:  # a path from another file may hold a NUL
+        raise InputError(f"{str(path)!r}: is no name of a file; check the path.") from None
     return b"".join(blocks)
 
 
@@ -44,7 +51,54 @@ def read_text(path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
         return read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8.") from None
+        raise InputError(
+            f"{path}, line {line}: not UTF-8 text; save the file as UTF-8, or as CSV if it is a "
+            "spreadsheet. Of compressed files, those named .gz are read."
+        ) from None
+
+
+def read_json_text(path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
+    """`read_text` for JSON, in which two characters can take sixty bytes once decoded."""
+    text = read_text(path, limit)
+    for marks, most, what in ("[{", MAX_JSON_OBJECTS, "objects"), (",", MAX_JSON_VALUES, "values"):
+        if len(text) > most and sum(map(text.count, marks)) > most:
+            raise InputError(f"{path}: more than the limit of {most:,} JSON {what}; split it.")
+    return text
+
+
+def is_too_deep(document: object) -> bool:
+    """Whether lists and tables lie more than `MAX_NESTING` within one another."""
+    level = [document]
+    for _ in range(MAX_NESTING + 1):
+        holders = [
+            v.values() if type(v) is dict else v for v in level if isinstance(v, dict | list)
+        ]
+        level = [value for holder in holders for value in holder]
+    return bool(level)
+
+
+def check_lines(text: str, path: str | Path, most: int = MAX_LINES) -> None:
+    """Refuse a text that would be costly to take apart line by line."""
+    if len(text) > most and max(text.count("\n"), text.count("\r")) > most:
+        raise InputError(f"{path}: more than the limit of {most:,} lines; cut it into parts.")
+    start = 0
+    while (end := start + MAX_LINE_LENGTH + 1) <= len(text):
+        after = text.rfind("\n", start, end) + 1 or text.rfind("\r", start, end) + 1
+        if not after:
+            line = max(text.count(mark, 0, start) for mark in "\r\n") + 1
+            raise InputError(
+                f"{path}, line {line}: longer than the limit of {MAX_LINE_LENGTH:,} characters; "
+                "put each row on a line of its own."
+            )
+        start = after
+
+
+def lines_of(text: str, path: str | Path, most: int = MAX_LINES) -> list[str]:
+    """The lines as an editor numbers them: `splitlines` would also cut at a form feed."""
+    check_lines(text, path, most)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.split("\n")
 
 
 def as_text_cell(text: str) -> str:

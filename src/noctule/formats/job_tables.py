@@ -6,6 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 from sys import intern
 
+from noctule.formats.files import MAX_LINES
 from noctule.formats.tables import Columns, InputTable, Row, read_table
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
@@ -38,7 +39,8 @@ def open_table(
             )
         chosen[theirs.strip()] = names[ours]
     others = {name: also for name, also in wanted.items() if name not in chosen.values()}
-    table = read_table(path, dict.fromkeys(chosen, ()), others, headerless=listed, text=text)
+    required = dict.fromkeys(chosen, ())
+    table = read_table(path, required, others, headerless=listed, text=text, max_lines=MAX_LINES)
     table.rename(chosen)
 
     if listed and listed[: len(table.header)] == table.header != listed:

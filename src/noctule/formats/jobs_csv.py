@@ -14,7 +14,7 @@ from pathlib import Path
 from sys import intern
 from typing import Any
 
-from noctule.formats.files import from_text_cell, read_text
+from noctule.formats.files import MAX_LINES, from_text_cell, read_text
 from noctule.formats.tables import Columns, InputTable, Row, read_table
 from noctule.model.errors import InputError
 from noctule.model.job import State
@@ -57,7 +57,7 @@ class ResultFile:
 def read_jobs(path: Path) -> ResultFile:
     """One row per job. `proc_alloc`, as in evalys, is the number of nodes that it held."""
     text = read_text(path)
-    table = read_table(path, _JOB, _JOB_DETAILS, text=text)
+    table = read_table(path, _JOB, _JOB_DETAILS, text=text, max_lines=MAX_LINES)
     names = [*_JOB, *_JOB_DETAILS, "proc_alloc"]
     file = _collect(table, names, ((row, _job(row)) for row in _rows(table)))
     jobs = file.columns
@@ -76,14 +76,14 @@ def read_jobs(path: Path) -> ResultFile:
 def read_attempts(path: Path) -> ResultFile:
     """One row per allocation, those of best-effort tasks included."""
     required, optional = {"job_id": [], **_ALLOCATION}, {**_OUTCOME, "best_effort": []}
-    table = read_table(path, required, optional)
+    table = read_table(path, required, optional, max_lines=MAX_LINES)
     names = [*required, *optional, "proc_alloc"]
     return _collect(table, names, ((row, _attempt(row)) for row in _rows(table)))
 
 
 def read_spans(path: Path) -> ResultFile:
     """The stretches of time that a Gantt chart sets apart, under the column names of attempts."""
-    table = read_table(path, {**_ALLOCATION, "kind": []})
+    table = read_table(path, {**_ALLOCATION, "kind": []}, max_lines=MAX_LINES)
     spans = ((row, (*_allocation(row, endless=True)[:3], row.text("kind"))) for row in _rows(table))
     return _collect(table, [*_ALLOCATION, "kind"], spans)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import DecodeError, Meta, Struct, field, json
 
-from noctule.formats.files import read_text, whole_file
+from noctule.formats.files import read_json_text, whole_file
 from noctule.model.errors import InputError
 from noctule.model.sessions import Session, SessionGraph
 from noctule.model.workload import JobSpec
@@ -45,7 +45,7 @@ def write_sessions(
 def read_sessions(path: Path, jobs: Sequence[JobSpec]) -> SessionGraph:
     """The graph in a file, checked against the jobs that it is to be replayed with."""
     try:
-        sessions = json.decode(read_text(path), type=_File).sessions
+        sessions = json.decode(read_json_text(path), type=_File).sessions
     except (DecodeError, RecursionError) as error:
         raise InputError(
             f"{path}: not a file of sessions ({error}); write one with noctule workload sessions."

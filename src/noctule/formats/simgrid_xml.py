@@ -9,6 +9,7 @@ from xml.parsers import expat
 from noctule.model.errors import InputError
 
 MAX_DEPTH = 60
+MAX_TAGS = 3_000_000
 
 _DECIMAL = ("", "k", "M", "G", "T", "P", "E", "Z", "Y")
 _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei", "Zi", "Yi")
@@ -115,6 +116,8 @@ def parse_xml(text: str, name: str) -> Element:
     body = text.lstrip()  # SimGrid allows blank lines before `<?xml`; XML does not
     if not body:
         raise InputError(f"{name}: it is empty; `noctule platform generate` writes a platform.")
+    if body.count("<") > MAX_TAGS:
+        raise InputError(f"{name}: more than the limit of {MAX_TAGS:,} tags; use <cluster>.")
     skipped = text.count("\n", 0, len(text) - len(body))
     parser = expat.ParserCreate()
     open_elements = [Element("", {}, name)]

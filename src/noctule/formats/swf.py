@@ -17,7 +17,7 @@ from pathlib import Path
 
 from msgspec import DecodeError, json
 
-from noctule.formats.files import read_text
+from noctule.formats.files import lines_of, read_text
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
 from noctule.model.workload import JobSpec, Workload
@@ -54,8 +54,8 @@ def read_swf(path: str | Path, text: str | None = None, states: Collection[str] 
     `text` is the content, if the caller has read it. With `states`, jobs that are recorded as
     ending otherwise are dropped too.
     """
-    lines = (read_text(path) if text is None else text).splitlines()
-    first = next((i for i, line in enumerate(lines) if _ROW.match(line)), None)
+    lines = lines_of(read_text(path) if text is None else text, path)
+    first = next((i for i, line in enumerate(lines) if line and _ROW.match(line)), None)
     if first is None:
         raise InputError(f"{path}: no row of {FIELDS} numbers; is this an SWF log?")
     workload = Workload([], name=Path(str(path).removesuffix(".gz")).stem)
@@ -81,9 +81,9 @@ def read_swf(path: str | Path, text: str | None = None, states: Collection[str] 
 def _read_header(lines: list[str], workload: Workload, path: str | Path) -> None:
     header = {m[1].lower(): m[2] for m in map(_HEADER.match, lines) if m}
     for key in ("maxnodes", "maxprocs"):  # sizes count processors, so those win
-        if (size := re.match(r"\d+", header.get(key, ""))) and int(size[0]):
+        if (size := re.match(r"\d{1,18}", header.get(key, ""))) and int(size[0]):
             workload.nodes = int(size[0])
-    if header.get("unixstarttime", "").isdecimal():
+    if re.fullmatch(r"\d{1,11}", header.get("unixstarttime", "")):
         start = int(header["unixstarttime"])
         workload.start_epoch = start + _utc_offset(header, start)
     titles = 0
@@ -108,7 +108,7 @@ def _restore_names(header: list[str], jobs: list[JobSpec]) -> None:
 
 
 def _utc_offset(header: dict[str, str], start: int) -> float:
-    if re.fullmatch(r"[+-]?\d+", header.get("timezone", "")):
+    if re.fullmatch(r"[+-]?\d{1,5}", header.get("timezone", "")):
         return float(header["timezone"])
     if name := header.get("timezonestring"):
         from datetime import datetime
@@ -132,10 +132,15 @@ def _splitter(row: str) -> Callable[[str], list[str]]:
     if len(row.split()) >= FIELDS and not re.search(r'[";|]|,\s', row):
         return str.split
     separator = next((s for s in ";|\t," if row.count(s) >= FIELDS - 1), " ")
-    return lambda line: [
-        cell.strip() or "-1"
-        for cell in next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True), [])
-    ]
+
+    def split(line: str) -> list[str]:
+        try:
+            [cells] = csv.reader([line.strip()], delimiter=separator, skipinitialspace=True)
+        except csv.Error:
+            return [line]
+        return [cell.strip() or "-1" for cell in cells]
+
+    return split
 
 
 def _read_rows(

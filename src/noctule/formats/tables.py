@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from noctule.formats import cells as spelling
-from noctule.formats.files import from_text_cell, read_text
+from noctule.formats.files import MAX_LINE_LENGTH, check_lines, from_text_cell, read_text
 from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
 
@@ -31,6 +31,11 @@ Columns: TypeAlias = Mapping[str, Sequence[str]]
 
 HEADER_WITHIN = 200
 """Lines in which the header is looked for."""
+MAX_TABLE_LINES = 2_000_000
+MAX_SECONDS = 1e12
+_TOP_LENGTH = 200_000
+"""Characters in which the header is looked for, so that a wide matrix is refused quickly."""
+_LONGEST_VALUE = 100
 _BLANKS = " "
 _SEPARATORS = ("|", "\t", ";", ",", _BLANKS)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -55,6 +60,7 @@ def read_table(
     *,
     headerless: Sequence[str] = (),
     text: str | None = None,
+    max_lines: int = MAX_TABLE_LINES,
 ) -> "InputTable":
     """Open a table, or raise an `InputError` that lists the columns that it lacks.
 
@@ -67,8 +73,10 @@ def read_table(
     """
     text = read_text(path) if text is None else text
     wanted = {**required, **(optional or {})}
-    top = [line[0] for line in islice(_LINE.finditer(text), HEADER_WITHIN)]
-    if not text.strip():
+    check_lines(text, path, max_lines)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+    top = [line[0] for line in islice(_LINE.finditer(text, 0, _TOP_LENGTH), HEADER_WITHIN)]
+    if not text or text.isspace():
         raise InputError(f"{path}: is empty; it needs a header and rows.")
     layout, found = _likeliest_header(top, wanted, required)
     if headerless and not found:
@@ -143,8 +151,7 @@ class InputTable:
         line = skip + 1
         try:
             for cells in reader:
-                first = cells[0].strip() if cells else ""
-                if first[:1].isdigit() or not _is_filler(first, cells, header, separator):
+                if cells and (cells[0][:1].isdigit() or not _is_filler(cells, header, separator)):
                     yield line, cells
                 line = skip + reader.line_num + 1
         except csv.Error as error:
@@ -237,10 +244,20 @@ class Row:
         value = self.number(column)
         if not value.is_integer():
             raise self.error(column, "is not a whole number; write it as 12")
+        if abs(value) >= 1e18:
+            raise self.error(column, "is too large; correct it")
         return int(value)
 
     def duration(self, column: str) -> float:
         """Seconds. A bare number, which may be negative, is in the header's unit or in seconds."""
+        seconds = self._seconds(column)
+        if not abs(seconds) < MAX_SECONDS:
+            raise self.error(
+                column, "is past the limit of 1e12 s; if it counts milliseconds, head it with (ms)"
+            )
+        return seconds
+
+    def _seconds(self, column: str) -> float:
         text = self.text(column)
         value = self._number(column, text)
         if value is not None:
@@ -260,7 +277,7 @@ class Row:
 
     def date(self, column: str) -> float:
         """Seconds since 1970 on the writer's own clock, or in UTC if the date has an offset."""
-        text = self.text(column)
+        text = self._short(column, self.text(column))
         day_first = self.table._day_first if spelling.needs_order(text) else True
         if day_first is None:
             raise self.error(
@@ -271,10 +288,15 @@ class Row:
         except ValueError:
             raise self.error(column, "is not a date; write it as 2024-01-31 13:00:00") from None
 
+    def _short(self, column: str, text: str) -> str:
+        if len(text) > _LONGEST_VALUE:
+            raise self.error(column, "is too long for a number or a date; correct it")
+        return text
+
     def _number(self, column: str, text: str) -> float | None:
         if text.isdecimal() and len(text) < 19:
             return float(text)
-        if spelling.reads_two_ways(text):
+        if spelling.reads_two_ways(self._short(column, text)):
             mark = self.table._decimal_mark(column, text[-4])
             if mark is None:
                 whole, part = text[:-4], text[-3:]
@@ -318,10 +340,11 @@ def _split(line: str, separator: str) -> _Layout:
     return _Layout(separator, quoted, [cell.strip() for cell in cells], 0)
 
 
-def _is_filler(first: str, cells: list[str], header: list[str], separator: str) -> bool:
+def _is_filler(cells: list[str], header: list[str], separator: str) -> bool:
+    first = cells[0].strip()
     if first.startswith("#") and (len(cells) != len(header) or len(cells) == 1 or separator == " "):
         return True
-    if first.lstrip("\ufeff") == header[0] and [cell.strip() for cell in cells[1:]] == header[1:]:
+    if [first.lstrip("\ufeff")] == header[:1] and list(map(str.strip, cells[1:])) == header[1:]:
         return True
     return not first[:1].isalnum() and _RULE.fullmatch("".join(cells)) is not None
 

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from noctule.formats.files import read_text
+from noctule.formats.files import read_json_text
 from noctule.formats.tables import read_table
 from noctule.model.errors import InputError
 
@@ -58,7 +58,7 @@ class _Instance(msgspec.Struct):
 def read_workflow(path: str | Path) -> TaskGraph:
     """Read any version of WfFormat. A task takes its number of cores, rounded up, as processors."""
     try:
-        workflow = msgspec.json.decode(read_text(path), type=_Instance).workflow
+        workflow = msgspec.json.decode(read_json_text(path), type=_Instance).workflow
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path}: not a WfCommons workflow ({error}); check the file.") from None
     if workflow.specification:

@@ -19,7 +19,7 @@ _SECONDS = {
     for name in names.split()
 }
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
-_TERM = rf"({_NUMBER})\s*([a-z]+)\s*"
+_TERM = rf"((?>{_NUMBER}))\s*([a-z]+)\s*"
 _CLOCK = r"(?:(\d+)-)?(\d+):([0-5]?\d):([0-5]?\d(?:\.\d+)?)"
 _BYTES = rf"({_NUMBER})\s*(?:([kmgtpe])(i?))?(b?)(ps|/s)?"
 
