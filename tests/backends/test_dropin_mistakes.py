@@ -202,3 +202,16 @@ def test_the_execution_context_is_batsims(real_batsim, capsys, monkeypatch):
     assert main(flags) == 0
     theirs = subprocess.run([real_batsim, *flags], capture_output=True, check=True).stdout
     assert json.loads(capsys.readouterr().out) == json.loads(theirs)
+
+
+def test_what_batsim_aborts_on_for_no_good_reason_runs(files):
+    def profile(name, **fields):
+        return "REGISTER_PROFILE", {"workload_name": "w0", "profile_name": name, "profile": fields}
+
+    decisions = [
+        profile("nothing", type="delay", delay=0),
+        profile("twice", type="composed", seq=["nothing", "delay"], repeat=2),
+        *(register("flow0", "twice"), execute("flow0", "9"), FIRST, SECOND, FINISHED),
+    ]
+    assert talk([*files, DYNAMIC], script(decisions, [THIRD]), "out").status == 0
+    assert jobs_of("out")["w0!flow0"]["execution_time"] == "10.000000"
