@@ -69,6 +69,12 @@ class Pool:
             else:
                 bounds[i:i] = low, high
 
+    def remove(self, nodes: Bounds) -> None:
+        """Take out nodes of which all are here."""
+        before = self.count
+        self.add(nodes)  # either way, their edges cancel those that they meet
+        self.count = 2 * before - self.count
+
     def take(self, nodes: NodeSet) -> NodeSet:
         """Remove those of the nodes that are here, and return them."""
         bounds = self._bounds
