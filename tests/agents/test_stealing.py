@@ -149,3 +149,27 @@ def test_real_batsim_gives_the_same_attempts(real_batsim, variant, rule):
 
 def test_the_drop_in_simulator_gives_the_same_attempts():
     same_attempts_on("noctule-batsim", "211", "young-daly")
+
+
+FEATURES = {
+    "feedback": {"feedback": 60},
+    "predictor": {"predictor": "easy++", "policy": "easy"},
+    "requests": {"requests": "speculative", "speculative_backfilling": True},
+    "harvesting": {"harvest": 2, "pfs_bandwidth": "1GBps"},
+    "a policy that kills": {"policy": "impatient.py", "patience": 300},
+}
+
+
+@pytest.mark.parametrize("saving", [{}, {"checkpoint": "none"}], ids=["saving", "not saving"])
+@pytest.mark.parametrize("feature", FEATURES)
+def test_with_other_features_every_second_of_work_is_kept_once(feature, saving, root, monkeypatch):
+    monkeypatch.chdir(root / "schedulers")
+    load = random_workload(4, jobs=40)
+    settings = SETTINGS | RANDOM | FEATURES[feature] | saving
+    summary = simulate(load, stealing=111, validate=True, **settings).summary
+    seconds = {k: v * 8 * summary["makespan"] for k, v in summary.items() if k.endswith("_share")}
+    work = sum(job.size * min(job.runtime, job.walltime) for job in load.jobs)
+    assert seconds["useful_share"] == approx(work, abs=0.1)
+    lost = sum(time for share, time in seconds.items() if "loss" in share)
+    assert summary["lost_node_seconds"] == approx(lost)
+    assert ("other_loss_share" in summary) == (feature in ("requests", "a policy that kills"))
