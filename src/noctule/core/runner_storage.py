@@ -1,10 +1,10 @@
 """The transfers that are pending at the PFS, and the rates that a strategy gives them."""
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Callable, Sequence
 from math import inf
 from operator import attrgetter
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from noctule.model.phases import Transfer
 from noctule.model.record import Table
@@ -125,6 +125,64 @@ class Channel(Generic[Owner]):
         self.stale = False
 
 
+class FairChannel(Channel[Owner]):
+    """`fair_share` at a cost that does not grow with the number of transfers.
+
+    It slows them all by one factor, so one clock can count the seconds alone that each has moved.
+    A flow's `due` is on that clock, and its `volume` and `progress` stay as they were posted.
+    """
+
+    def __init__(self, bandwidth: float) -> None:
+        super().__init__(bandwidth, fair_share)
+        self._ends: list[tuple[float, int, Flow[Owner]]] = []
+        self._demand = self._moved = 0.0  # `_moved` was on the clock at the time `_clock`
+        self._pace = 1.0
+
+    def post(self, flow: Flow[Owner], now: float) -> None:
+        if not self._ends:  # a fresh start, so that rounding does not add up
+            self._clock, self._demand, self._moved = now, 0.0, 0.0
+        flow.due = self._moved + (now - self._clock) * self._pace + flow.volume / flow.cap
+        self._demand += flow.cap
+        insort(self._ends, (flow.due, flow.index, flow))
+        Channel.post(self, flow, now)
+
+    def withdraw(self, flow: Flow[Owner], now: float) -> None:
+        del self._ends[bisect_left(self._ends, (flow.due, flow.index))]
+        self.pending.remove(flow)
+        self._demand -= flow.cap
+        if self.on_change:
+            self.on_change(flow, now, None)
+        self.stale = True
+
+    def advance(self, now: float) -> None:
+        pass
+
+    def progress_of(self, flow: Flow[Owner], now: float) -> float:
+        left = flow.due - self._moved - (now - self._clock) * self._pace
+        return flow.progress + max(flow.volume / flow.cap - left, 0.0)
+
+    def ending_by(self, time: float) -> list[Flow[Owner]]:
+        self.stale = True
+        ending = []
+        for due, _, flow in self._ends:
+            if self._clock + (due - self._moved) / self._pace > time:
+                break
+            ending.append(flow)
+        return ending if len(ending) == 1 else sorted(ending, key=_INDEX)
+
+    def share(self, now: float, horizon: float) -> None:
+        self._moved += (now - self._clock) * self._pace
+        self._clock, self.stale = now, False
+        bandwidth, demand = self.bandwidth, self._demand
+        self._pace = pace = bandwidth / demand if demand > bandwidth else 1.0
+        self.due = now + (self._ends[0][0] - self._moved) / pace if self._ends else inf
+        if on_change := self.on_change:  # which may unset itself
+            for flow, rate in zip(self.pending, fair_share(self.pending, bandwidth), strict=True):
+                if rate != flow.rate:
+                    on_change(flow, now, rate)
+                    flow.rate = rate
+
+
 class BufferedChannel(Channel[Owner]):
     """A channel whose writes go through a burst buffer (Aupy, Beaumont and Eyraud-Dubois 2018).
 
@@ -194,9 +252,9 @@ class FileSystem(Generic[Owner]):
         self.writes: Channel[Owner] = (
             BufferedChannel(total, strategy, storage.buffer, trace_rows)
             if storage.buffer
-            else Channel(total, strategy)
+            else _channel(total, strategy)
         )
-        self.reads = Channel(storage.read.total, strategy) if storage.duplex else self.writes
+        self.reads = _channel(storage.read.total, strategy) if storage.duplex else self.writes
         self.channels = (self.writes, self.reads) if storage.duplex else (self.writes,)
 
     def post(self, flow: Flow[Owner], transfer: Transfer, now: float) -> Channel[Owner]:
@@ -211,6 +269,10 @@ class FileSystem(Generic[Owner]):
         flow.volume = transfer.volume / unit
         channel.post(flow, now)
         return channel
+
+
+def _channel(bandwidth: float, strategy: Strategy) -> Channel[Any]:
+    return FairChannel(bandwidth) if strategy is fair_share else Channel(bandwidth, strategy)
 
 
 _INDEX = attrgetter("index")
