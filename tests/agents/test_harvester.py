@@ -96,6 +96,10 @@ def test_tasks_take_the_highest_nodes_of_any_pool():
         "0",
     ]
     assert (pool.count, len(pool.nodes)) == (0, 0)
+    pool.add((0, 10))
+    pool.remove((0, 1, 3, 5, 9, 10))
+    pool.remove((1, 3))
+    assert (pool.count, str(pool.nodes)) == (4, "5-8")
 
 
 class IdleTime(Agent):

@@ -85,7 +85,10 @@ class HarvestAccounts:
         record.tables["harvest"] = Table(COLUMNS, [*self._rows])
 
     def _inside(self, attempt: Attempt) -> float:
-        seconds = min(attempt.end, self._last) - max(attempt.start, self._first)
+        start, end = attempt.start, attempt.end
+        if start < self._first or end > self._last:
+            start, end = max(start, self._first), min(end, self._last)
+        seconds = end - start
         return attempt.job.size * seconds if seconds > 0 else 0.0
 
 

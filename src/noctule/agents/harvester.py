@@ -69,7 +69,7 @@ class Harvester(Agent):
         self.reads_plan = loop.controller.reads_plan and loop.horizon > 0
         self._bag, self._loop, self._sensor, self._accounts = bag, loop, sensor, accounts
         self._random, self._trace, self._spares_tasks = Random(seed).random, trace, spares_tasks
-        self._whole = Carry()
+        self._whole, self._write = Carry(), Transfer(bag.volume)
         self._returned: deque[JobSpec] = deque()
         self._drawn = self._waiting = self._done = 0
         self._reference = self._next_period = self._due = 0.0
@@ -170,11 +170,13 @@ class Harvester(Agent):
         _, mean, volume, jitter = self._bag
         if self._returned:
             spec = self._returned.popleft()
+            seconds = spec.runtime or 0.0
         else:
             self._drawn += 1
-            profile = Busy(mean * (1 + jitter * (2 * self._random() - 1)))
-            spec = JobSpec(f"task-{self._drawn}", 0.0, 1, inf, profile, workload="harvest")
-        phases: tuple[Phase, ...] = (Work(spec.runtime or 0.0), Transfer(volume))
+            seconds = mean * (1 + jitter * (2 * self._random() - 1))
+            spec = JobSpec(f"task-{self._drawn}", 0.0, 1, inf, Busy(seconds))
+            spec.workload = "harvest"  # a keyword would double the cost of that call
+        phases: tuple[Phase, ...] = (Work(seconds), self._write)
         if not (record := len(cluster.record.tasks) < self._trace) and self._trace_end is None:
             self._trace_end = cluster.now
         self._waiting -= 1

@@ -1,8 +1,10 @@
 """An administrator's measures of a file server: tasks submitted, and the load that they caused."""
 
 from collections import Counter
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from noctule.formats.io_tables import bytes_in, time_in
@@ -27,8 +29,8 @@ class Measures(NamedTuple):
     tasks: list[float]
     loads: list[float]
     sizes: list[float] | None
-    times: list[float] | None
-    left_out: Counter[str]
+    times: list[float] | None = None
+    left_out: Mapping[str, int] = MappingProxyType({})
 
 
 def read_load_measures(path: str | Path) -> Measures:

@@ -1,6 +1,5 @@
 """`advise_controller`: identify the plant, tune a controller for it, and predict its response."""
 
-from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -186,7 +185,7 @@ def _step_runs(
     source = (
         f"{len(steps)} step runs on {nodes:,} nodes and a server of {bandwidth / 1e6:,.6g} MB/s"
     )
-    found = Measures([u for u, _ in steps], loads, [f for _, f in steps], None, Counter())
+    found = Measures([u for u, _ in steps], loads, [f for _, f in steps])
     return source, found, nodes
 
 
