@@ -18,8 +18,9 @@ SPANS = [
 
 def test_shares_by_hand():
     figures = node_time(ATTEMPTS, SPANS, 4, (0, 100))
-    assert [400 * figures[share] for share in SHARES] == approx([70, 10, 10, 30, 30, 170, 80])
-    assert figures["lost_node_seconds"] == 60
+    assert [400 * figures[share] for share in SHARES] == approx([60, 10, 10, 30, 30, 170, 80])
+    assert 400 * figures["other_loss_share"] == approx(10), "b lost its work to neither"
+    assert figures["lost_node_seconds"] == 70
 
 
 def test_a_window_cuts_every_span():

@@ -5,6 +5,7 @@ from pytest import approx
 
 from noctule import Agent, Busy, JobSpec, Workload, simulate
 from noctule.analysis import load_results
+from tests.tools import J, run
 
 
 def workload(nodes, *rows):
@@ -68,3 +69,13 @@ def test_a_run_in_which_nothing_ran_has_no_values():
     run = simulate(workload(2, (0, 3, 5, 5), (4, 3, 5, 5)))
     keys = "makespan", "utilization", "utilization_variance", "mean_wait", "mean_bounded_slowdown"
     assert figures(run, *keys) == [None] * 5
+
+
+def test_a_job_that_restarts_from_a_checkpoint_is_not_judged_by_its_last_attempt(tmp_path):
+    """Nine checkpoints of 1 s, a failure at 1,000 s, a recovery, then the last 100 s of work."""
+    (trace := tmp_path / "failures.csv").write_text("time,node,downtime\n1000,0,0\n")
+    result = run(1, J(1, 1000, 2000), failures=trace, checkpoint=100, checkpoint_cost=1)
+    assert list(result.attempts["finish_time"]) == [1000, 1101]
+    stored = load_results(result.save(tmp_path / "run")).measure()
+    for figures in (result.summary, stored):
+        assert figures["mean_bounded_slowdown"] == 1101 / 1000

@@ -135,8 +135,7 @@ class Checkpoints(Agent):
         if self._shortened:
             cluster.record.warnings.append(
                 f"Jobs that restarted from a checkpoint: {self._shortened:,}. Their waits run to "
-                "their last attempt, and the slowdowns and area weights use its length. Compare "
-                "such runs by their responses and their shares of node time."
+                "their last attempt, so compare such runs by their responses."
             )
 
     # The program

@@ -81,11 +81,6 @@ class RequestAccounts(Agent):
                 "request strategy: they have no application or user, or too few of its runs had "
                 "ended."
             )
-        if any(a.useful for job in self._requests.informed for a in job.attempts[:-1]):
-            record.warnings.append(
-                "The slowdowns and the area weights use a job's last attempt, which a checkpoint "
-                "shortens. Compare request strategies by their mean stretch."
-            )
 
 
 def _spans_of(jobs: Sequence[Job], spans: Sequence[Span]) -> Iterator[tuple[Job, Span]]:

@@ -9,7 +9,7 @@ beside the area-weighted response (Goponenko et al. 2022) and the utilization.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from math import floor, inf, log10
 from operator import mul, sub
@@ -37,8 +37,7 @@ def responses(jobs: JobTable, *, window: Window | None = None) -> list[float]:
 def slowdowns(jobs: JobTable, *, window: Window | None = None) -> list[float]:
     """(C - r) / p for each job that took any time."""
     ran = schedule_of(jobs, window)
-    rows = zip(ran.submit, ran.start, ran.end, strict=True)
-    return [(end - submit) / (end - start) for submit, start, end in rows if end > start]
+    return [f / p for f, p in zip(responses(ran), runtimes(ran), strict=True) if p > 0]
 
 
 def bounded_slowdowns(
@@ -46,7 +45,7 @@ def bounded_slowdowns(
 ) -> list[float]:
     """max(1, (C - r) / max(p, tau)) for each job."""
     ran = schedule_of(jobs, window)
-    return bounded(responses(ran), map(sub, ran.end, ran.start), tau)
+    return bounded(responses(ran), runtimes(ran), tau)
 
 
 def mean_wait(jobs: JobTable, *, window: Window | None = None) -> float | None:
@@ -146,8 +145,17 @@ def bounded(responses: Iterable[float], runtimes: Iterable[float], tau: float) -
     return [s if (s := f / (p if p > tau else tau)) > 1.0 else 1.0 for f, p in rows]
 
 
+def runtimes(ran: Schedule) -> Iterator[float]:
+    """p for each job. One that restarted from a checkpoint counts with all the work that it kept.
+
+    Its last attempt alone may be seconds long, which would make any response a huge slowdown.
+    """
+    lengths = map(sub, ran.end, ran.start)
+    return lengths if ran.useful is None else map(max, lengths, ran.useful)
+
+
 def areas(ran: Schedule) -> list[float]:
-    return list(map(mul, ran.size, map(sub, ran.end, ran.start)))
+    return list(map(mul, ran.size, runtimes(ran)))
 
 
 def mean(values: Sequence[float]) -> float | None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from operator import sub
+from itertools import islice
 from typing import Any
 
 from noctule.metrics import jobs as per_job
@@ -35,9 +35,12 @@ def summarize(
             if (kept := attempt.useful) is None:
                 kept = attempt.end - attempt.start if attempt.state is succeeded else 0.0
             useful.append(kept)
-    jobs = attempts = Schedule(submits, starts, ends, sizes, useful)
+    attempts = Schedule(submits, starts, ends, sizes, useful)
+    jobs = attempts._replace(useful=None)
     if any(len(job.attempts) > 1 for job in unusual):
-        jobs = attempts.where([a is job.attempts[-1] for job in record.jobs for a in job.attempts])
+        ran, each = [job.attempts for job in record.jobs if job.attempts], iter(useful)
+        jobs = attempts.where([attempt is own[-1] for own in ran for attempt in own])
+        jobs = jobs._replace(useful=[sum(islice(each, len(own))) for own in ran])
     return summarize_schedules(
         jobs,
         attempts,
@@ -68,7 +71,7 @@ def summarize_schedules(
     chosen = schedule_of(jobs, window)
     spread = utilization_spread(attempts, nodes, window=measured)  # first: its memory is reused
     waits, responses = sorted(per_job.waits(chosen)), per_job.responses(chosen)
-    slowdowns = per_job.bounded(responses, map(sub, chosen.end, chosen.start), tau)
+    slowdowns = per_job.bounded(responses, per_job.runtimes(chosen), tau)
     areas = per_job.areas(chosen)
     figures = {
         "jobs": len(submissions),
