@@ -1,0 +1,169 @@
+"""Features drawn at random work together, or are refused by name before the run."""
+
+import random
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
+
+import pandas as pd
+import pytest
+
+from noctule import Agent, Busy, InputError, JobSpec, NodeSet, Workload, simulate
+from noctule.agents.stealing import VARIANTS
+from noctule.cli.app import build_app
+from noctule.policies import POLICIES
+from noctule.policies.orders import ORDERS
+from noctule.theory.io.strategies import STRATEGIES
+
+NODES, JOBS = 8, 16
+SEEDS = range(60)
+ENERGIES = [f"{state}_joules" for state in ("busy", "idle", "switching", "off")]
+SHARES = [
+    [f"harvest_{use}_share" for use in ("normal", "useful", "killed", "idle")],
+    [f"{use}_share" for use in ("useful", "checkpoint", "recovery", "idle", "down")]
+    + [f"{cause}_loss_share" for cause in ("failure", "stealing", "other")],
+]
+
+
+def draw_workload(draw):
+    jobs, now = [], 0.0
+    for number in range(JOBS):
+        now += draw.choice([0, 100 * draw.randint(0, 15)])
+        seconds = 100.0 * draw.randint(1, 12)
+        limit = seconds * draw.choice([0.9, 1, 2, 2, 4])
+        size = min(draw.randint(1, NODES), draw.randint(1, NODES))
+        job = JobSpec(str(number), now, size, limit, Busy(seconds), recorded_wait=0.0)
+        jobs.append(replace(job, user=draw.choice("abc"), application=draw.choice("xy")))
+    return Workload(jobs, NODES)
+
+
+def draw_settings(draw):
+    """Each family of settings is on in about half of the runs."""
+    pick = draw.choice
+
+    def maybe(chance=0.5, **settings):
+        return settings if draw.random() < chance else {}
+
+    settings = {"policy": pick(list(POLICIES)), "seed": draw.randrange(100)}
+    settings |= maybe(order=pick(list(ORDERS)))
+    settings |= maybe(0.2, predictor=pick(["perfect", "easy++"]))
+    settings |= maybe(0.2, placement="compact")
+    settings |= maybe(feedback=pick([0, "10m"]))
+    settings |= maybe(
+        requests=pick(["longest", "neuro", "speculative"]), **maybe(speculative_backfilling=True)
+    )
+    settings |= maybe(io=pick(list(STRATEGIES)), io_pressure=0.3, io_every=400)
+    settings |= maybe(failures=pick(["exponential:4h", "weibull:4h:0.7"]), downtime=pick([0, 200]))
+    cost = {"checkpoint_volume": 1e9} if "io" in settings else {"checkpoint_cost": 20}
+    if "failures" in settings:
+        settings |= maybe(0.7, checkpoint=pick([300, "young-daly", "next"]), **cost)
+        if settings["policy"] == "conservative":
+            settings |= maybe(stealing=pick(list(VARIANTS)))
+    else:
+        settings |= maybe(0.2, checkpoint=300, **cost)
+    settings |= maybe(shutdown=True, **maybe(shutdown_after=60))
+    settings |= maybe(power_cap=pick(["75%", "90%"]))
+    settings |= maybe(0.3, dvfs=pick(["least-energy", "fixed:0.8"]))
+    settings |= maybe(
+        harvest=pick(["pi", "fill", 3]),
+        harvest_task=200,
+        harvest_period=200,
+        harvest_write=pick([0, 1e9]),
+    )
+    return settings
+
+
+class Tally(Agent):
+    def on_begin(self, cluster):
+        self.begun, self.finished = True, Counter()
+
+    def on_finish(self, cluster, job):
+        self.finished[job.id] += 1
+
+
+@pytest.fixture(scope="module")
+def platform(tmp_path_factory):
+    return write_platform(tmp_path_factory.mktemp("combinations"))
+
+
+def write_platform(folder):
+    path = folder / "platform.xml"
+    arguments = ["platform", "generate", "--nodes", str(NODES), "--energy", "--out", str(path)]
+    arguments += ["--node-bandwidth", "100MBps", "--pfs-bandwidth", "200MBps"]
+    build_app(arguments)(arguments, standalone_mode=False)
+    return path
+
+
+def run_drawn(seed, platform, **more):
+    """The run, or None if it was refused."""
+    draw = random.Random(seed)
+    workload, settings, tally = draw_workload(draw), draw_settings(draw), Tally()
+    print(seed, settings)
+    try:
+        run = simulate(workload, platform=platform, agents=[tally], **settings, **more)
+    except InputError as error:
+        assert not hasattr(tally, "begun"), f"refused during the run: {error}"
+        named = {flag[2:].replace("-", "_") for flag in re.findall(r"--[\w-]+", str(error))}
+        assert named & settings.keys(), f"names no setting: {error}"
+        return None
+    assert tally.finished == dict.fromkeys(map(str, range(JOBS)), 1)
+    if not settings.keys() & {"io", "dvfs", "power_cap"}:  # these stretch a job's work
+        done = run.jobs[run.jobs["success"] == 1]
+        needed = [workload.jobs[int(job)].runtime for job in done["job_id"]]
+        assert list(done["useful_time"]) == pytest.approx(needed), "work is kept exactly once"
+    return run
+
+
+def check(seed, platform):
+    if (run := run_drawn(seed, platform, validate=True)) is None:
+        return False
+    summary, attempts = run.summary, run.attempts
+    assert summary["jobs"] == len(run.jobs) == JOBS
+    assert not run.jobs["final_state"].isin(["WAITING", "RUNNING", "STOPPED"]).any()
+
+    held = [[] for _ in range(NODES)]
+    for row in attempts.itertuples():
+        assert 0 <= row.useful_time <= row.finish_time - row.starting_time + 1e-6
+        for node in NodeSet(row.allocated_resources):
+            held[node].append((row.starting_time, row.finish_time, row.best_effort))
+    busy = sum(end - start for spans in held for start, end, task in spans if not task)
+    if summary["makespan"]:
+        assert busy == pytest.approx(summary["utilization"] * NODES * summary["makespan"])
+    for span in run._record.spans:
+        if span.kind in ("down", "asleep") and span.start < span.end:
+            for node in span.nodes:
+                overlap = [(s, e) for s, e, _ in held[node] if s < span.end and span.start < e]
+                assert not [(s, e) for s, e in overlap if s < e], span
+    for spans in held:
+        assert all(a[1] <= b[0] + 1e-9 for a, b in pairwise(sorted(spans)))
+
+    for family in SHARES:
+        if family[0] in summary:
+            assert sum(summary.get(key, 0) for key in family) == pytest.approx(1)
+    assert sum(summary[key] for key in ENERGIES) == pytest.approx(summary["energy_joules"])
+
+    assert not summary.get("cap_violations")
+
+    again = run_drawn(seed, platform)
+    assert again.summary == summary
+    pd.testing.assert_frame_equal(again.attempts, attempts)
+    return True
+
+
+def test_random_combinations(platform):
+    ran = [seed for seed in SEEDS if check(seed, platform)]
+    assert len(ran) > len(SEEDS) / 2
+
+
+def check_backend(seed, platform, program):
+    if (embedded := run_drawn(seed, platform)) is None:
+        return False
+    launched = run_drawn(seed, platform, backend="batsim", batsim=program)
+    pd.testing.assert_frame_equal(launched.attempts, embedded.attempts, rtol=0, atol=1e-3)
+    return True
+
+
+def test_random_combinations_give_the_same_attempts_on_real_batsim(platform, real_batsim):
+    ran = [seed for seed in range(20) if check_backend(seed, platform, real_batsim)]
+    assert len(ran) > 10
