@@ -19,7 +19,7 @@ def drop_last_line(path):
 
 @pytest.mark.parametrize(
     ("file", "words"),
-    [("jobs.csv", "jobs.csv, line 5: ends after 4 jobs"), ("summary.json", "not whole JSON")],
+    [("jobs.csv", "jobs.csv, line 5: ends after 4 jobs"), ("summary.json", "is damaged")],
 )
 def test_a_folder_that_lost_a_line_is_refused(runs, tmp_path, file, words):
     drop_last_line(runs["easy"].save(tmp_path / "run") / file)

@@ -107,12 +107,12 @@ TABLES = [
     Reader(
         "cap.csv",
         lambda path: energy_tables.read_cap(path, 5000, None),
-        "time,watts\n0,2000\n100.5,1500.25\n",
+        "time,watts\n0,9000\n100.5,4500.25\n",
     ),
     Reader(
         "capacity.csv",
         lambda path: energy_tables.read_capacity(path, 8, None),
-        "time,nodes\n0,8\n100.5,4\n",
+        "time,nodes\n0,2\n100.5,4\n",
     ),
     Reader(
         "frequencies.csv",

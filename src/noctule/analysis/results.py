@@ -1,6 +1,5 @@
 """A finished run as DataFrames, whether it is one of ours or a `jobs.csv` from Batsim."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -16,8 +15,10 @@ from typing import Any, Protocol, TypeAlias
 import pandas as pd
 
 from noctule.formats import jobs_csv
-from noctule.formats.files import from_text_cell, read_bytes, read_text
+from noctule.formats.files import from_text_cell, read_bytes
+from noctule.formats.run_documents import read_manifest, read_summary
 from noctule.metrics.jobs import TAU
+from noctule.metrics.labels import METRICS
 from noctule.metrics.schedule import Schedule, Window, chosen_window, schedule_of
 from noctule.metrics.summary import summarize_schedules
 from noctule.model.errors import InputError
@@ -69,6 +70,8 @@ class Results:
         if name not in self._tables:
             return None
         try:
+            if not self._tables[name].endswith((b"\n", b"\r")):
+                raise ValueError("it is cut short")
             frame = pd.read_csv(
                 BytesIO(self._tables[name]),
                 dtype=dict.fromkeys(_TEXT, str),
@@ -211,7 +214,7 @@ def _load_file(path: Path, nodes: int | None, allow_overlap: bool) -> Results:
             f"The file does not state the size of the machine. Its highest node id gives {size:,} "
             "nodes; if there were more, the utilization is too high: give --nodes."
         )
-    if "attempts" in jobs and (pd.to_numeric(jobs["attempts"], errors="coerce") > 1).any():
+    if (_attempts_of(jobs) > 1).any():
         raise InputError(
             f"{path}: has only the last attempt of each job, so the utilization would be wrong; "
             "give the run's whole folder."
@@ -224,10 +227,8 @@ def _load_file(path: Path, nodes: int | None, allow_overlap: bool) -> Results:
 
 
 def _load_folder(folder: Path, allow_overlap: bool) -> Results:
-    summary, manifest = _read_json(folder / "summary.json"), _read_json(folder / "manifest.json")
-    nodes = summary.get("nodes")
-    if not isinstance(nodes, int):
-        raise InputError(f"{folder / 'summary.json'}: has no `nodes`; run the simulation again.")
+    manifest, summary = read_manifest(folder), read_summary(folder, METRICS)
+    nodes = summary["nodes"]
     file = jobs_csv.read_jobs(folder / "jobs.csv")
     if len(file.lines) != summary.get("jobs"):
         raise InputError(
@@ -239,7 +240,7 @@ def _load_folder(folder: Path, allow_overlap: bool) -> Results:
     if (folder / "attempts.csv").exists():
         file = jobs_csv.read_attempts(folder / "attempts.csv")
         attempts = _with_their_jobs(file, jobs)
-    elif "attempts" in jobs and (jobs["attempts"] > 1).any():
+    elif (_attempts_of(jobs) > 1).any():
         raise InputError(f"{folder}: attempts.csv is missing; copy the whole folder again.")
     else:
         attempts = _single_attempts(jobs)
@@ -255,6 +256,8 @@ def _load_folder(folder: Path, allow_overlap: bool) -> Results:
 
 
 def _jobs_file_in(folder: Path) -> Path:
+    if folder.suffix == ".partial":
+        raise InputError(f"{folder}: is the unfinished folder of a run that was killed; delete it.")
     files = sorted([*folder.glob("*jobs.csv"), *folder.glob("*jobs.csv.gz")])
     if len(files) == 1:
         return files[0]
@@ -264,18 +267,6 @@ def _jobs_file_in(folder: Path) -> Path:
     raise InputError(
         f"{folder}: holds no jobs.csv; give the folder of one run, or Batsim's jobs.csv."
     )
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}: not whole JSON ({error.msg}); copy the folder again."
-        ) from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: is not what `noctule run` writes; run the simulation again.")
-    return content
 
 
 def _overlap(file: jobs_csv.ResultFile, allowed: bool) -> list[str]:
@@ -311,6 +302,10 @@ def _with_durations(frame: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _attempts_of(jobs: pd.DataFrame) -> "pd.Series[float]":
+    return pd.to_numeric(jobs.get("attempts", pd.Series()), errors="coerce").astype(float)
+
+
 def _single_attempts(jobs: pd.DataFrame) -> pd.DataFrame:
     return jobs[jobs["starting_time"].notna()].assign(attempt=1, reason="", best_effort=False)
 
@@ -320,10 +315,10 @@ def _with_their_jobs(file: jobs_csv.ResultFile, jobs: pd.DataFrame) -> pd.DataFr
     owners = jobs[[*key, "user", "submission_time"]].drop_duplicates(key)
     attempts = _frame(file).astype({"best_effort": bool}).merge(owners, on=key, how="left")
     found = (~attempts["best_effort"]).sum()
-    if "attempts" in jobs and found != (expected := int(jobs["attempts"].sum())):
+    if "attempts" in jobs and found != (expected := _attempts_of(jobs).sum()):
         raise InputError(
             f"{file.path}, line {max(file.lines, default=1)}: ends after {found} attempts of "
-            f"jobs, but jobs.csv counts {expected}; copy the folder again."
+            f"jobs, but jobs.csv counts {expected:.0f}; copy the folder again."
         )
     return attempts.fillna({"user": "", "submission_time": attempts["starting_time"]})
 

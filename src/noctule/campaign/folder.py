@@ -117,7 +117,7 @@ def read_index(path: Path) -> Index:
         if json.decode(content, type=_Versioned).format > FORMAT:
             raise InputError(f"{path}: was written by a later Noctule; upgrade to open it.")
         return json.decode(content, type=Index)
-    except DecodeError as error:
+    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(
             f"{path / INDEX}: is not a campaign's list of runs ({error}); choose another folder, "
             "or delete the file if it is damaged."
@@ -131,7 +131,7 @@ class _Versioned(Struct):
 def read_outcome(path: Path, name: str) -> Outcome:
     try:
         return json.decode((path / "runs" / f"{name}.json").read_bytes(), type=Outcome)
-    except (OSError, DecodeError):  # a power cut can leave an empty file
+    except (OSError, ValueError, DecodeError, RecursionError):  # a power cut can empty it
         return Outcome("missing")
 
 

@@ -8,12 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from msgspec import DecodeError, json
-
 from noctule.campaign.folder import INDEX, flat
 from noctule.campaign.identity import file_hash
 from noctule.campaign.paths import map_text
-from noctule.formats.files import read_text
+from noctule.formats.run_documents import read_summary
 from noctule.formats.run_folder import MANIFEST
 from noctule.model.errors import InputError
 from noctule.simulation.basics import all_settings
@@ -128,11 +126,7 @@ def _read_manifest(folder: Path) -> StoredRun:
 
 
 def _read_summary(folder: Path) -> dict[str, Any]:
-    path = folder / "summary.json"
-    try:
-        return dict(flat(json.decode(read_text(path), type=dict[str, Any])))
-    except DecodeError as error:
-        raise InputError(f"{path}: is damaged ({error}); restore it from a copy.") from None
+    return dict(flat(read_summary(folder)))
 
 
 def _locate(

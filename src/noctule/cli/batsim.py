@@ -133,15 +133,18 @@ def _simulate(arguments: argparse.Namespace) -> None:
     if chatty:
         print(f"Waiting for the scheduler at {arguments.socket_endpoint}.", file=sys.stderr)
     echo = sys.stderr if arguments.verbosity in ("network-only", "debug") else None
-    waited = None
+    waited, failure = 0.0, None
     try:
         waited = converse(server.dialogue(), arguments.socket_endpoint, echo)
-    finally:
-        outputs = server.tracer.outputs()
-        outputs.scheduling_time, outputs.simulation_time = waited or 0.0, perf_counter() - began
-        if arguments.disable_machine_state_tracing:
-            outputs.machine_states = None
-        write_outputs(outputs, arguments.export, complete=waited is not None)
+    except NoctuleError as error:  # the jobs so far help to find a mistake; Ctrl-C leaves none
+        failure = error
+    outputs = server.tracer.outputs()
+    outputs.scheduling_time, outputs.simulation_time = waited, perf_counter() - began
+    if arguments.disable_machine_state_tracing:
+        outputs.machine_states = None
+    write_outputs(outputs, arguments.export, complete=failure is None)
+    if failure:
+        raise failure
     if chatty:
         print(f"Wrote {len(outputs.jobs)} jobs to {arguments.export}_jobs.csv.", file=sys.stderr)
 

@@ -1,6 +1,8 @@
 """`noctule`: finds the command, and turns errors into one message and an exit status."""
 
+import errno
 import gc
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -35,7 +37,17 @@ def run_guarded(program: str, action: Callable[[], object]) -> None:
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     try:
-        action()
+        try:
+            action()
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush would fail again
+        if error.errno == errno.EPIPE:  # as under `| head`
+            sys.exit(128 + signal.SIGPIPE)
+        _fail(program, f"{error.filename or 'the output'}: {error.strerror}; make room.", 2)
     except DecisionError as error:
         _fail(program, f"{_users_line(error)}{error}", 1)
     except NoctuleError as error:

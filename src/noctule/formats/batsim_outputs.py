@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
@@ -73,7 +74,8 @@ def clear_outputs(prefix: str) -> None:
         raise InputError(
             f"{error.filename}: cannot be written ({error.strerror}); choose another --export."
         ) from None
-    _write(prefix, "jobs", _HEADERS["jobs"], ())
+    _write(prefix, {"jobs": [_HEADERS["jobs"]]})
+    Path(f"{prefix}_jobs.csv").unlink()
 
 
 def write_outputs(outputs: Outputs, prefix: str, *, complete: bool) -> None:
@@ -85,12 +87,12 @@ def write_outputs(outputs: Outputs, prefix: str, *, complete: bool) -> None:
         tables["consumed_energy"] = _energy_lines(outputs.consumed_energy)
     if (changes := outputs.pstate_changes) is not None:
         tables["pstate_changes"] = (f"{time:g},{nodes},{new}" for time, nodes, new in changes)
-    for name, lines in tables.items():
-        _write(prefix, name, _HEADERS[name], lines)
+    tables = {name: [_HEADERS[name], *lines] for name, lines in tables.items()}
     if complete:
         figures = dict(sorted(_schedule(outputs).items()))
         cells = (f"{x:f}" if isinstance(x, float) else str(x) for x in figures.values())
-        _write(prefix, "schedule", ",".join(figures), [",".join(cells)])
+        tables["schedule"] = [",".join(figures), ",".join(cells)]
+    _write(prefix, tables)
 
 
 def read_outputs(jobs: bytes, schedule: bytes) -> Outputs:
@@ -118,9 +120,12 @@ def _job_row(cells: Mapping[str, str]) -> JobRow:
     )
 
 
-def _write(prefix: str, name: str, header: str, lines: Iterable[str]) -> None:
-    with whole_file(Path(f"{prefix}_{name}.csv"), overwrite=True) as draft:
-        draft.write_text("\n".join([header, *lines, ""]), encoding="utf-8")
+def _write(prefix: str, tables: Mapping[str, Iterable[str]]) -> None:
+    """No file takes its name before all are written, and then they do so in the order given."""
+    with ExitStack() as files:
+        for name in reversed(list(tables)):
+            draft = files.enter_context(whole_file(Path(f"{prefix}_{name}.csv"), overwrite=True))
+            draft.write_text("\n".join([*tables[name], ""]), encoding="utf-8")
 
 
 def _times(job: JobRow) -> tuple[float, float, float, float, float]:

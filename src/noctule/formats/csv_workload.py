@@ -1,11 +1,11 @@
 """A workload as a plain table with named columns, one row for each job."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from math import inf
 from pathlib import Path
 
 from noctule.formats.job_tables import JobList, moment, open_table, size_column
-from noctule.formats.tables import InputTable, Row
+from noctule.formats.tables import Row
 from noctule.model.workload import Workload
 
 _COLUMNS = {
@@ -35,7 +35,6 @@ _NEEDS = [["submit"], ["nodes", "cpus"], ["runtime", "start and end"]]
 _LABELS = ("user", "application", "account", "partition")
 _UNKNOWN = {"", "-", "-1", "na", "n/a", "nan", "null", "none", "unknown"}
 _NO_LIMIT = {*_UNKNOWN, "inf", "infinite", "unlimited", "partition_limit"}
-_TOTALS = {"total", "totals", "grand total", "sum", "average"}
 
 
 def read_csv_workload(
@@ -51,7 +50,7 @@ def read_csv_workload(
     size_from = size_column(table, ["nodes"], ["cpus"], size_in)
     jobs = JobList(path, states)
     dated = None
-    for number, row in enumerate(_without_totals(table, jobs), 1):
+    for number, row in enumerate(table.rows(lambda: jobs.drop("a row of totals")), 1):
         if dated is None and _has(row, "submit"):
             dated = row.is_date("submit")
         submit, start = _time(row, "submit", dated), _time(row, "start", dated)
@@ -81,19 +80,6 @@ def read_csv_workload(
     if unused := [name for at, name in enumerate(table.header) if name and at not in used]:
         workload.notes.append(f"Not simulated: the columns {', '.join(unused)}.")
     return workload
-
-
-def _without_totals(table: InputTable, jobs: JobList) -> Iterator[Row]:
-    """A spreadsheet's last row may add up the others, which would pass for one huge job."""
-    held = None
-    for row in table:
-        if held:
-            yield held
-        held = row
-    if held and held.cells[0].strip(" :").lower() in _TOTALS:
-        jobs.drop("a row of totals")
-    elif held:
-        yield held
 
 
 def _has(row: Row, column: str) -> bool:

@@ -24,6 +24,8 @@ _BLOCK_BYTES = 4 * 2**20
 
 def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
     """The content of a file, decompressed if its name ends in `.gz`."""
+    if "\0" in str(path):  # it may come from another file
+        raise InputError(f"{str(path)!r}: is no name of a file; check the path.")
     blocks: list[bytes] = []
     try:
         with gzip.open(path) if str(path).lower().endswith(".gz") else open(path, "rb") as file:
@@ -40,8 +42,6 @@ def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
         ) from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path.") from None
-    except ValueError:  # a path from another file may hold a NUL
-        raise InputError(f"{str(path)!r}: is no name of a file; check the path.") from None
     return b"".join(blocks)
 
 
@@ -155,6 +155,8 @@ def whole_folder(path: Path, *, marker: str, overwrite: bool = False) -> Iterato
         if target.exists() and any(target.iterdir()):
             target.rename(old)
         draft.replace(target)
+    except InputError as error:
+        raise InputError(str(error).replace(str(draft), str(path))) from None
     except OSError as error:
         raise InputError(
             f"{path}: cannot be written ({error.strerror}); make room or choose another --out."

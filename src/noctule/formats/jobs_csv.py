@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from heapq import heappop, heappush
-from math import inf, isfinite, isnan, nan
+from math import inf, isnan, nan
 from pathlib import Path
 from sys import intern
 from typing import Any
@@ -23,6 +23,8 @@ from noctule.model.nodeset import NodeSet
 SLACK = 1e-4
 """Seconds by which times may disagree: Batsim rounds them, and gives 1e-5 s to an empty job."""
 _MAX_NODE = 2**31
+_LATEST = 1e100
+"""Seconds: far enough below the largest float for sums of squares to stay finite."""
 _RERUN = "correct the row, or run the simulation again"
 
 _ALLOCATION: Columns = {
@@ -60,6 +62,13 @@ def read_jobs(path: Path) -> ResultFile:
     table = read_table(path, _JOB, _JOB_DETAILS, text=text, max_lines=MAX_LINES)
     names = [*_JOB, *_JOB_DETAILS, "proc_alloc"]
     file = _collect(table, names, ((row, _job(row)) for row in _rows(table)))
+    if prefix := path.name.endswith("_jobs.csv") and str(path).removesuffix("jobs.csv"):
+        states, schedule = Path(prefix + "machine_states.csv"), Path(prefix + "schedule.csv")
+        if states.is_file() and not schedule.is_file():
+            file.notes.append(
+                f"{path.name} has no {schedule.name} beside it, which Batsim writes last: the "
+                "simulation may have stopped early, and jobs may be missing."
+            )
     jobs = file.columns
     sizes = zip(file.lines, jobs["requested_number_of_resources"], jobs["proc_alloc"], strict=True)
     if odd := [line for line, asked, held in sizes if held and held != asked]:
@@ -254,11 +263,14 @@ def _number(row: Row, column: str) -> float:
         return nan
     if row.table.separator == "," and not row.table.unit(column):  # as Batsim wrote it
         try:
-            if isfinite(value := float(text)):
+            if abs(value := float(text)) <= _LATEST:
                 return value
         except ValueError:
             pass
-    return row.duration(column) if row.table.unit(column) else row.number(column)
+    value = row.duration(column) if row.table.unit(column) else row.number(column)
+    if abs(value) > _LATEST and column != "requested_time":
+        raise row.error(column, f"is past the limit of {_LATEST:g}; {_RERUN}")
+    return value
 
 
 def _flag(row: Row, column: str) -> float:

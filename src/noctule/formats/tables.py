@@ -14,9 +14,9 @@ refused.
 import _csv
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, pairwise
 from math import isfinite
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -42,6 +42,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _UNIT = re.compile(r"(.+?)[(\[]\s*(?:in )?([^()\[\]]*?)\s*[)\]]\s*")
 _SUFFIX = re.compile(r"(.+?)[_ ](?:in[_ ])?(ms|s|secs?|seconds|mins?|minutes|h|hours|days)", re.I)
 _NUMERIC = re.compile(r"[+-]?[.,]?\d")
+_TOTALS = {"total", "totals", "grand total", "sum", "average"}
 _RULE = re.compile(r"[-=:+\s]*")
 
 
@@ -132,6 +133,22 @@ class InputTable:
         self.index = {names.get(name, name): at for name, at in self.index.items()}
 
     def __iter__(self) -> Iterator["Row"]:
+        return self.rows()
+
+    def rows(self, on_totals: Callable[[], object] | None = None) -> Iterator["Row"]:
+        """A last row that adds up the others is an error, or is left out and told to the caller."""
+        above = None
+        for row, below in pairwise(chain(self._all_rows(), [None])):
+            assert row
+            if below or row.cells[0].strip(" :").lower() not in _TOTALS or row.cells[0] == above:
+                yield row
+            elif on_totals:
+                on_totals()
+            else:
+                raise InputError(f"{self.path}, line {row.line}: a row of totals; remove it.")
+            above = row.cells[0]
+
+    def _all_rows(self) -> Iterator["Row"]:
         width = len(self.header)
         while not self.header[width - 1]:
             width -= 1

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from msgspec import MsgspecError, Struct, json
+from msgspec import Struct, convert
 
-from noctule.formats.files import read_bytes
-from noctule.formats.run_folder import FORMAT, MANIFEST
+from noctule.formats.run_documents import read_manifest
+from noctule.formats.run_folder import MANIFEST
 from noctule.model.errors import InputError
 from noctule.simulation.manifest import hash_files
 
@@ -34,12 +34,7 @@ def read_stored_run(folder: Path) -> StoredRun:
     path = folder / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder}: holds no {MANIFEST}; give the folder of one run.")
-    try:
-        stored = json.decode(read_bytes(path), type=StoredRun)
-    except (MsgspecError, RecursionError) as error:
-        raise InputError(f"{path}: is no whole manifest ({error}); copy it again.") from None
-    if stored.format > FORMAT:
-        raise InputError(f"{path}: has format {stored.format}; open it with a newer Noctule.")
+    stored = convert(read_manifest(folder, StoredRun), StoredRun)
     objects = [name for name, value in stored.settings.items() if _holds_object(value)]
     if objects := objects + ["agents"] * bool(stored.agents):
         raise InputError(
