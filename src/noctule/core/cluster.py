@@ -64,6 +64,8 @@ class Cluster:
         self.resubmissions = 0
         self.planning = False
         """Whether anybody has asked for the plan, which is kept up to date from then on."""
+        self.plan_is_read = any(agent.reads_plan for agent in agents)
+        """Whether an agent looks for the policy's reservations in the plan."""
         self.releases: list[tuple[float, int, int, Attempt]] = []
         """Running attempts as (expected end, serial, size, attempt), sorted. Do not change it."""
 
@@ -108,8 +110,10 @@ class Cluster:
         if not self.planning:
             self.planning = True
             self._replan()
-        self._plan._advance(self.now)
-        return self._plan
+        plan = self._plan
+        if self.now > plan._nodes.times[0]:
+            plan._advance(self.now)
+        return plan
 
     def fits(self, job: Job) -> bool:
         """Whether the job can start now, given the free nodes, the power cap and reservations."""
@@ -135,6 +139,10 @@ class Cluster:
         idle = self._nodes.idle
         if nodes is None and self._placement is None and 0 < size <= idle.count:
             self._dequeue(job)
+            nodes = NodeSet.from_bounds(idle.take_lowest(size))
+        elif nodes is None and self._placement is None and size and not self._nodes.tasks:
+            self._dequeue(job)
+            idle.add(self._nodes.parked.take_lowest(size - idle.count))
             nodes = NodeSet.from_bounds(idle.take_lowest(size))
         else:
             nodes = self._choose_nodes(job, nodes)
@@ -173,6 +181,7 @@ class Cluster:
             raise DecisionError(f"cannot reject job {job.id}: it is {job.state}, not waiting.")
         self._dequeue(job)
         self._plan.release(job)
+        self._plan.openings += 1
         job.state = job.attempts[-1].state if job.attempts else State.REJECTED
         self._outbox.append(job)
         for hook in self._hooks.finish:

@@ -174,6 +174,7 @@ def park(cluster: Cluster, nodes: NodeSet) -> None:
 def unpark(cluster: Cluster, nodes: NodeSet) -> None:
     """Make the parked ones among these nodes idle. A job that takes a node also unparks it."""
     cluster._nodes.idle.add(cluster._nodes.parked.take(nodes).bounds)
+    cluster._plan.openings += 1
 
 
 def withdraw(

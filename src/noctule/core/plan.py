@@ -123,13 +123,14 @@ class Plan:
         self._nodes.advance(now)
 
     def _started(self, attempt: Attempt) -> None:
-        self.release(attempt.job)
-        self._nodes.add(-inf, attempt.expected_end, -attempt.job.size)
+        if attempt.job in self._reservations:
+            self.release(attempt.job)
+        self._nodes.add_until(attempt.expected_end, -attempt.job.size)
 
     def _ended(self, attempt: Attempt) -> None:
         """Also called, then followed by `_started`, when an attempt's expected end changes."""
         self.openings += 1
-        self._nodes.add(-inf, attempt.expected_end, attempt.job.size)
+        self._nodes.add_until(attempt.expected_end, attempt.job.size)
 
     def _rebase(self, nodes: Steps) -> None:
         """Start again from the nodes that running attempts leave, and keep the reservations."""

@@ -64,6 +64,19 @@ class Steps:
         if first and values[first] == values[first - 1]:
             del times[first], values[first]
 
+    def add_until(self, end: float, amount: int) -> None:
+        """`add` from now on, in half its time: every start and every end comes here."""
+        times, values = self.times, self.values
+        if not (last := bisect_left(times, end)):
+            return
+        if end < inf and (last == len(times) or times[last] != end):
+            times.insert(last, end)
+            values.insert(last, values[last - 1])
+        for i in range(last):
+            values[i] += amount
+        if last < len(times) and values[last] == values[last - 1]:
+            del times[last], values[last]
+
     def earliest(
         self, amount: int, duration: float, after: float = -inf, held_from: float = inf
     ) -> float:
@@ -71,12 +84,13 @@ class Steps:
 
         `held_from` is for moving a booking forward: from then on the amount counts as free.
         """
-        steps: Iterator[tuple[float, int]] = zip(self.times, self.values, strict=True)
-        if after > self.times[0]:
-            i = bisect_right(self.times, after)
-            steps = zip([after, *self.times[i:]], self.values[i - 1 :], strict=True)
+        times, values = self.times, self.values
+        if after > times[0]:
+            i = bisect_right(times, after) - 1
+            times, values = times[i:], values[i:]
+            times[0] = after
         start, end = inf, held_from
-        for time, value in steps:
+        for time, value in zip(times, values):  # noqa: B905 (the keyword doubles zip's cost)
             if time >= end:
                 break
             if value < amount:

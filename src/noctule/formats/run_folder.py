@@ -1,6 +1,7 @@
 """Writing a run's folder. Its tables are also what a run gives as DataFrames."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import chain, islice
 from math import inf
 from operator import attrgetter
@@ -104,10 +105,13 @@ def write_run_folder(
         if record.tasks or any(len(job.attempts) > 1 for job in record.jobs):
             write_csv(folder / "attempts.csv", ATTEMPT_COLUMNS, attempt_rows(record))
         if record.spans:
-            spans = ((s.start, s.end, str(s.nodes), s.kind, s.job_id) for s in record.spans)
-            write_csv(folder / "spans.csv", _SPAN_COLUMNS, spans)
+            texts = cache(bounds_text)
+            spans = ((a, b, texts(s.bounds), kind, job) for a, b, s, kind, job in record.spans)
+            of_jobs = any(span.job_id for span in record.spans)
+            (write_csv if of_jobs else _write_plain)(folder / "spans.csv", _SPAN_COLUMNS, spans)
         for name, table in record.tables.items():
-            write_csv(folder / f"{name}.csv", table.columns, table.rows)
+            write = _write_plain if table.finite else write_csv
+            write(folder / f"{name}.csv", table.columns, table.rows)
         for name, content in record.files.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
@@ -130,6 +134,11 @@ def _write_jobs(path: Path, record: Record) -> None:
     plain = all(type(value) is float and -inf < value < inf for value in further)
     if not (plain and all(map(str.isidentifier, record.columns)) and _needs_no_quotes(record)):
         return write_csv(path, columns, rows)
+    _write_plain(path, columns, rows)
+
+
+def _write_plain(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    rows = iter(rows)
     # Without its brackets and quotes, a JSON array of such cells is a CSV row. msgspec prints
     # floats five times faster than the csv module, which would be a third of a log's whole run.
     encoder = json.Encoder(enc_hook=float)

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 from math import fsum
-from operator import mul, sub
+from operator import itemgetter, mul, sub
 from typing import TypeAlias
 
 from noctule.metrics.schedule import Window
@@ -13,14 +13,15 @@ ACCOUNTS = ("busy", "idle", "switching", "off")
 POWER_COLUMNS = ("time", "watts", *(f"{account}_watts" for account in ACCOUNTS))
 Rows: TypeAlias = Sequence[Sequence[float]]
 
+_TIME, _WATTS = itemgetter(0), itemgetter(1)
 _BRIEF = 1e-3
 """Seconds. Batsim's own meter is not timed better, so a shorter excess is none."""
 
 
 def within(rows: Rows, window: Window) -> list[Sequence[float]]:
     """The rows from one end of the window to the other, with a row at each end."""
-    times = [row[0] for row in rows]
-    first, last = max(bisect_right(times, window[0]) - 1, 0), bisect_left(times, window[1])
+    first = max(bisect_right(rows, window[0], key=_TIME) - 1, 0)
+    last = bisect_left(rows, window[1], key=_TIME)
     inside = [(window[0], *rows[first][1:]), *rows[first + 1 : last]]
     return [*inside, (window[1], *inside[-1][1:])]
 
@@ -51,7 +52,7 @@ def cap_figures(rows: Rows, cap: Rows, window: Window) -> dict[str, float]:
     """
     rows, cap = within(rows, window), within(cap, window)
     episodes: list[list[float]] = []  # start, end, joules
-    if max(row[1] for row in rows) > min(row[1] for row in cap):
+    if max(map(_WATTS, rows)) > min(map(_WATTS, cap)):
         powers, caps = ({row[0]: row[1] for row in each} for each in (rows, cap))
         times, watts, allowed = sorted(powers.keys() | caps.keys()), 0.0, 0.0
         for start, end in pairwise(times):

@@ -27,6 +27,8 @@ class Table:
 
     columns: Sequence[str]
     rows: list[Sequence[Any]] = field(default_factory=list)
+    finite: bool = False
+    """Whether every cell is a finite number, which is written much faster."""
 
 
 @dataclass(slots=True)

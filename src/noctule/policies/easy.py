@@ -51,6 +51,7 @@ class Easy(QueuePolicy):
     def on_begin(self, cluster: Cluster) -> None:
         in_arrival_order = self._order is arrival and self._backfill_order in (None, arrival)
         self._long_queue = LongQueue(cluster) if in_arrival_order else None
+        self._last_pass: tuple[int, Job | None, int] = (0, None, 0)
 
     def decide(self, cluster: Cluster) -> None:
         if cluster.planning:
@@ -80,22 +81,33 @@ class Easy(QueuePolicy):
             free -= job.size
 
     def promises(self, cluster: Cluster) -> Mapping[Job, float]:
-        if cluster.planning or not cluster.queue:
+        if not cluster.queue or (cluster.planning and cluster.plan.reservations):
             return super().promises(cluster)
         head = self.ranking(cluster)[0]
+        if cluster.planning:
+            return {head: cluster.plan.earliest_start(head)}
         shadow, _ = shadow_and_extra(cluster, head)
         return {head: inf if shadow == NEVER else shadow}
 
     def _decide_on_plan(self, cluster: Cluster) -> None:
         """The same rule, for a plan that may also hold outages, power or wake-up times."""
-        cluster.plan.release_all()
-        if waiting := self._start_from_head(cluster):
-            cluster.plan.reserve(waiting[0])
-            free = cluster.free_count
-            candidates = [job for job in waiting[1:] if job.size <= free] if free else []
-            for job in self._in_backfill_order(candidates, cluster):
-                if cluster.fits(job):
-                    cluster.start(job, backfilled=True)
+        plan, waiting = cluster.plan, cluster.queue
+        openings, head, tried = self._last_pass
+        if not (plan.openings == openings and waiting and waiting[0] is head):
+            openings, tried = plan.openings, 1
+            plan.release_all()
+            if not (waiting := self._start_from_head(cluster)):
+                return
+        # Otherwise nothing has made room since, and only the jobs that have arrived can start.
+        head, free = waiting[0], cluster.free_count
+        candidates = [job for job in waiting[tried:] if job.size <= free] if free else []
+        if (candidates or cluster.plan_is_read) and head not in plan.reservations:
+            plan.reserve(head)
+        for job in self._in_backfill_order(candidates, cluster):
+            if job.size <= cluster.free_count and plan.fits(job):
+                cluster.start(job, backfilled=True)
+        if self._long_queue and not cluster.plan_is_read:  # in arrival order, and left alone
+            self._last_pass = openings, head, len(waiting)
 
     def _in_backfill_order(self, jobs: list[Job], cluster: Cluster) -> Sequence[Job]:
         if (order := self._backfill_order) is None:

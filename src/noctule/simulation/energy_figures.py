@@ -26,6 +26,7 @@ _BATSIM_FILES = [f"batsim/out_{name}.csv" for name in ("consumed_energy", "jobs"
 _SHORTEST = 1e-3
 """Seconds. Between two rows that are closer, Batsim's rounding hides the power."""
 _AGREEMENT = 0.01
+_TIMED = (Delay, type(None))
 
 
 class Figures:
@@ -35,26 +36,27 @@ class Figures:
     def write(self, record: Record) -> None:
         attempts = [attempt for job in record.jobs for attempt in job.attempts]
         rows: Rows = [
-            (time, (b + i + s + o) / MICRO, b / MICRO, i / MICRO, s / MICRO, o / MICRO)
+            (time, (b + i + s + o) / 1e6, b / 1e6, i / 1e6, s / 1e6, o / 1e6)
             for time, (b, i, s, o) in self._account.nodes.trace.items()
         ]
-        if computed := [a for a in attempts if not isinstance(profile_of(a), Delay | None)]:
+        if computed := [a for a in attempts if not isinstance(profile_of(a), _TIMED)]:
             rows = _at_true_load(record, rows, computed)
         submissions, ends = [job.submit for job in record.jobs], [each.end for each in attempts]
         whole = bounded_window(None, submissions, ends)
         asked = chosen_window(submissions, self._settings[WINDOW], self._settings[TRIM])
         window = bounded_window(asked, [whole[0]], [whole[1]])
-        record.tables["power"] = Table(POWER_COLUMNS, list(within(rows, whole)))
+        record.tables["power"] = Table(POWER_COLUMNS, within(rows, whole), finite=True)
 
         for name in "energy_joules", "busy_joules", "idle_joules", "switching_joules", "off_joules":
             record.figures.pop(name, None)  # the engine's, which cover no window
         ran = [
-            fsum(attempt.energy or 0.0 for attempt in job.attempts)
+            job
             for job in record.jobs
             if job.attempts and (asked is None or asked[0] <= job.submit < asked[1])
         ]
         figures = energy_figures(rows, window)
-        figures["mean_job_joules"] = fsum(ran) / len(ran) if ran else None
+        joules = fsum([attempt.energy or 0.0 for job in ran for attempt in job.attempts])
+        figures["mean_job_joules"] = joules / len(ran) if ran else None
         if self._account.task_joules:
             figures["best_effort_joules"] = self._account.task_joules
         if self._cap:

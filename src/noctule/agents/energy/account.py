@@ -28,6 +28,7 @@ class Use:
         factor: Its true power over that of the model.
         works: False for Batsim's `delay`, which draws idle power.
         draw: Microwatts, from `since` on, after the `joules` so far. None until it begins.
+        rest: What its nodes draw when idle.
     """
 
     mask: Mask
@@ -35,6 +36,7 @@ class Use:
     factor: float = 1.0
     works: bool = True
     draw: int | None = None
+    rest: int = 0
     since: float = 0.0
     joules: float = 0.0
 
@@ -75,8 +77,9 @@ class Account(Agent):
             nodes.lent |= mask
         use.works = job.best_effort or type(launch.profile) is not Delay
         use.since, use.draw = cluster.now, self._draw(use)
-        nodes.move(IDLE, self._hardware.idle.of(mask), BUSY, use.draw)
-        if use.level:
+        use.rest = self._hardware.idle.of(mask)
+        nodes.move(IDLE, use.rest, BUSY, use.draw)
+        if use.level and nodes.tells:
             nodes.set_level(mask, use.level)
         if self._on_batsim and use.works and mask and (work := self._as_flops(attempt, use)):
             controls.run_as(cluster, attempt, work)
@@ -107,8 +110,8 @@ class Account(Agent):
             self.task_joules += joules
             nodes.lent ^= mask
         nodes.idle |= mask
-        nodes.move(BUSY, use.draw, IDLE, self._hardware.idle.of(mask))
-        if use.level:
+        nodes.move(BUSY, use.draw, IDLE, use.rest)
+        if use.level and nodes.tells:
             nodes.set_level(mask, 0)
         nodes.announce_idle(mask)
 

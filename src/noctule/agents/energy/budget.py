@@ -51,14 +51,16 @@ class Budget:
     def stubborn(self, besides: Mask = 0) -> int:
         """For nodes that wake for no attempt, and cannot be switched off until they are awake."""
         nodes = self._nodes
-        return self.rising.of(nodes.rising & ~nodes.claimed & ~besides)
+        unwanted = nodes.rising & ~nodes.claimed & ~besides
+        return self.rising.of(unwanted) if unwanted else 0
 
     def excess(self, *, tasks: bool = True) -> int:
         """By how much all allowances pass the limit; without `tasks`, as if those were killed."""
         nodes = self._nodes
         total = self.committed - self.limit
         if self.sleeps:
-            total += self.awake.of((nodes.idle | nodes.falling) & ~nodes.claimed) + self.stubborn()
+            total += self.awake.of((nodes.idle | nodes.falling) & ~nodes.claimed)
+            total += self.stubborn() if nodes.rising else 0
         if nodes.lent:
             total += (self.running[0] if tasks else self.awake).of(nodes.lent)
         return total

@@ -61,6 +61,8 @@ class Draw:
 
     def at_worst(self, count: int) -> int:
         """What the hungriest `count` nodes draw."""
+        if self.most == self.least:
+            return self.most * count
         total = 0
         for each, nodes in self._parts:
             taken = min(count, nodes.bit_count())

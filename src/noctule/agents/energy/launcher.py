@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from math import inf, nextafter
 
 from noctule.agents.energy.account import Account, Use
@@ -10,7 +11,6 @@ from noctule.agents.energy.frequency import Rule
 from noctule.agents.energy.hardware import Mask, highest, mask_of, nodes_of
 from noctule.agents.energy.plan import Option, PowerPlan
 from noctule.agents.energy.shares import Belief, Truth
-from noctule.agents.io import own_program
 from noctule.core import controls
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
@@ -18,6 +18,8 @@ from noctule.core.timers import Timer
 from noctule.model.job import Attempt, Job, State, spec_of
 from noctule.model.profiles import Delay
 from noctule.theory.energy import stretch
+
+KILLED = State.KILLED
 
 
 @dataclass(slots=True)
@@ -64,6 +66,7 @@ class Launcher(Agent):
         self._rule, self._truth, self._belief, self._budget = rule, truth, belief, budget
         self._sleeps, self._programs = sleeps, programs
         self._options: dict[tuple[float, float, int, bool], list[Option]] = {}
+        self._levels = cache(partial(rule.levels, self._hardware))
         self.paces: dict[Job, Pace] = {}
         self.held: dict[Job, Launch] = {}
         self._ever_held = 0
@@ -89,8 +92,11 @@ class Launcher(Agent):
         job = launch.job
         self._account.uses[job] = Use(mask_of(launch.nodes), factor=self.paces[job].power_noise)
         if self._programs and launch.program is None and isinstance(launch.profile, Delay):
+            from noctule.agents.io import own_program
+
             launch.program = own_program(cluster, launch)
-        cluster.plan.release(job)
+        if job in (plan := cluster.plan).reservations:
+            plan.release(job)
         if not self._admit(launch, politely=True):
             launch.delay, self.held[job] = inf, launch
             self._ever_held += 1
@@ -118,9 +124,9 @@ class Launcher(Agent):
         return cost != before
 
     def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
-        job = attempt.job
-        pace = self.paces[job]
-        if self._belief.learns and pace.frequency < 1 and attempt.state is not State.KILLED:
+        if not self._belief.learns:
+            return
+        if (pace := self.paces[job := attempt.job]).frequency < 1 and attempt.state is not KILLED:
             slowed = stretch(pace.frequency, pace.fluid) * pace.noise
             self._belief.observe(job, pace.frequency, slowed)
             for other in cluster.queue:
@@ -150,11 +156,11 @@ class Launcher(Agent):
 
     def _offer(self, job: Job) -> None:
         pace, budget, belief = self.paces[job], self._budget, self._belief
-        believed, curious = belief.share(job, pace.fluid), belief.is_curious(job)
-        pace.planned = max(believed, pace.fluid)
+        believed, curious = belief.share(job, pace.fluid), belief.learns and belief.is_curious(job)
+        pace.planned = believed if believed > pace.fluid else pace.fluid
         if (key := (believed, pace.planned, job.size, curious)) not in self._options:
             options: list[Option] = []
-            for level in self._rule.levels(self._hardware, believed, curious=curious):
+            for level in self._levels(believed, curious=curious):
                 draws = (budget.running[level], budget.waking[level]) if budget else ()
                 running, waking = [draw.at_worst(job.size) for draw in draws] or (0, 0)
                 if not options or running < options[-1].running:
@@ -184,9 +190,11 @@ class Launcher(Agent):
             launch.delay = nextafter(launch.delay, inf)
 
         use.level, pace.frequency = level, self._hardware.share_on(use.mask, level)
-        launch.stretch *= stretch(pace.frequency, pace.fluid) * pace.noise
+        slower = stretch(pace.frequency, pace.fluid)
+        launch.stretch *= slower * pace.noise
         if stretches:
-            slower = stretch(pace.frequency, pace.planned)
+            if pace.planned != pace.fluid:
+                slower = stretch(pace.frequency, pace.planned)
             launch.limit, launch.estimate = launch.limit * slower, launch.estimate * slower
         return True
 
@@ -196,14 +204,17 @@ class Launcher(Agent):
         if budget is None:
             return options[0].level
         wakes, mask = bool(use.mask & ~self._nodes.idle), use.mask
+        # The plan counts on attempts to end on time, and the cap must hold even if one is late.
+        spare = budget.limit - budget.committed - budget.stubborn(mask)
+        option = self.plan.just_fitted(job, wakes)
+        if option and option.waking <= spare and launch.limit == job.walltime:
+            return option.level
         if len(self._hardware.groups) > 1 or not stretches:
             options = [
                 Option(at, s if stretches else 1.0, *(d[at].of(mask) for d in draws))
                 for at, s, *_ in options
                 for draws in [(budget.running, budget.waking)]
             ]
-        # The plan counts on attempts to end on time, and the cap must hold even if one is late.
-        spare = budget.limit - budget.committed - budget.stubborn(mask)
         options = [each for each in options if (each.waking if wakes else each.running) <= spare]
         if not options:
             return None
@@ -234,9 +245,9 @@ class Launcher(Agent):
         self._plan_for(use.mask & nodes.rising)
 
     def _wake_for_tasks(self, count: int) -> None:
-        """Only with power that neither a job nor a reservation needs."""
+        """Under a cap, only with power that no job needs."""
         cluster, nodes, budget = self._cluster, self._nodes, self._budget
-        if not (count and nodes.asleep):
+        if not (count and nodes.asleep) or (budget and cluster.queue):
             return
         parked = mask_of(controls.parked_nodes(cluster))
         coming = controls.idle_count(cluster) + (parked & nodes.rising).bit_count()

@@ -85,6 +85,10 @@ class NodeStates:
         for group in self.hardware.groups:
             if part := mask & group.mask & (self.asleep | self.falling):
                 end = earliest + group.rise_seconds
+                if earliest == cluster.now and not part & self.falling:
+                    self.wake_now(part)
+                    ready = max(ready, end)
+                    continue
                 # Set now, so that they fire before the start that is timed for the same instant.
                 timers.append(cluster.call_at(earliest, partial(self._rise, group, part, end)))
                 timers.append(cluster.call_at(end, partial(self._wake_up, group, part)))

@@ -4,9 +4,10 @@ A job's nodes are planned for its stretched estimate and its power for its whole
 both after the longest time that its nodes can take to be ready.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from math import inf
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 from noctule.agents.energy.budget import Budget
 from noctule.core import controls
@@ -28,10 +29,8 @@ class Option(NamedTuple):
     waking: int
 
 
-class Hold(NamedTuple):
-    start: float
-    end: float
-    microwatts: int
+Hold: TypeAlias = tuple[float, float, int]
+"""Start, end and microwatts."""
 
 
 class PowerPlan(Plan):
@@ -54,7 +53,9 @@ class PowerPlan(Plan):
         self.options: dict[int, Sequence[Option]] = {}
         self.charges: dict[Job, int] = {}
         self.watts = Steps(cluster.now, 0) if budget else None
-        self._holds: dict[Job | Attempt, Hold] = {}
+        self._holds: dict[Job, Hold] = {}
+        self._granted: dict[Attempt, tuple[float, int]] = {}  # until when, and how much
+        self._fitted: tuple[Job, bool, Option | None] | None = None
 
     @property
     def overbooked(self) -> bool:
@@ -64,58 +65,71 @@ class PowerPlan(Plan):
         twin = super().copy()
         if self.watts is not None:
             twin.watts, twin._holds = self.watts.copy(), self._holds.copy()
+            twin._granted = self._granted.copy()
         return twin
 
     def fits(self, job: Job) -> bool:
-        if self._unplaced and job.estimate == inf and job not in self._reservations:
+        if (held := self._reservations.get(job)) is not None:
+            power = self._holds.get(job)
+            self.release(job)
+            fits = self.fits(job)
+            self._book(job, held, power)
+            return fits
+        options, estimate = self.options[id(job._spec)], job.estimate
+        # Most jobs that backfilling tries lack the nodes even at their fastest.
+        times, free = self._nodes.times, self._nodes.values
+        if min(free[: bisect_left(times, times[0] + estimate * options[0][1]) or 1]) < job.size:
             return False
-        if (held := self._reservations.get(job)) is None:
-            return self.first_fit(job, job.estimate, job.walltime) is not None
-        power = self._holds.get(job)
-        self.release(job)
-        fits = self.fits(job)
-        self._book(job, held, power)
-        return fits
+        if self._unplaced and estimate == inf:
+            return False
+        wakes = self._wakes(job)
+        option = self.first_fit(job, estimate, job.walltime, options, wakes, fastest_fits=True)
+        self._fitted = job, wakes, option
+        return option is not None
+
+    def just_fitted(self, job: Job, wakes: bool) -> Option | None:
+        """What `fits` chose for this job, if it foresaw any waking and nothing has changed."""
+        fitted = self._fitted
+        return fitted[2] if fitted and fitted[0] is job and fitted[1] == wakes else None
 
     def fits_briefly(self, job: Job, seconds: float) -> bool:
         options = [option._replace(stretch=1.0) for option in self.options[id(job._spec)]]
-        return seconds > self._fall and bool(self.first_fit(job, seconds, seconds, options))
+        option = self.first_fit(job, seconds, seconds, options, self._wakes(job))
+        return option is not None and seconds > self._fall
 
     def first_fit(
         self,
         job: Job,
         estimate: float,
         limit: float,
-        options: Sequence[Option] = (),
-        wakes: bool | None = None,
+        options: Sequence[Option],
+        wakes: bool,
         *,
+        fastest_fits: bool = False,
         only_power: bool = False,
     ) -> Option | None:
-        """The fastest option with which the job can start now. `wakes`: whether any node sleeps."""
+        """The fastest option with which the job can start now.
+
+        Args:
+            wakes: Whether any of its nodes sleeps.
+            fastest_fits: Whether the nodes are known to suffice for the first, without a wait.
+        """
         nodes, watts, size = self._nodes, self.watts, job.size
         now = nodes.times[0]
-        options = options or self.options[id(job._spec)]
-        if watts is not None and watts.values[0] < options[-1].running:
-            return None
-        if wakes is None:
-            wakes = self.wait > 0 and size > controls.awake_count(self._cluster)
-        wait = self.wait if wakes else 0.0
         for option in options:
             _, stretch, running, waking = option
-            cost = waking if wakes else running
-            if watts is not None and watts.values[0] < cost:
-                continue
-            while True:
-                if not only_power and nodes.least(now, now + (wait + estimate * stretch)) < size:
-                    return None  # and slower is longer
-                if watts is None:
-                    return option
-                if watts.least(now, now + (wait + limit * stretch)) < cost:
-                    break
-                if wait or not self._must_make_room(size, cost):
-                    return option
-                wait = self._fall
-            wait = self.wait if wakes else 0.0
+            cost, wait = (waking, self.wait) if wakes else (running, 0.0)
+            if watts is not None:
+                if watts.values[0] < cost:
+                    continue
+                if self._fall and not wakes and self._must_make_room(size, cost):
+                    wait = self._fall
+                if _least(watts, now + (wait + limit * stretch)) < cost:
+                    continue
+            if only_power or (fastest_fits and not wait and option is options[0]):
+                return option
+            if _least(nodes, now + (wait + estimate * stretch)) >= size:
+                return option
         return None
 
     def earliest_start(self, job: Job) -> float:
@@ -128,13 +142,14 @@ class PowerPlan(Plan):
         return start
 
     def reserve(self, job: Job, start: float | None = None) -> float:
-        self.release(job)
+        if job in self._reservations:
+            self.release(job)
         found, option = self._earliest(job, -inf if start is None else start)
         if start is None:
             start = found
         elif found != start:  # the caller insists on a start that does not fit
             option = self.options[id(job._spec)][-1]
-        power = Hold(start, start + (self.wait + job.walltime * option.stretch), option.waking)
+        power = start, start + (self.wait + job.walltime * option.stretch), option.waking
         end = start + (self.wait + job.estimate * option.stretch)
         self._book(job, Reservation(start, end), power)
         return start
@@ -147,25 +162,26 @@ class PowerPlan(Plan):
         return min(start, held.start)
 
     def release(self, job: Job) -> None:
-        if job in self._reservations:
-            super().release(job)
-            self._let_go(job)
+        Plan.release(self, job)
+        if self.watts is not None and (hold := self._holds.pop(job, None)):
+            self.watts.add(*hold)
 
     def _lendable(self, idle: int) -> int:
         return self._budget.lendable(idle) if self._budget else idle
 
     def recharge(self, attempt: Attempt, microwatts: int) -> None:
         """Change what a running attempt is granted."""
-        self.openings += 1
+        self._ended(attempt)
         self.charges[attempt.job] = microwatts
-        self._let_go(attempt)
-        self._hold(attempt, Hold(-inf, attempt.start + attempt.limit, microwatts))
+        self._started(attempt)
+
+    def _wakes(self, job: Job) -> bool:
+        return self.wait > 0 and job.size > controls.awake_count(self._cluster)
 
     def _must_make_room(self, size: int, cost: int) -> bool:
         """Whether idle nodes must be switched off before this much can be drawn on awake ones."""
         budget = self._budget
-        if budget is None or not budget.sleeps:
-            return False
+        assert budget
         return budget.excess(tasks=False) + cost - budget.awake.least * size > 0
 
     def _earliest(self, job: Job, after: float = -inf) -> tuple[float, Option]:
@@ -182,6 +198,8 @@ class PowerPlan(Plan):
             _, stretch, _, cost = option
             start = soonest
             while (start := watts.earliest(cost, wait + job.walltime * stretch, start)) < best:
+                if start == soonest and option is options[0]:
+                    return start, option
                 fitting = nodes.earliest(size, wait + job.estimate * stretch, start)
                 if fitting == start:
                     best, chosen = start, option
@@ -193,32 +211,33 @@ class PowerPlan(Plan):
         return best, chosen
 
     def _book(self, job: Job, held: Reservation, power: Hold | None) -> None:
-        self._reservations[job] = held
+        self._reservations[job], self._fitted = held, None
         self._unplaced += held.start == inf
         self._nodes.add(held.start, held.end, -job.size)
-        if power:
-            self._hold(job, power)
-
-    def _hold(self, owner: Job | Attempt, hold: Hold) -> None:
-        if self.watts is not None:
-            self._holds[owner] = hold
-            self.watts.add(hold.start, hold.end, -hold.microwatts)
-
-    def _let_go(self, owner: Job | Attempt) -> None:
-        if self.watts is not None and (hold := self._holds.pop(owner, None)):
-            self.watts.add(*hold)
+        if power and self.watts is not None:
+            self._holds[job] = power
+            self.watts.add(power[0], power[1], -power[2])
 
     def _advance(self, now: float) -> None:
-        if now > self._nodes.times[0]:
-            self._nodes.advance(now)
-            if self.watts is not None:
-                self.watts.advance(now)
+        self._fitted = None
+        self._nodes.advance(now)
+        if self.watts is not None:
+            self.watts.advance(now)
 
     def _started(self, attempt: Attempt) -> None:
-        super()._started(attempt)
-        if charge := self.charges.get(attempt.job):
-            self._hold(attempt, Hold(-inf, attempt.start + attempt.limit, charge))
+        self._fitted = None
+        Plan._started(self, attempt)
+        if self.watts is not None and (charge := self.charges.get(attempt.job)):
+            self._granted[attempt] = end, _ = attempt.start + attempt.limit, charge
+            self.watts.add_until(end, -charge)
 
     def _ended(self, attempt: Attempt) -> None:
-        super()._ended(attempt)
-        self._let_go(attempt)
+        self._fitted = None
+        Plan._ended(self, attempt)
+        if self.watts is not None and (granted := self._granted.pop(attempt, None)):
+            self.watts.add_until(*granted)
+
+
+def _least(steps: Steps, end: float) -> int:
+    """From now to `end`."""
+    return min(steps.values[: bisect_left(steps.times, end) or 1])

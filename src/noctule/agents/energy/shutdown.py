@@ -51,8 +51,11 @@ class IdleShutdown(Agent):
 
     def _watch(self, mask: Mask) -> None:
         """These nodes are idle from now on, whenever they were before."""
-        deadlines = {time: left for time, old in self._deadlines.items() if (left := old & ~mask)}
-        self._deadlines = deadlines
+        deadlines = self._deadlines
+        for time, old in deadlines.items():
+            deadlines[time] = old & ~mask
+        if len(deadlines) > 8:
+            self._deadlines = deadlines = {time: left for time, left in deadlines.items() if left}
         for seconds, group in self._patience.items():
             if part := mask & group:
                 deadline = self._cluster.now + seconds
