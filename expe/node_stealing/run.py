@@ -31,7 +31,9 @@ COLUMNS = {
 def month(jobs):
     """A busy month of the recipe, in fewer and longer jobs: long queues are slow to plan."""
     recipe = tomllib.loads(RECIPE.read_text())
-    recipe["runtime"]["scale"] = "4h"
+    recipe["runtime"]["scale"] = "6h"
+    # A job on the whole machine has no victim, and waits for days when nodes are always down.
+    recipe["size"] = {key: entries[:-1] for key, entries in recipe["size"].items()}
     return recipe | {"jobs": jobs, "load": 0.85}
 
 
@@ -85,16 +87,16 @@ with Study(
     "Node stealing on conservative backfilling, against waiting for a node.",
     log="The log whose first 30 days are replayed. Default: a generated month on 49,152 nodes.",
     nodes="The size of the machine, if the log does not state it.",
-    seeds="Failure traces for each MTBF. The variants get the first half of them. Default: 10.",
+    seeds="Failure traces for each MTBF. The variants get the first three. Default: 5.",
 ) as study:
     page, args, quick = study.page, study.args, study.quick
-    if not (text := args.seeds or ("2" if quick else "10")).isdecimal() or int(text) < 2:
+    if not (text := args.seeds or ("2" if quick else "5")).isdecimal() or int(text) < 2:
         raise InputError(f"--seeds {text}: give a whole number, at least 2.")
     seeds = list(range(int(text)))
     first, last = (1, 5) if quick else (10, 30)
     window = first * DAY, last * DAY
     common = {
-        "workload": args.log or month(450 if quick else 2200),
+        "workload": args.log or month(350 if quick else 1800),
         "nodes": args.nodes,
         "until": window[1],
         "policy": "conservative",
@@ -145,7 +147,7 @@ with Study(
 
     page.heading("The variants")
     others = ["211"] if quick else [name for name in VARIANTS if name != "111"]
-    some = seeds[: max(2, len(seeds) // 2)]
+    some = seeds[:3]
     more = campaign("variants", {name: {"stealing": name} for name in others}, ["1h"], "1h", some)
     known = runs[(runs["failures"] == "1h") & runs["seed"].isin(some)]
     table = against_baseline(pd.concat([known, more]), ["case"]).drop(columns="baseline")
