@@ -19,7 +19,7 @@ from noctule.core.pool import Pool
 from noctule.model.nodeset import NodeSet
 from noctule.model.profiles import Composed, Delay, Pfs
 from noctule.theory.control import Constant, Controller, Gains, Pid
-from tests.tools import J, run, starts, tied_jobs
+from tests.tools import J, run, starts, tied_jobs, workload
 
 SHARES = [f"harvest_{kind}_share" for kind in ("normal", "useful", "killed", "idle")]
 EXACT = {"harvest_write": 0, "harvest_jitter": 0}
@@ -186,6 +186,22 @@ def test_jobs_get_the_nodes_that_they_would_have_on_a_mixed_machine(root):
     result = simulate(recipe, **settings, harvest="fill", harvest_write=0)
     assert result.jobs.equals(plain.jobs)
     assert min(counts(result)[:2]) > 0
+
+
+@pytest.mark.parametrize("shutdown", [False, True])
+def test_tasks_stay_under_a_power_cap(root, shutdown):
+    jobs = [J(n, run * 60, limit * 60, at * 60) for n, run, limit, at, _ in tied_jobs(0, 32, 12)]
+    settings = {"platform": root / "platforms/energy.xml", "power_cap": "80%", "shutdown": shutdown}
+    plain = simulate(workload(32, *jobs), **settings)
+    result = simulate(
+        workload(32, *jobs), **settings, harvest="fill", harvest_write=0, validate=True
+    )
+    assert result.tables["power"]["watts"].max() <= 0.8 * 32 * 190.738
+    assert result.summary["energy_joules"] > plain.summary["energy_joules"]
+    assert counts(result)[0] > 0
+    assert shutdown or starts(result) == starts(
+        plain
+    )  # a node that a task kept awake starts sooner
 
 
 def test_a_failure_kills_the_task_on_its_node(tmp_path):

@@ -106,6 +106,7 @@ FINE_LOG = "time,tasks,load\n" + "".join(f"{5 * k},{k},{k / 9}\n" for k in range
         ("tasks,size,load\n1,100,0.2\n", {}, "line 2: size '100' has no unit"),
         ("time,tasks,load\n0,1,0.2\n0,5,1\n", {}, "is also that of line 2"),
         ("tasks,load\n1,3\n10,30\n", {}, "give yours with --harvest-threads"),
+        ("time,tasks,load\n45372.4167,1,0.2\n45372.4170,5,1\n", {}, "as day numbers would"),
         (FINE_LOG, {}, "rows are 5 s apart"),
         (STEADY, {"harvest_reference": 9}, "never reached"),
         (STEADY, {"harvest": "tap"}, "a controller of the load"),

@@ -19,6 +19,7 @@ _OPTIONAL = {
     "size": ["file size", "write", "volume", "bytes", "f"],
     "time": ["timestamp", "date", "seconds", "t"],
 }
+_LEAST_SPACING = 0.1
 _LEAST_BARE_SIZE = 10_000
 """Bytes. A column of smaller sizes without a unit is likelier to count megabytes."""
 
@@ -40,7 +41,7 @@ def read_load_measures(path: str | Path) -> Measures:
     every = list(table)
     rows = [row for row in every if row.text("load")]
     if not rows:
-        raise InputError(f"{path}: holds no measure; add a row for each.")
+        raise InputError(f"{path}: holds no measure of the load; give one in each row.")
     times = sizes = None
     if "time" in table:
         timed = sorted(((time_in(row, "time"), row) for row in rows), key=lambda pair: pair[0])
@@ -50,6 +51,11 @@ def read_load_measures(path: str | Path) -> Measures:
                     "time",
                     f"is also that of line {row.line}; give each its own, or drop the column",
                 )
+        if 0 < timed[-1][0] - timed[0][0] < _LEAST_SPACING * (len(rows) - 1):
+            raise timed[-1][1].error(
+                "time",
+                "leaves under 0.1 s between rows, as day numbers would; give seconds or dates",
+            )
         times, rows = [time for time, _ in timed], [row for _, row in timed]
     if "size" in table:
         sizes = [bytes_in(row, "size") for row in rows]

@@ -26,7 +26,7 @@ from noctule.simulation.simulate import simulate
 from noctule.theory.control import Fit, Gains, Plant, Response, fit_log, fit_steady, respond
 from noctule.theory.control.plant import MEMORY
 
-PUBLISHED = {"nodes": 100, "pfs_bandwidth": "149MB/s"}
+PUBLISHED: dict[str, Any] = {"nodes": 100, "pfs_bandwidth": "149MB/s"}
 """The machine to identify where none is given. This bandwidth gives it the published gain."""
 STEP_TASKS = (1, 10, 20, 30, 40, 50)
 STEP_SIZES = (0.25, 0.5, 0.75, 1.0)
@@ -146,7 +146,9 @@ def _step_runs(
     given: dict[str, Any], settings: Settings, progress: Callable[[int, int], object] | None
 ) -> tuple[str, Measures, int]:
     """Hold each number of tasks for each size, scaled from the published ones to this machine."""
-    shared = {s.name: given[s.name] for s in (*_OF_THE_MACHINE, *_OF_THE_PLANT) if s.name in given}
+    shared: dict[str, Any] = {
+        s.name: given[s.name] for s in (*_OF_THE_MACHINE, *_OF_THE_PLANT) if s.name in given
+    }
     shared = (
         ({} if "platform" in given else PUBLISHED) | shared | {"harvest_trace": 0, "io_trace": 0}
     )

@@ -1,0 +1,196 @@
+"""Harvesting under feedback control: identify the simulated server, then test controllers."""
+
+import tomllib
+from pathlib import Path
+
+from matplotlib.ticker import PercentFormatter
+
+from noctule import Workload
+from noctule.analysis import load_results
+from noctule.analysis.harvest import add_identification
+from noctule.analysis.style import COLORS, legend, time_axis
+from noctule.campaign import Study
+from noctule.formats.load_measures import Measures
+from noctule.metrics.labels import Metric
+from noctule.theory.control import Pid, Plant, fit_steady, pid_gains, respond
+
+SERVER = {"nodes": 100, "pfs_bandwidth": "149MB/s", "io_trace": 0}
+TOTALS = {**SERVER, "harvest_trace": 0}
+IDLE = {**TOTALS, "workload": Workload([], name="no normal job")}
+JOBS = tomllib.loads((Path(__file__).parents[2] / "workloads/harvest.toml").read_text("utf-8"))
+PUBLISHED_GAIN = 0.179
+LOOP = [f"server_load_{name}" for name in ("mean", "above", "overshoot", "precision")]
+SHARES = [f"harvest_{kind}_share" for kind in ("useful", "killed", "idle")]
+
+
+def identify(study):
+    tasks = [10, 20, 30] if study.quick else [1, 10, 20, 30, 40, 50]
+    sizes = [50e6, 100e6] if study.quick else [25e6, 50e6, 75e6, 100e6]
+    end = "12m" if study.quick else "1h"
+    common = {**IDLE, "harvest_until": end, "window": f"6m,{end}"}
+    rows = study.run(common, grid={"harvest": tasks, "harvest_write": sizes}, name="identification")
+    u, y, f = (
+        rows[key].astype(float).tolist() for key in ("harvest", "server_load_mean", "harvest_write")
+    )
+    fit = fit_steady(u, y, f)
+    plant = Plant(fit.gain)
+    gains = pid_gains(plant)
+
+    study.page.heading("Identification")
+    study.page.facts(
+        {
+            "Steady load per task of 100 MB": f"{fit.gain:.4f} ± {fit.error:.4f}",
+            "Published": PUBLISHED_GAIN,
+            "R squared": round(fit.r_squared, 3),
+            "Kp, Ki": f"{gains.kp:.3f}, {gains.ki:.3f}",
+        }
+    )
+    responses = {
+        name: respond(Pid(gains), Plant(fit.gain, delay=delay))
+        for name, delay in (("Linear model", 0), ("With the delay", 1))
+    }
+    add_identification(study.page, Measures(u, y, f), fit, responses, 3.0)
+    return fit.gain
+
+
+def controllers(gain, *names):
+    """Cases that are tuned once, for 100 MB and 30 s, whatever the tasks then do."""
+    tuned = {"harvest_plant": gain}
+    known = {
+        "P": {"harvest": "p", **tuned},
+        "PI": {"harvest": "pi", **tuned},
+        "PID": {"harvest": "pid", "harvest_pole": 0.3, **tuned},
+        "Model-free": {"harvest": "model-free"},
+        "Adaptive PI": {"harvest": "adaptive-pi", **tuned},
+        "Tap": {"harvest": "tap"},
+    }
+    return {name: known[name] for name in names or known}
+
+
+def step(study, gain):
+    start, end, until = (600, 900, 1500) if study.quick else (1200, 2400, 3600)
+    common = {**IDLE, "harvest_until": until, "harvest_outside": (5, start, end)}
+    cases = controllers(gain, "PI", "Model-free", "Adaptive PI", "Tap")
+    rows = study.run(common, cases=cases, name="step", keep="runs")
+
+    study.page.heading("An outside load")
+    caption = "Others keep 5 of the server's 8 threads busy in the shaded stretch."
+    with study.page.figure("step", caption, size=(9, 4.8), nrows=2, sharex=True) as (load, tasks):
+        for row in rows.itertuples():
+            history = load_results(study.folder_of(row)).table("harvest")
+            load.plot(history["time"], history["load"], linewidth=1, label=row.case)
+            if row.case != "Tap":  # its batches of 100 would flatten the others
+                tasks.plot(history["time"], history["submitted"], linewidth=1)
+        load.axhline(3, color="black", linestyle="--", linewidth=1, label="Reference")
+        for ax in load, tasks:
+            ax.axvspan(start, end, color="#eef0f3", zorder=0)
+        load.set(ylabel="Server load", ylim=(0, 8.2), xlim=(0, until))
+        tasks.set(ylabel="Tasks submitted a period", ylim=(0, None))
+        time_axis(tasks)
+        legend(load)
+    study.page.table("step", rows[["case", *LOOP, "harvest_tasks_done"]])
+
+
+def trade_off(study, gain):
+    references = [1, 4] if study.quick else [0.5, 1, 2, 3, 4, 5, 6, 7, "dynamic"]
+    pi = controllers(gain, "PI")["PI"]
+    cases = {
+        "No task": {"harvest": 0},
+        **{f"{r}": {**pi, "harvest_reference": r} for r in references},
+    }
+    common = {**TOTALS, "workload": {**JOBS, "jobs": 12 if study.quick else 300}}
+    rows = study.run(common, cases=cases, name="trade-off")
+
+    study.page.heading("Idle time against I/O overhead")
+    caption = "The PI controller among normal jobs. Each point is labelled with its reference."
+    with study.page.figure("trade-off", caption, size=(7, 3.4)) as ax:
+        fixed = rows[rows["case"] != "dynamic"]
+        ax.plot(fixed["harvest_idle_share"], fixed["io_overhead"], color=COLORS[0])
+        ax.scatter(rows["harvest_idle_share"], rows["io_overhead"], s=20, color=COLORS[0])
+        for row in rows.itertuples():
+            place = row.harvest_idle_share, row.io_overhead
+            offset = (16, -4) if row.case == "dynamic" else (4, 4)  # it lies close to 7
+            ax.annotate(row.case, place, xytext=offset, textcoords="offset points")
+        ax.set(xlabel="Idle node time", ylabel="I/O overhead of normal jobs")
+        for axis in ax.xaxis, ax.yaxis:
+            axis.set_major_formatter(PercentFormatter(1))
+    table = rows[["case", *SHARES, "io_overhead", "server_load_mean", "harvest_tasks_done"]]
+    study.page.table("trade-off", table.rename(columns={"case": "reference"}))
+
+
+def reuse(study, gain):
+    bags = [(100, 30), (50, 30), (200, 30), (400, 30), (100, 10), (100, 60), (100, 120)]
+    cases = {
+        f"{name}; {mb} MB, {seconds} s": {**own, "harvest_write": mb * 1e6, "harvest_task": seconds}
+        for mb, seconds in (bags[::3] if study.quick else bags)
+        for name, own in controllers(gain, "PI", "Model-free", "Adaptive PI").items()
+    }
+    common = {**IDLE, "harvest_until": "10m" if study.quick else "2h"}
+    rows = study.run(common, cases=cases, name="reuse", keep="runs")
+    rows[["controller", "tasks"]] = rows["case"].str.split("; ", expand=True)
+    histories = [load_results(study.folder_of(row)).table("harvest") for row in rows.itertuples()]
+    rows["rise"] = [history["time"][history["load"] >= 0.95 * 3].min() for history in histories]
+
+    study.page.heading("One tuning for other tasks")
+    study.page.text(
+        "The load of bursts never stays within 5% of its reference, so rapidity has no value on "
+        "this plant. The rise is the time at which the load first comes within 5%."
+    )
+    caption = "The mean absolute error, with the gains for 100 MB and 30 s."
+    with study.page.figure("reuse", caption, size=(9, 3)) as ax:
+        errors = rows.pivot_table("server_load_precision", "tasks", "controller", sort=False)
+        errors.plot.bar(ax=ax, rot=0, xlabel="", ylabel="Mean error of the load", legend=False)
+        legend(ax)
+    table = rows[["tasks", "controller", "rise", *LOOP]]
+    study.page.table("reuse", table, columns={"rise": Metric("Rise", "s")})
+
+
+def baseline(study, gain):
+    cases = controllers(gain, *["Tap", "PI"] * study.quick)
+    common = {**IDLE, "harvest_until": "20m" if study.quick else "2h"}
+    rows = study.run(common, cases=cases, name="baseline")
+    study.page.heading("Against the tap")
+    caption = (
+        "No normal job runs. Published, for the tap and for a simple controller: 80.49% and 25.93% "
+        "of the time above the reference, and 63.7% and 17.4% of the nodes in use."
+    )
+    table = rows[["case", *LOOP, "harvest_useful_share", "harvest_tasks_done"]]
+    study.page.table("baseline", table, caption)
+
+
+def horizon(study):
+    horizons = [0, 240] if study.quick else [0, 30, 60, 120, 180, 240, 480]
+    jobs = {**JOBS, "jobs": 15 if study.quick else 400, "load": 0.8, "profile": {"type": "delay"}}
+    jobs["limits"] = {"rule": "exact"}
+    common = {**TOTALS, "workload": jobs, "policy": "conservative"}
+    common |= {"harvest_task": 120, "harvest_write": "10MB"}
+    grid = {"harvest": ["fill", "fill-pi"], "harvest_horizon": horizons}
+    rows = study.run(common, grid=grid, name="horizon")
+
+    study.page.heading("Killed against idle time")
+    caption = (
+        "Tasks of 120 s among jobs whose limits are exact, under conservative backfilling. Each "
+        "point is labelled with its horizon in seconds. No horizon foresees a job that starts as "
+        "it arrives."
+    )
+    with study.page.figure("horizon", caption, size=(7, 3.4)) as ax:
+        for name, own in rows.groupby("harvest"):
+            ax.plot(own["harvest_idle_share"], own["harvest_killed_share"], marker="o", label=name)
+            for row in own.itertuples():
+                place = row.harvest_idle_share, row.harvest_killed_share
+                ax.annotate(row.harvest_horizon, place, xytext=(4, 4), textcoords="offset points")
+        ax.set(xlabel="Idle node time", ylabel="Killed node time", ylim=(0, None))
+        for axis in ax.xaxis, ax.yaxis:
+            axis.set_major_formatter(PercentFormatter(1))
+        legend(ax)
+    study.page.table("horizon", rows[["harvest", "harvest_horizon", *SHARES, "harvest_tasks_done"]])
+
+
+with Study(
+    "Harvesting idle nodes under feedback control",
+    "100 nodes and a server of 149 MB/s and 8 threads; tasks work for 30 s, then write 100 MB.",
+) as study:
+    gain = identify(study)
+    for experiment in step, trade_off, reuse, baseline:
+        experiment(study, gain)
+    horizon(study)
