@@ -18,7 +18,7 @@ from noctule.model.units import DAY
 RECIPE = Path(__file__).resolve().parents[2] / "workloads" / "capability.toml"
 MTBF_HOURS = {"20m": 1 / 3, "1h": 1, "3h": 3, "10h": 10}
 CLASSES = {"small": "under 1%", "medium": "1% to 25%", "large": "25% or more"}
-"""Of the machine's nodes."""
+"""Of the machine's nodes. A one-node job is small on any machine."""
 COLUMNS = {
     "baseline": Metric("Useful share, baseline", "share"),
     "gain": Metric("Gain in useful share", "share"),
@@ -43,7 +43,8 @@ def with_responses(study, runs, window):
     for _, row in runs.iterrows():
         results = load_results(study.folder_of(row))
         jobs = results.jobs[results.jobs["submission_time"].between(*window, inclusive="left")]
-        share = jobs["requested_number_of_resources"] / results.nodes
+        sizes = jobs["requested_number_of_resources"]
+        share = sizes.where(sizes > 1, 0) / results.nodes
         classes = pd.cut(share, [0, 0.01, 0.25, 2], right=False, labels=list(CLASSES))
         means.append(jobs["turnaround_time"].groupby(classes, observed=False).mean().to_dict())
     return runs.join(pd.DataFrame(means, index=runs.index))
