@@ -4,15 +4,20 @@ import gzip
 import json
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from noctule import InputError, NodeSet, read_workload, simulate
 from noctule.analysis import compare, load_results
+from noctule.backends import session
+from noctule.backends.dropin import socket
 from noctule.campaign import load_campaign, rerun
 from noctule.formats import files, simgrid_xml, tables
 from noctule.model.units import parse_duration
 from noctule.simulation.explain import explain
+from tests.backends.dropin_tools import endpoint
 from tests.inputs.readers import DOCUMENTS, READERS, ROOT, SWF, TABLES
 
 NAMED = {reader.name: reader for reader in READERS}
@@ -116,6 +121,35 @@ def test_a_duration_that_took_exponential_time():
 def test_a_header_with_an_endless_number(key, scratch):
     rows = SWF.sample[SWF.sample.index("1 0 5") :]
     assert len(SWF(scratch, f"; {key}: {'9' * 5000}\n{rows}")[0]) == 3
+
+
+def test_a_size_or_a_time_that_a_result_could_not_hold(scratch):
+    refused(SWF, scratch, SWF.sample.replace("-1 2 200", f"-1 {'9' * 400} 200"), "field 8")
+    workload = '{"jobs": [{"id": 1, "res": 1, "profile": "p", "subtime": %s}], "profiles": %s}'
+    profiles = '{"p": {"type": "delay", "delay": %s}}'
+    refused(NAMED["workload.json"], scratch, workload % (1e18, profiles % 1), "subtime")
+    refused(NAMED["workload.json"], scratch, workload % (1, profiles % 1e300), "delay")
+
+
+def test_a_dump_of_nothing_but_broken_rows_is_not_read_to_its_end(scratch):
+    dump = NAMED["dump.sacct"]
+    refused(dump, scratch, dump.sample + "x\n" * 500_000, "line 4: .* 100,001 of")
+
+
+def test_a_message_past_the_limit(monkeypatch):
+    for module in session, socket:
+        monkeypatch.setattr(module, "MAX_MESSAGE_BYTES", 100)
+    with endpoint() as address, session.listen(address) as ours, ThreadPoolExecutor() as pool:
+        pool.submit(socket.converse, (message for message in [bytes(101)]), address)
+        with pytest.raises(InputError, match="Batsim sent a message of 101 bytes"):
+            ours.converse(SimpleNamespace(record=None), lambda *_: None)
+
+        asking = pool.submit(socket.converse, (message for message in [b"{}"]), address)
+        answer = SimpleNamespace(record=None)
+        answer.reply = lambda _: setattr(answer, "record", True) or bytes(102)
+        ours.converse(answer, lambda *_: None)
+        with pytest.raises(InputError, match="the scheduler sent a message of 102 bytes"):
+            asking.result(60)
 
 
 def test_a_form_feed_in_a_comment_starts_no_line(scratch):

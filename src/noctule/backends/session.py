@@ -11,6 +11,8 @@ from zmq.utils.monitor import recv_monitor_message
 from noctule.model.errors import InputError
 
 MAX_MESSAGE_BYTES = 256 * 2**20
+MAX_RECEIVED_BYTES = 2 * MAX_MESSAGE_BYTES
+"""Past this ZeroMQ drops the peer in silence. Below it, we can say what is wrong."""
 _CHECK_EVERY_MS = 100
 _FAREWELL = b"The scheduler has failed; see its own output."
 """No valid reply, so that a Batsim which would wait for ever stops."""
@@ -18,6 +20,13 @@ _FAREWELL = b"The scheduler has failed; see its own output."
 R = TypeVar("R", covariant=True)
 Watch = Callable[[float, bool], None]
 """Called while nothing comes, with the seconds of silence and whether the peer has left."""
+
+
+def too_long(sender: str, message: bytes) -> InputError:
+    return InputError(
+        f"{sender} sent a message of {len(message):,} bytes, past the limit of "
+        f"{MAX_MESSAGE_BYTES // 2**20} MiB; use fewer hosts, jobs or profiles."
+    )
 
 
 class Replier(Protocol[R]):
@@ -50,6 +59,8 @@ class Session:
             try:
                 if socket.rcvmore:
                     socket.recv_multipart()
+                if len(request) > MAX_MESSAGE_BYTES:
+                    raise too_long("Batsim", request)
                 reply = replier.reply(request)
             except BaseException:
                 with suppress(zmq.ZMQError):
@@ -75,7 +86,7 @@ def listen(endpoint: str) -> Iterator[Session]:
     with zmq.Context() as context, context.socket(zmq.REP) as socket:
         socket.setsockopt(zmq.LINGER, 2000)
         socket.setsockopt(zmq.RCVTIMEO, _CHECK_EVERY_MS)
-        socket.setsockopt(zmq.MAXMSGSIZE, MAX_MESSAGE_BYTES)
+        socket.setsockopt(zmq.MAXMSGSIZE, MAX_RECEIVED_BYTES)
         with socket.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED) as monitor:
             try:
                 socket.bind(endpoint.replace("://localhost:", "://127.0.0.1:"))

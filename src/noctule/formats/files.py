@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 512 * 2**20
 MAX_LINES = 10_000_000
 MAX_LINE_LENGTH = 4 * 2**20
 """Characters: enough for a job that holds every other one of a million nodes."""
-MAX_JSON_OBJECTS, MAX_JSON_VALUES = 12_000_000, 60_000_000
+MAX_JSON_OBJECTS, MAX_JSON_VALUES = 12_000_000, 30_000_000
 MAX_NESTING = 30
 _BLOCK_BYTES = 4 * 2**20
 

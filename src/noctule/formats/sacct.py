@@ -8,6 +8,7 @@ from itertools import pairwise
 from math import inf
 from pathlib import Path
 
+from noctule.formats.files import MAX_LINES
 from noctule.formats.job_tables import JobList, moment, open_table, size_column
 from noctule.formats.tables import InputTable, Row
 from noctule.model.errors import InputError
@@ -179,6 +180,8 @@ def _rows(table: InputTable, jobs: JobList) -> Iterator[Row]:
             jobs.drop("cannot be split into its columns")
             unreadable.append(line)
             first_error = first_error or (line, len(cells))
+            if len(unreadable) > _UNREADABLE_SHARE * MAX_LINES:  # too many for any file
+                break
         else:
             yield Row(table, line, aligned)
     if first_error is None:

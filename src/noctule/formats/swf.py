@@ -26,6 +26,8 @@ FIELDS = 18
 _NUMBERS = {2: "submit time", 3: "wait", 4: "run time", 5: "allocated processors"}
 _NUMBERS |= {8: "requested processors", 9: "requested time"}
 _LARGEST = 1e12
+_MOST_NODES = 10**9
+"""Above it, a row goes the slow way, which checks each number."""
 _PARTIAL = frozenset("234")
 """Statuses of rows that describe one piece of a swapped job, which also has a row of its own."""
 _STATES = {"0": "failed", "1": "completed", "5": "cancelled"}
@@ -162,7 +164,7 @@ def _read_rows(
                 size = int(row[4])
             if len(row) != width or row[0][0] in ";#-":
                 raise ValueError
-            if not -_LARGEST < submit + wait + runtime + limit < _LARGEST:
+            if not -_LARGEST < submit + wait + runtime + limit < _LARGEST or size > _MOST_NODES:
                 raise ValueError
         except (ValueError, IndexError):
             if _is_comment(line):

@@ -168,7 +168,7 @@ class InputTable:
         line = skip + 1
         try:
             for cells in reader:
-                if cells and (cells[0][:1].isdigit() or not _is_filler(cells, header, separator)):
+                if any(cells) and (cells[0].isdigit() or not _is_filler(cells, header, separator)):
                     yield line, cells
                 line = skip + reader.line_num + 1
         except csv.Error as error:

@@ -17,7 +17,6 @@ from noctule.model.workload import JobSpec
 from noctule.protocol.profiles import (
     RESOLUTION,
     UNTOLD,
-    Amount,
     ProfileReader,
     ProfileWriter,
     batsim_name,
@@ -34,7 +33,7 @@ _TEXT = frozenset((str, type(None)))
 
 class _Job(Struct, gc=False):
     id: str | int
-    subtime: Amount
+    subtime: Annotated[float, Meta(ge=0, le=1e12)]
     res: Annotated[int, Meta(ge=0, lt=2**31)]
     profile: str | int
     walltime: _Limit | None = None

@@ -31,7 +31,7 @@ UNTOLD = Foreign("untold", "{}")
 """The profile of a job that the simulator announced without saying what it does."""
 
 EACH, SPREAD = "DefinedAmountsUsedForEachValue", "DefinedAmountsSpreadUniformly"
-Amount = Annotated[float, Meta(ge=0, le=1e300)]
+Amount = Annotated[float, Meta(ge=0, le=1e50)]
 _Strategy = Literal["DefinedAmountsUsedForEachValue", "DefinedAmountsSpreadUniformly"]
 
 
@@ -156,7 +156,7 @@ class ProfileReader:
         # A converted log has a plain delay for each job, and the general way takes twice as long.
         if type(description) is dict and description.get("type") == "delay":
             seconds = description.get("delay", -1)
-            if len(description) == 2 and type(seconds) in (float, int) and 0 <= seconds <= 1e300:
+            if len(description) == 2 and type(seconds) in (float, int) and 0 <= seconds <= 1e50:
                 return Delay(float(seconds))
         if description is None:
             if not self._complete:

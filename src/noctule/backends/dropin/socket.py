@@ -7,6 +7,7 @@ from typing import TextIO
 
 import zmq
 
+from noctule.backends.session import MAX_MESSAGE_BYTES, MAX_RECEIVED_BYTES, too_long
 from noctule.model.errors import InputError, SimulationError
 
 _PATIENCE_MS = 500
@@ -20,6 +21,7 @@ def converse(
     waited = 0.0
     with zmq.Context() as context, context.socket(zmq.REQ) as socket:
         socket.setsockopt(zmq.LINGER, 0)
+        socket.setsockopt(zmq.MAXMSGSIZE, MAX_RECEIVED_BYTES)
         socket.setsockopt(zmq.RCVTIMEO, _PATIENCE_MS)
         with socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as departures:
             try:
@@ -35,6 +37,8 @@ def converse(
                     asked = perf_counter()
                     socket.send(request)
                     reply = _receive(socket, departures, endpoint)
+                    if len(reply) > MAX_MESSAGE_BYTES:
+                        raise too_long("the scheduler", reply)
                     waited += perf_counter() - asked
                     if echo:
                         print(f"Sent {request.decode()}", file=echo)
