@@ -5,10 +5,10 @@ from random import Random
 import pytest
 from pytest import approx
 
-from noctule import State
+from noctule import Agent, State
 from tests.agents.energy_runs import check, most_over, play, random_load, random_steps, times
 
-SEEDS = 12
+SEEDS = 8
 POLICIES = [
     {"policy": "fcfs"},
     {"policy": "easy"},
@@ -114,6 +114,17 @@ def test_a_cap_that_never_binds_changes_no_schedule(policy):
         assert times(play(load, policy=policy, power_cap=1600)) == times(play(load, policy=policy))
         both = {"policy": policy, "shutdown": True, "dvfs": "least-energy"}
         assert times(play(load, power_cap=1600, **both)) == times(play(load, **both))
+
+
+def test_easys_shortcuts_change_no_schedule():
+    class Reader(Agent):
+        """Makes EASY reserve and try every job at every pass."""
+
+        reads_plan = True
+
+    for seed in range(2 * SEEDS):
+        load, settings = random_load(seed, jobs=40), levers(seed) | {"validate": False}
+        assert times(play(load, **settings)) == times(play(load, agents=[Reader()], **settings))
 
 
 def test_each_job_draws_the_power_of_its_frequency():

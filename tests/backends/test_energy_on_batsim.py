@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
-from noctule import Workload
+from noctule import Workload, read_workload
 from noctule.generators.platforms import PowerStates, platform_xml
 from noctule.model.profiles import Homogeneous
 from tests.agents.energy_runs import play, random_load, xml
@@ -45,12 +45,17 @@ def test_jobs_from_a_log(case, real_batsim, tmp_path):
     on_both(random_load(5, 40), xml(8, "mixed" in CASES[case]), tmp_path, **CASES[case])
 
 
-def test_the_generated_platform_and_the_sample_log(real_batsim, root, tmp_path):
-    from noctule import read_workload
-
+@pytest.mark.parametrize("cores", [1, 4])
+def test_the_generated_platform_and_the_sample_log(cores, real_batsim, root, tmp_path):
     log = read_workload(root / "workloads" / "sample.swf")
     load = Workload(log.jobs[:150], log.nodes)
-    on_both(load, platform_xml(log.nodes, power=PowerStates()), tmp_path, validate=False, **BOTH)
+    on_both(
+        load,
+        platform_xml(log.nodes, cores=cores, power=PowerStates()),
+        tmp_path,
+        validate=False,
+        **BOTH,
+    )
 
 
 def test_jobs_that_compute_and_communicate(real_batsim, tmp_path):

@@ -137,7 +137,7 @@ def test_nothing_is_capped_before_the_first_step(file):
 
 
 def test_measures_by_application_with_units_and_energy(file):
-    text = "App,Freq (MHz),Time (min),Energy (kJ)\ncg,2400,2,30\ncg,1.2GHz,3,18\n"
+    text = "App,Freq (MHz),Time (min),Energy (kJ)\ncg,2400,2,30\nCG,1.2GHz,3,18\n"
     assert read_measures(file(text)) == {"cg": [(2.4, 120, 250), (1.2, 180, 100)]}
 
 

@@ -54,6 +54,7 @@ class Driver:
         self.static = static
         self.orders = Orders(stores, began.dynamic_jobs)
         self.orders.equivalents = dispatcher.cluster._equivalents
+        self.orders.maps_executors = began.maps_executors
         self.record: Record | None = None
         """Set when the last job has ended."""
         self.tolerance = 0.0

@@ -1,7 +1,7 @@
 """Carrying the cluster's instructions out on Batsim, which knows jobs but not attempts."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 
@@ -31,14 +31,16 @@ class Orders:
         submitted: The keys of the jobs that wait in Batsim.
         running: Key -> attempt, until Batsim tells of its end.
         composed: id() of a composed profile -> its workload and its name in Batsim's files.
-        equivalents: What to run in place of an attempt's own profile, so that it draws power.
+        equivalents: What to run in place of an attempt's own profile so that it draws power, and
+            on how many cores of each node.
     """
 
     def __init__(self, stores: Stores, dynamic_jobs: bool) -> None:
         self.submitted: dict[Job, str] = {}
         self.running: dict[str, Attempt] = {}
         self.composed: dict[int, tuple[str, str]] = {}
-        self.equivalents: dict[Attempt, Profile] = {}
+        self.equivalents: dict[Attempt, tuple[Profile, Sequence[int]]] = {}
+        self.maps_executors = False
         self.backlog: deque[Instruction] = deque()
         self._stores, self._dynamic_jobs = stores, dynamic_jobs
         self._keys: dict[Attempt, str] = {}
@@ -90,14 +92,16 @@ class Orders:
             decisions.append(Reject(key))
 
     def _start(self, attempt: Attempt, decisions: list[Decision]) -> None:
-        job, profile = attempt.job, self.equivalents.pop(attempt, None) or profile_of(attempt)
-        spec = spec_of(job)
+        profile, executors = self.equivalents.pop(attempt, None) or (profile_of(attempt), ())
+        executors = executors if self.maps_executors else ()
+        spec = spec_of(job := attempt.job)
         unchanged = attempt.limit == spec.walltime and profile == spec.profile
         if unchanged and job in self.submitted:
             key = self.submitted.pop(job)
         else:
             self._reject(job, decisions)
             spec = self._stand_in(attempt, profile)
+            spec.size = sum(executors) or spec.size
             key = key_of(spec.workload, spec.id)
             decisions.append(Register(spec))
         self.running[key], self._keys[attempt] = attempt, key
@@ -106,7 +110,7 @@ class Orders:
             stores = self._stores(labels)
             storage = {label: stores[label] for label in sorted(labels)}
             nodes = nodes or NodeSet(storage.values())  # staging must be given some host
-        decisions.append(Execute(key, nodes, storage))
+        decisions.append(Execute(key, nodes, storage, executors))
 
     def _stand_in(self, attempt: Attempt, profile: Profile | None) -> JobSpec:
         """The dynamic job that runs an attempt."""

@@ -80,7 +80,7 @@ class Cluster:
         self._plan = Plan(self.size)
         self._outages: list[tuple[float, float, int]] = []
         self._delayed: dict[Attempt, Timer] = {}
-        self._equivalents: dict[Attempt, Profile] = {}
+        self._equivalents: dict[Attempt, tuple[Profile, Sequence[int]]] = {}
         self._wake_for_tasks: Callable[[int], object] | None = None
         self._reasons: dict[Job, list[str]] = {}
         self._outbox: list[Instruction] = []

@@ -1,7 +1,7 @@
 """What agents may do to the cluster beyond a policy's decisions. Not part of the public API."""
 
 from bisect import bisect_left, insort
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from math import inf
 
 from noctule.core.agent import Launch
@@ -54,9 +54,12 @@ def relaunch(cluster: Cluster, attempt: Attempt, launch: Launch) -> None:
     cluster._launch(attempt, launch, cluster._hooks.start)
 
 
-def run_as(cluster: Cluster, attempt: Attempt, profile: Profile) -> None:
-    """From `on_start`, have Batsim run a profile that lasts as long as the attempt's own."""
-    cluster._equivalents[attempt] = profile
+def run_as(cluster: Cluster, attempt: Attempt, profile: Profile, cores: Sequence[int] = ()) -> None:
+    """From `on_start`, have Batsim run a profile that lasts as long as the attempt's own.
+
+    `cores` gives each node so many executors, in place of one.
+    """
+    cluster._equivalents[attempt] = profile, cores
 
 
 def reopen(cluster: Cluster) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from string import ascii_letters
+from unicodedata import normalize
 
 from noctule.formats.tables import InputTable, Row, read_table
 from noctule.model.errors import InputError
@@ -19,7 +20,10 @@ _UNITS = {"W": ("kw", "mw", "w"), "Hz": ("ghz", "mhz", "khz", "hz"), "J": ("kwh"
 
 def _with_units(unit: str, *names: str) -> list[str]:
     """These names of a column, also as in `power_kw`, and the bare units."""
-    return [*names, *(f"{name} {each}" for name in (*names, "") for each in _UNITS[unit])]
+    return [
+        *names,
+        *(f"{name} {each}".strip() for name in (*names[:3], "") for each in _UNITS[unit]),
+    ]
 
 
 _WATTS = _with_units("W", "power", "cap", "power cap", "limit", "value")
@@ -67,6 +71,7 @@ def read_measures(path: str | Path) -> dict[str, list[tuple[float, float, float]
     if "power" not in table and "energy" not in table:
         raise InputError(f"{path}: has no column power or energy; add one, in watts or in joules.")
     runs = defaultdict(list)
+    names: dict[str, str] = {}  # each as it was first spelled
     for row in table:
         frequency, seconds = _amount(row, "frequency", "Hz"), row.duration("time")
         frequency = in_gigahertz(frequency, bare=not _unit_of(row, "frequency", "Hz"))
@@ -76,7 +81,10 @@ def read_measures(path: str | Path) -> dict[str, list[tuple[float, float, float]
             if not value > 0:
                 raise row.error(column, "must be above 0; correct or remove the row")
         watts = amount if drawn == "power" else amount / seconds
-        runs[row.text("application")].append((frequency, seconds, watts))
+        name = row.text("application")
+        runs[names.setdefault(normalize("NFKC", name).casefold(), name)].append(
+            (frequency, seconds, watts)
+        )
     if not runs:
         raise InputError(f"{path}: lists no run; add a row for each.")
     return dict(runs)
@@ -129,7 +137,7 @@ def _part(row: Row, column: str, whole: float) -> float | None:
 def _suffix(row: Row, column: str) -> str:
     text = row.text(column)
     number = text.rstrip(ascii_letters)
-    return text[len(number) :] if number else ""
+    return text[len(number) :] if number.rstrip()[-1:].isdigit() else ""
 
 
 def _unit_of(row: Row, column: str, unit: str) -> str:

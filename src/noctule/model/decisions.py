@@ -1,6 +1,6 @@
 """What a scheduler tells a simulator, whatever the protocol. A `key` reads `workload!id`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -14,6 +14,8 @@ class Execute:
     nodes: NodeSet
     storage: Mapping[str, int] | None = None
     """Storage label -> the id of a store."""
+    executors: Sequence[int] = ()
+    """How many each of the nodes has, unless that is one."""
 
 
 @dataclass(slots=True)

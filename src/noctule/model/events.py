@@ -17,6 +17,8 @@ class Began:
     """Name -> path, on the simulator's machine."""
     dynamic_jobs: bool = False
     """Whether the scheduler may register jobs, and must then say when it has finished."""
+    maps_executors: bool = False
+    """Whether an `Execute` may put several executors on one node."""
 
 
 @dataclass(slots=True)

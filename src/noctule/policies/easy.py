@@ -94,20 +94,21 @@ class Easy(QueuePolicy):
         plan, waiting = cluster.plan, cluster.queue
         openings, head, tried = self._last_pass
         if not (plan.openings == openings and waiting and waiting[0] is head):
-            openings, tried = plan.openings, 1
+            openings, tried = plan.openings, 0
             plan.release_all()
             if not (waiting := self._start_from_head(cluster)):
                 return
         # Otherwise nothing has made room since, and only the jobs that have arrived can start.
         head, free = waiting[0], cluster.free_count
-        candidates = [job for job in waiting[tried:] if job.size <= free] if free else []
+        behind = waiting[1:] if free else ()
+        candidates = [job for job in behind if job.size <= free and job.rank > tried]
         if (candidates or cluster.plan_is_read) and head not in plan.reservations:
             plan.reserve(head)
         for job in self._in_backfill_order(candidates, cluster):
             if job.size <= cluster.free_count and plan.fits(job):
                 cluster.start(job, backfilled=True)
         if self._long_queue and not cluster.plan_is_read:  # in arrival order, and left alone
-            self._last_pass = openings, head, len(waiting)
+            self._last_pass = openings, head, waiting[-1].rank
 
     def _in_backfill_order(self, jobs: list[Job], cluster: Cluster) -> Sequence[Job]:
         if (order := self._backfill_order) is None:

@@ -108,7 +108,7 @@ class Batsim4:
             map(_host, data.compute_resources), map(_host, data.storage_resources)
         )
         dynamic = bool(data.config.get("dynamic-jobs-enabled"))
-        return e.Began(platform, data.workloads, dynamic)
+        return e.Began(platform, data.workloads, dynamic, maps_executors=True)
 
     def _submitted(self, time: float, data: dict[str, Any]) -> e.Submitted | None:
         key = str(data["job_id"])
@@ -131,8 +131,10 @@ class Batsim4:
 
     def _describe(self, decision: d.Decision) -> Iterator[tuple[str, dict[str, Any]]]:
         match decision:
-            case d.Execute(key, nodes, storage):
-                mapping = {"storage_mapping": storage} if storage else {}
+            case d.Execute(key, nodes, storage, executors):
+                mapping: dict[str, Any] = {"storage_mapping": storage} if storage else {}
+                if places := [str(at) for at, count in enumerate(executors) for _ in range(count)]:
+                    mapping = {"mapping": {str(rank): at for rank, at in enumerate(places)}}
                 yield "EXECUTE_JOB", {"job_id": key, "alloc": str(nodes), **mapping}
             case d.CallAt(time):
                 yield "CALL_ME_LATER", {"timestamp": time}

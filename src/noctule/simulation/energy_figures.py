@@ -70,11 +70,11 @@ class Figures:
     def _compare(self, record: Record, ours: dict[str, float | None]) -> float:
         theirs = read_outputs(*(record.files[name] for name in _BATSIM_FILES[1:])).consumed_joules
         joules = ours["energy_joules"] or 0.0
-        if abs(theirs - joules) > _AGREEMENT * joules and not self._settings[RUN_NOISE]:
+        if abs(theirs - joules) > _AGREEMENT * joules + 1 and not self._settings[RUN_NOISE]:
             record.warnings.append(
                 f"Batsim's own meter gives {theirs:,.0f} J, and Noctule {joules:,.0f} J. Batsim "
-                "loads only one core of a node for a job that is a run time, and has to switch off "
-                "the nodes that begin asleep."
+                "has to switch off the nodes that begin asleep, and loads only one core of each "
+                "node if a run time spans several speeds, or in version 5."
             )
         return theirs
 

@@ -82,7 +82,10 @@ class Account(Agent):
         if use.level and nodes.tells:
             nodes.set_level(mask, use.level)
         if self._on_batsim and use.works and mask and (work := self._as_flops(attempt, use)):
-            controls.run_as(cluster, attempt, work)
+            cores = []
+            if type(work) is Homogeneous and any(g.cores > 1 for g in self._hardware.groups):
+                cores = [cluster.platform.hosts[node].cores for node in attempt.nodes]
+            controls.run_as(cluster, attempt, work, cores)
 
     def change_level(self, attempt: Attempt, level: int) -> None:
         use, now = self.uses[attempt.job], self._cluster.now

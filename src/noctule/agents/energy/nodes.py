@@ -126,6 +126,7 @@ class NodeStates:
         self.asleep |= part
         now = self._cluster.now
         self._sleeping_since[now] = self._sleeping_since.get(now, 0) | part
+        self._cluster.plan.openings += 1  # a job no longer has to wait for this power
         self.move(account, before, OFF, part.bit_count() * group.off)
 
     def _rise(self, group: Group, part: Mask, end: float) -> None:
