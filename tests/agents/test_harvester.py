@@ -322,6 +322,11 @@ def test_a_window_cuts_the_shares():
     assert summary["harvest_tasks_done"] == 1
 
 
+def test_periods_fall_on_round_times():
+    result = run(2, J(1, 32), harvest="fill", harvest_period=0.7, **EXACT)
+    assert result.tables["harvest"]["time"][45] == 31.5
+
+
 def test_speed_shortens_tasks_too():
     result = run(2, J(1, 100), harvest=1, harvest_bag=1, speed=2, **EXACT)
     assert result.summary["harvest_makespan"] == 15

@@ -142,7 +142,8 @@ class Harvester(Agent):
             return self._stop(cluster)
         if now >= self._next_period:
             self._control(cluster)
-            self._next_period = (floor(now / loop.period + 1e-6) + 1) * loop.period
+            # Rounded, or 45 * 0.7 s would fall a hair before an end at 31.5 s, and draw it along.
+            self._next_period = round((floor(now / loop.period + 1e-6) + 1) * loop.period, 9)
         # Without a file system, the samples can be caught up at the next period.
         self._due = min(self._next_period, loop.until, sensor.due if sensor.pfs else inf)
         self._timer = cluster.call_at(self._due, tuple)  # only to make it an instant
