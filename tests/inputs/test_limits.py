@@ -90,6 +90,11 @@ def test_a_recipe_that_names_itself(scratch):
     refused(NAMED["recipe.toml"], scratch, 'kind = "resample"\nlog = "recipe.toml"', "leads back")
 
 
+def test_a_load_that_would_take_endless_jobs(scratch):
+    recipe = (ROOT / "workloads/users.toml").read_text().replace('"45m"', '"45ms"')
+    refused(NAMED["recipe.toml"], scratch, recipe, "draws over 10,000,000 jobs")
+
+
 def test_a_name_that_no_file_can_have(scratch):
     (recipe := scratch / "r.toml").write_text('kind = "resample"\nlog = "a\\u0000"')
     with pytest.raises(InputError, match="no name of a file"):
@@ -209,10 +214,14 @@ def test_a_damaged_run(name, old, new, uses, run, tmp_path):
             use(tmp_path)
 
 
-def test_a_runs_table_that_is_cut_short(run, tmp_path):
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("time,node\n5,1", "cut short"), ("time;node\n5;1\n", "no column"), ("time,node\n5,x\n", "x")],
+)
+def test_a_damaged_table_of_a_run(content, cause, run, tmp_path):
     shutil.copytree(run, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "failures.csv").write_bytes((run / "failures.csv").read_bytes()[:-3])
-    with pytest.raises(InputError, match=r"failures\.csv is damaged \(it is cut short"):
+    (tmp_path / "failures.csv").write_text(content)
+    with pytest.raises(InputError, match=rf"failures\.csv is damaged \(.*{cause}"):
         load_results(tmp_path).table("failures")
 
 

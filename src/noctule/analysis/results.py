@@ -27,6 +27,14 @@ from noctule.model.job import State
 _OWN_TABLES = ("jobs", "attempts", "spans")
 _TEXT = ("job_id", "workload_name", "profile", "user", "application", "allocated_resources")
 _SPAN_COLUMNS = ["starting_time", "finish_time", "allocated_resources", "kind"]
+_DRAWN_NUMBERS = {
+    **dict.fromkeys(("power", "power_cap"), ("time", "watts")),
+    **dict.fromkeys(("bandwidth", "pattern"), ("start", "end", "rate")),
+    "buffer": ("time", "bytes"),
+    "failures": ("time", "node"),
+    "harvest": ("time", "load"),
+}
+"""What the report needs of the features' tables, which a spreadsheet may have saved otherwise."""
 
 
 class Saveable(Protocol):
@@ -79,13 +87,17 @@ class Results:
                 na_values=[""],
                 low_memory=False,
             )
-        except ValueError as error:
+            for needed in _DRAWN_NUMBERS.get(name, ()):
+                if needed not in frame:
+                    raise ValueError(f"it has no column {needed}")
+                frame[needed] = pd.to_numeric(frame[needed])
+        except (ValueError, OverflowError) as error:
             raise InputError(
                 f"{self.path or self.name}: {name}.csv is damaged ({str(error).strip()}); "
                 "run the simulation again."
             ) from None
         for column in frame.select_dtypes(exclude=["number", "bool"]):
-            frame[column] = frame[column].map(from_text_cell, na_action="ignore")
+            frame[column] = frame[column].map(lambda c: from_text_cell(str(c)), na_action="ignore")
         return frame
 
     def jobset(self) -> Any:

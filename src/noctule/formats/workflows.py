@@ -30,11 +30,11 @@ class TaskChain(NamedTuple):
     recoveries: list[float]
 
 
-class _Task(msgspec.Struct, rename="camel"):
+class _Task(msgspec.Struct, rename="camel", gc=False):
     name: str = ""
     id: str = ""
-    parents: list[str] = []
-    children: list[str] = []
+    parents: tuple[str, ...] = ()
+    children: tuple[str, ...] = ()
     runtime_in_seconds: _Amount | None = None
     core_count: _Amount | None = None
     runtime: _Amount | None = None  # up to version 1.3
