@@ -7,7 +7,7 @@ from random import Random
 import pandas as pd
 
 from noctule.analysis import plot_bandwidth
-from noctule.analysis.style import legend
+from noctule.analysis.style import COLORS, legend
 from noctule.campaign import means, plot_means
 from noctule.generators import generate
 from noctule.generators.io_apex import steady_windows
@@ -88,10 +88,10 @@ def synthetic(study, seeds):
 def curves(axes, table):
     """Each goal against the pressure, from a table indexed by strategy and then by point."""
     for ax, (metric, label) in zip(axes, GOALS.items(), strict=True):
-        for strategy in STRATEGIES | SLOWEST:
+        for strategy, color in zip(STRATEGIES | SLOWEST, COLORS, strict=True):
             if strategy in table.index:
                 own = table.loc[strategy].reset_index().sort_values("pressure")
-                ax.plot(own["pressure"], own[metric], marker="o", label=strategy)
+                ax.plot(own["pressure"], own[metric], marker="o", color=color, label=strategy)
         ax.set(xlabel="I/O pressure", ylabel=label)
     legend(axes[-1])
 
@@ -121,7 +121,10 @@ def apex(study):
     results = results.rename(columns={"case": "strategy", "io_measured_pressure": "pressure"})
     results[["site", "machine"]] = [places[label] for label in results["workload"]]
     table = results.groupby(["site", "strategy", "machine"])[["pressure", *GOALS]].mean()
-    caption = "NERSC above, TriLab below. The pressure is the one measured in the windows."
+    caption = (
+        "The pressure is the one measured in the windows. Set-10 hides FCFS: jobs that all write "
+        "hourly fall into one set."
+    )
     with page.figure("apex", caption, size=(9, 5.6), nrows=2, ncols=2) as axes:
         for row, site, title in zip(axes, ("nersc", "trilab"), ("NERSC", "TriLab"), strict=True):
             curves(row, table.loc[site])
