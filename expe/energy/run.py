@@ -29,7 +29,7 @@ LEVERS = {
         **{f"within {bound}": LEAST | {"max_slowdown": bound} for bound in ("5%", "15%")},
         "unbounded": LEAST,
     },
-    "Power cap": {cap: {"power_cap": cap} for cap in ("90%", "80%", "70%")},
+    "Power cap": {cap: {"power_cap": cap} for cap in ("95%", "90%", "80%")},
     "Shutdown": {
         "after 1 h": SLEEP | {"shutdown_after": "1h"},
         "at break-even": SLEEP,
@@ -81,9 +81,9 @@ def levers(study, common):
     )
     with study.page.figure("levers", caption, size=(9, 4)) as ax:
         for (lever, own), marker in zip(
-            table.groupby("lever", sort=False), "*osv^DPX", strict=True
+            table.groupby("lever", sort=False), "*osv^D+x", strict=True
         ):
-            ax.plot(own["slower"], own["saved"], marker=marker, markersize=6, label=lever)
+            ax.plot(own["slower"], own["saved"], marker=marker, ms=7, mfc="none", label=lever)
         ax.set(xlabel="Rise in mean response", ylabel="Energy saved")
         for axis in ax.xaxis, ax.yaxis:
             axis.set_major_formatter(PercentFormatter(1, decimals=0))

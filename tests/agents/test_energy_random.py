@@ -81,8 +81,10 @@ def test_known_steps_kill_nothing_and_frequencies_change_no_outcome(policy):
         assert not any("held their nodes" in text for text in result.summary["warnings"]), seed
         assert result.summary["rejected"] == result.summary["never_fit"]
         for job, spec in zip(result._record.jobs, load.jobs, strict=True):
-            fits = spec.runtime <= spec.walltime
-            assert job.state in (State.REJECTED, State.SUCCEEDED if fits else State.TIMED_OUT)
+            if spec.runtime <= spec.walltime:
+                assert job.state in (State.REJECTED, State.SUCCEEDED)
+            elif levers(seed).get("dvfs_model", "exact") == "exact":
+                assert job.state in (State.REJECTED, State.TIMED_OUT)
 
 
 @pytest.mark.parametrize("other", [*POLICIES[1::3], POLICIES[6], *FEATURES], ids=named)

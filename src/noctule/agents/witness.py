@@ -70,6 +70,8 @@ class Witness(Agent):
             self.job = job
             if job.state is State.REJECTED:
                 why = f"it asks for {job.size} of {cluster.size} nodes"
+                if job.size <= cluster.size and not self._said:
+                    why += ", but the policy, the power cap or the nodes in service rule it out"
                 self._note(Moment(cluster.now, "rejected", why, reasons=self._said))
             raise StoryTold
 

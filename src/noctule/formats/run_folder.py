@@ -61,7 +61,7 @@ def job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
             limit = -1.0 if job.walltime == inf else job.walltime
             row = (job.id, spec.workload, spec.profile_name, submit, job.size, limit, 0)
             row += (state.value, *(None,) * 9, spec.user, None, 0, None, spec.recorded_wait)
-        yield row + tuple(column.get(job) for column in further) if further else row
+        yield row + tuple([column.get(job) for column in further]) if further else row
 
 
 def attempt_rows(record: Record) -> Iterator[tuple[Any, ...]]:

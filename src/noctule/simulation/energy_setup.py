@@ -15,7 +15,6 @@ from noctule.agents.energy.nodes import NodeStates
 from noctule.agents.energy.shares import FIELD, Belief, Truth
 from noctule.agents.energy.shutdown import IdleShutdown
 from noctule.agents.energy.steps import Changes, Requeues, ahead_of_drops
-from noctule.core.runner import Runner
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
 from noctule.model.power import power_model
@@ -152,7 +151,10 @@ def _add_levers(
     if sleeps and not surprise:
         limits = ahead_of_drops(limits, hardware.fall_seconds + _LEAD)
     keeper = PowerCap(limits, budget, account, launcher, requeues, surprise=surprise)
-    keeper.runner = assembly.find(Runner)
+    if len(cap) > 1:
+        from noctule.core.runner import Runner
+
+        keeper.runner = assembly.find(Runner)
     return launcher, limits, keeper
 
 

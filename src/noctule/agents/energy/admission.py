@@ -29,7 +29,7 @@ class Admission(Agent):
         self._rejected: list[str] = []
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
-        options = self._launcher.options(job) if self._launcher else _AS_IT_IS
+        options = self._launcher.plan.options[id(job._spec)] if self._launcher else _AS_IT_IS
         _, nodes, limit = self._steps[0]
         if job.size <= nodes and options[-1].waking <= limit:
             return

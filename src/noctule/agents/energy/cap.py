@@ -1,6 +1,7 @@
 """The power cap. On a drop: switch off idle nodes, lower frequencies, then kill the youngest."""
 
 from math import inf
+from typing import TYPE_CHECKING
 
 from noctule.agents.energy.account import Account
 from noctule.agents.energy.budget import Budget
@@ -10,9 +11,11 @@ from noctule.agents.energy.steps import Changes, Requeues, follow
 from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
-from noctule.core.runner import Runner
 from noctule.model.job import Attempt
 from noctule.theory.energy import stretch
+
+if TYPE_CHECKING:
+    from noctule.core.runner import Runner
 
 REASON = "power cap"
 

@@ -15,7 +15,7 @@ from noctule.core import controls
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
-from noctule.model.job import Attempt, Job, State, spec_of
+from noctule.model.job import Attempt, Job, State
 from noctule.model.profiles import Delay
 from noctule.theory.energy import stretch
 
@@ -86,17 +86,17 @@ class Launcher(Agent):
         self._offer(job)
 
     def options(self, job: Job) -> Sequence[Option]:
-        return self.plan.options[id(spec_of(job))]
+        return self.plan.options[id(job._spec)]
 
     def prepare(self, cluster: Cluster, launch: Launch) -> None:
         job = launch.job
-        self._account.uses[job] = Use(mask_of(launch.nodes), factor=self.paces[job].power_noise)
+        self._account.uses[job] = Use(mask_of(launch.nodes), 0, self.paces[job].power_noise)
         if self._programs and launch.program is None and isinstance(launch.profile, Delay):
             from noctule.agents.io import own_program
 
             launch.program = own_program(cluster, launch)
-        if job in (plan := cluster.plan).reservations:
-            plan.release(job)
+        if job in self.plan._reservations:
+            cluster.plan.release(job)
         if not self._admit(launch, politely=True):
             launch.delay, self.held[job] = inf, launch
             self._ever_held += 1
@@ -158,8 +158,9 @@ class Launcher(Agent):
         pace, budget, belief = self.paces[job], self._budget, self._belief
         believed, curious = belief.share(job, pace.fluid), belief.learns and belief.is_curious(job)
         pace.planned = believed if believed > pace.fluid else pace.fluid
-        if (key := (believed, pace.planned, job.size, curious)) not in self._options:
-            options: list[Option] = []
+        key = believed, pace.planned, job.size, curious
+        if (options := self._options.get(key)) is None:
+            options = []
             for level in self._levels(believed, curious=curious):
                 draws = (budget.running[level], budget.waking[level]) if budget else ()
                 running, waking = [draw.at_worst(job.size) for draw in draws] or (0, 0)
@@ -167,7 +168,7 @@ class Launcher(Agent):
                     slower = stretch(self._hardware.shares[level], pace.planned)
                     options.append(Option(level, slower, running, waking))
             self._options[key] = options
-        self.plan.options[id(spec_of(job))] = self._options[key]
+        self.plan.options[id(job._spec)] = options
 
     def _admit(self, launch: Launch, *, politely: bool = False) -> bool:
         """Choose the frequency, make room and wake the nodes, unless the power is lacking."""
@@ -200,15 +201,18 @@ class Launcher(Agent):
 
     def _level(self, launch: Launch, use: Use, stretches: bool, politely: bool) -> int | None:
         """`politely` looks first for a level that moves no reservation, as `fits` did."""
-        job, budget, options = launch.job, self._budget, self.options(launch.job)
+        job, budget = launch.job, self._budget
         if budget is None:
-            return options[0].level
+            return self.options(job)[0].level
         wakes, mask = bool(use.mask & ~self._nodes.idle), use.mask
         # The plan counts on attempts to end on time, and the cap must hold even if one is late.
-        spare = budget.limit - budget.committed - budget.stubborn(mask)
+        spare = budget.limit - budget.committed
+        if self._nodes.rising:
+            spare -= budget.stubborn(mask)
         option = self.plan.just_fitted(job, wakes)
         if option and option.waking <= spare and launch.limit == job.walltime:
             return option.level
+        options = self.options(job)
         if len(self._hardware.groups) > 1 or not stretches:
             options = [
                 Option(at, s if stretches else 1.0, *(d[at].of(mask) for d in draws))

@@ -1,7 +1,7 @@
 """Which nodes are awake, asleep or switching, and what the machine draws over time."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import lru_cache, partial
 
 from noctule.agents.energy.hardware import Group, Hardware, Mask, nodes_of
 from noctule.core import controls
@@ -33,6 +33,7 @@ class NodeStates:
         self._draws = [0, hardware.idle.of(hardware.all) + hardware.stores, 0, 0]
         self.trace: dict[float, list[int]] = {0.0: self._draws.copy()}
         self._switches: dict[Mask, float] = {}  # under way, with their ends
+        self._as_nodes = lru_cache(1 << 15)(nodes_of)  # one set passes through several spans
         self._sleeping_since: dict[float, Mask] = {}
         self._spans: list[tuple[float, float, Mask, str]] = []
 
@@ -60,7 +61,7 @@ class NodeStates:
     def switch_off(self, mask: Mask, *, beforehand: bool = False) -> None:
         """`beforehand` counts them as off already, though a backend must still switch them."""
         cluster = self._cluster
-        controls.park(cluster, nodes_of(mask))
+        controls.park(cluster, self._as_nodes(mask))
         self.idle ^= mask
         self.falling |= mask
         for group in self.hardware.groups:
@@ -106,7 +107,7 @@ class NodeStates:
             listener(mask)
 
     def spans(self) -> list[Span]:
-        now, as_nodes = self._cluster.now, cache(nodes_of)
+        now, as_nodes = self._cluster.now, self._as_nodes
         asleep = [(since, now, mask, "asleep") for since, mask in self._sleeping_since.items()]
         return [
             Span(start, end if end < now else now, as_nodes(mask), kind)

@@ -48,7 +48,7 @@ class Truth:
             return float(own)
         if not isinstance(self._source, str):
             return self._source
-        if self._source == "random" or (kin := _kin(job)) is None:
+        if self._source == "random" or (kin := spec.application or spec.user) is None:
             self.guessed += self._source != "random"
             return self._drawn(f"job {job.workload} {job.id}")
         if (key := (spec.application, kin)) not in self._known:

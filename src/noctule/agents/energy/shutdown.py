@@ -7,6 +7,7 @@ from noctule.agents.energy.nodes import NodeStates
 from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
+from noctule.core.timers import Timer
 
 
 class IdleShutdown(Agent):
@@ -23,7 +24,8 @@ class IdleShutdown(Agent):
             if (seconds := group.break_even if after is None else after) < inf:
                 self._patience[seconds] = self._patience.get(seconds, 0) | group.mask
         self._deadlines: dict[float, Mask] = {}
-        self._alarm = inf
+        self._alarm, self._freed = inf, False
+        self._timer: Timer | None = None
         nodes.on_idle.append(self._watch)
 
     def on_begin(self, cluster: Cluster) -> None:
@@ -31,7 +33,9 @@ class IdleShutdown(Agent):
         self._watch(self._nodes.idle)
 
     def after_policy(self, cluster: Cluster, decided: bool) -> None:
-        if cluster.now < self._alarm or not controls.is_settled(cluster):
+        if cluster.now < self._alarm and not self._freed:
+            return
+        if not controls.is_settled(cluster):
             return
         nodes, due, later = self._nodes, 0, {}
         spare = nodes.idle & ~nodes.claimed
@@ -40,9 +44,12 @@ class IdleShutdown(Agent):
                 due |= mask & spare
             elif mask & spare:
                 later[deadline] = mask & spare
-        self._deadlines, self._alarm = later, inf
-        if later:
-            self._set_alarm(min(later))
+        self._deadlines, self._freed = later, False
+        if (alarm := min(later) if later else inf) != self._alarm:
+            if self._timer:
+                self._timer.cancel()
+            self._alarm = alarm
+            self._timer = cluster.call_at(alarm, tuple) if later else None  # only for the instant
         if due:
             nodes.switch_off(due)
 
@@ -51,18 +58,10 @@ class IdleShutdown(Agent):
 
     def _watch(self, mask: Mask) -> None:
         """These nodes are idle from now on, whenever they were before."""
-        deadlines = self._deadlines
+        deadlines, self._freed = self._deadlines, True
         for time, old in deadlines.items():
             deadlines[time] = old & ~mask
-        if len(deadlines) > 8:
-            self._deadlines = deadlines = {time: left for time, left in deadlines.items() if left}
         for seconds, group in self._patience.items():
             if part := mask & group:
                 deadline = self._cluster.now + seconds
                 deadlines[deadline] = deadlines.get(deadline, 0) | part
-                if deadline < self._alarm:
-                    self._set_alarm(deadline)
-
-    def _set_alarm(self, time: float) -> None:
-        self._alarm = time
-        self._cluster.call_at(time, tuple)  # only to make that time an instant
