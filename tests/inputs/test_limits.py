@@ -16,6 +16,7 @@ from noctule.backends.dropin import socket
 from noctule.campaign import load_campaign, rerun
 from noctule.formats import files, simgrid_xml, tables
 from noctule.model.units import parse_duration
+from noctule.protocol.batsim4_server import printed
 from noctule.simulation.explain import explain
 from tests.backends.dropin_tools import endpoint
 from tests.inputs.readers import DOCUMENTS, READERS, ROOT, SWF, TABLES
@@ -93,6 +94,19 @@ def test_a_recipe_that_names_itself(scratch):
 def test_a_load_that_would_take_endless_jobs(scratch):
     recipe = (ROOT / "workloads/users.toml").read_text().replace('"45m"', '"45ms"')
     refused(NAMED["recipe.toml"], scratch, recipe, "draws over 10,000,000 jobs")
+
+
+def test_a_link_to_itself(run, tmp_path):
+    (loop := tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(InputError, match="loop: cannot be read"):
+        simulate(loop)
+    with pytest.raises(InputError, match="loop: cannot be written"):
+        simulate(run.parent / "log.swf", out=loop)
+
+
+def test_a_deep_custom_field_reaches_the_scheduler():
+    field = json.loads('{"a": ' * 600 + "1" + "}" * 600)
+    assert printed({"x": 0.12345678, "deep": field}) == {"x": 0.123457, "deep": field}
 
 
 def test_a_name_that_no_file_can_have(scratch):

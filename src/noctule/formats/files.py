@@ -145,7 +145,7 @@ def check_folder(path: Path, *, marker: str, overwrite: bool) -> None:
 def whole_folder(path: Path, *, marker: str, overwrite: bool = False) -> Iterator[Path]:
     """Give a hidden folder to fill, which takes the name `path` only if the block succeeds."""
     check_folder(path, marker=marker, overwrite=overwrite)
-    target = path.resolve()
+    target = Path(os.path.realpath(path))  # `resolve` raises on a link to itself
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
     old = draft.with_suffix(".replaced")
     try:

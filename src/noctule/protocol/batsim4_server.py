@@ -182,14 +182,14 @@ def event(time: float, kind: str, data: Json) -> Json:
     return {"timestamp": round(time, DECIMALS), "type": kind, "data": data}
 
 
-def printed(value: Any) -> Any:
+def printed(value: Any, depth: int = 30) -> Any:
     """A JSON value as it leaves Batsim, so that a scheduler reads the same numbers from both."""
     kind = type(value)
     if kind is float:
         return round(value, DECIMALS)
-    if kind is dict:
-        return {key: printed(item) for key, item in value.items()}
-    return list(map(printed, value)) if kind is list else value
+    if kind is dict and depth:  # the bound keeps a custom field from exhausting the stack
+        return {key: printed(item, depth - 1) for key, item in value.items()}
+    return [printed(item, depth - 1) for item in value] if kind is list and depth else value
 
 
 def beginning(
