@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from noctule.analysis.failure_plots import plot_lags
+from noctule.analysis.plots.failures import plot_lags
 from noctule.campaign import Study
 from noctule.formats.failure_logs import read_failure_log
 from noctule.formats.workflows import read_chain, read_workflow

@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from noctule import Workload
 from noctule.analysis import load_results
-from noctule.analysis.harvest import add_identification
+from noctule.analysis.pages.controller import add_identification
 from noctule.analysis.style import COLORS, legend, time_axis
 from noctule.campaign import Study
 from noctule.formats.load_measures import Measures

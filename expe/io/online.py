@@ -10,7 +10,7 @@ from noctule.analysis import plot_bandwidth
 from noctule.analysis.style import COLORS, legend
 from noctule.campaign import means, plot_means
 from noctule.generators import generate
-from noctule.generators.io_apex import steady_windows
+from noctule.generators.apex import steady_windows
 
 GOALS = {"io_min_yield": "MinYield", "io_efficiency": "Efficiency"}
 STRATEGIES = {

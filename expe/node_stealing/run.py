@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from noctule.agents.stealing import VARIANTS
+from noctule.agents.resilience.stealing import VARIANTS
 from noctule.analysis import load_results
 from noctule.analysis.sections.resilience import plot_shares
 from noctule.campaign import Study

@@ -114,7 +114,7 @@ def test_a_window_cuts_the_shares():
     ],
 )
 def test_a_hopeless_job_stops_the_run(job, settings, message, monkeypatch):
-    monkeypatch.setattr("noctule.agents.failures.MAX_STRIKES", 300)
+    monkeypatch.setattr("noctule.agents.resilience.failures.MAX_STRIKES", 300)
     with pytest.raises(SimulationError, match=message):
         run(4, job, failures="exponential:100", **settings)
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from noctule import Agent, Busy, InputError, JobSpec, Policy, State, Workload, simulate
-from noctule.agents.feedback_graph import session_graph
+from noctule.agents.feedback.graph import session_graph
 from noctule.formats.sessions import write_sessions
 from noctule.policies import POLICIES
 from noctule.simulation.workloads import read_workload

@@ -13,7 +13,7 @@ from noctule import (
     Workload,
     simulate,
 )
-from noctule.agents import harvest_accounts
+from noctule.agents.harvest import accounts as harvest_accounts
 from noctule.core import controls
 from noctule.core.pool import Pool
 from noctule.model.nodeset import NodeSet

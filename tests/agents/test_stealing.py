@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 from noctule import InputError, simulate
-from noctule.agents.stealing import VARIANTS
+from noctule.agents.resilience.stealing import VARIANTS
 from tests.agents.resilience_runs import check, nodes_of, random_workload, run, spans, times
 
 FOR_EVER = 1e6

@@ -9,7 +9,6 @@ from pytest import approx
 
 from noctule import InputError, metrics
 from noctule.analysis import (
-    gantt,
     plot_gantt,
     plot_queue,
     plot_slowdown,
@@ -17,6 +16,7 @@ from noctule.analysis import (
     plot_utilization,
     plot_utilization_distribution,
 )
+from noctule.analysis.plots import gantt
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from noctule import InputError, Workload, simulate
 from noctule.analysis import Page, load_results, plot_harvest
 from noctule.analysis.sections.harvest import add_section
 from noctule.cli.app import build_app
-from noctule.simulation.harvest_advice import advise_controller
+from noctule.simulation.harvest.advice import advise_controller
 from noctule.theory.control import Controller
 from tests.tools import J, run
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from noctule import Agent, Busy, InputError, JobSpec, NodeSet, Workload, simulate
-from noctule.agents.stealing import VARIANTS
+from noctule.agents.resilience.stealing import VARIANTS
 from noctule.cli.app import build_app
 from noctule.policies import POLICIES
 from noctule.policies.orders import ORDERS

@@ -3,7 +3,7 @@ from math import ceil, inf
 import pytest
 
 from noctule.generators import generate
-from noctule.generators.io_apex import CELIO, GIB, SITES, profile_of, steady_windows
+from noctule.generators.apex import CELIO, GIB, SITES, profile_of, steady_windows
 from noctule.metrics.machine import count_over_time
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy

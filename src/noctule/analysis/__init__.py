@@ -7,20 +7,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from noctule.analysis.gantt import GanttChart, plot_gantt
-    from noctule.analysis.harvest import plot_harvest
-    from noctule.analysis.io import plot_bandwidth, plot_pattern
     from noctule.analysis.page import Page
-    from noctule.analysis.plots import (
+    from noctule.analysis.plots.batch import (
         plot_queue,
         plot_slowdown,
         plot_tradeoff,
         plot_utilization,
         plot_utilization_distribution,
     )
+    from noctule.analysis.plots.gantt import GanttChart, plot_gantt
+    from noctule.analysis.plots.harvest import plot_harvest
+    from noctule.analysis.plots.io import plot_bandwidth, plot_pattern
     from noctule.analysis.report import compare, write_report
     from noctule.analysis.results import Results, load_results
     from noctule.analysis.workload_facts import describe_workload
+
+_HOMES = {
+    "page": "Page",
+    "plots.batch": "plot_queue plot_slowdown plot_tradeoff plot_utilization "
+    "plot_utilization_distribution",
+    "plots.gantt": "GanttChart plot_gantt",
+    "plots.harvest": "plot_harvest",
+    "plots.io": "plot_bandwidth plot_pattern",
+    "report": "compare write_report",
+    "results": "Results load_results",
+    "workload_facts": "describe_workload",
+}
 
 __all__ = [
     "GanttChart",
@@ -43,18 +55,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        lightest_first = (
-            "workload_facts",
-            "results",
-            "page",
-            "plots",
-            "harvest",
-            "io",
-            "report",
-            "gantt",
-        )
-        for module in lightest_first:
-            if found := getattr(import_module(f"{__name__}.{module}"), name, None):
-                return found
+    for module, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

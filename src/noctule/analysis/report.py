@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from noctule import metrics
-from noctule.analysis import plots
 from noctule.analysis.cautions import cautions, variances_compare
 from noctule.analysis.page import PAGE, Page
+from noctule.analysis.plots import batch
 from noctule.analysis.results import Results, Sources, load_all
 from noctule.analysis.sections import add_sections
 from noctule.analysis.style import as_label
@@ -195,7 +195,7 @@ def _subtitle(runs: Sequence[Results], scope: _Scope) -> str:
         what = f"{name}: " * bool(name) + f"{_count(jobs, 'job')} on {_count(nodes, 'node')}. "
     if scope.window is None:
         return f"{what}Measured from the first submission to the last end."
-    first, last = format_values(plots.shared_window(runs, scope.window), "s")
+    first, last = format_values(batch.shared_window(runs, scope.window), "s")
     return (
         f"{what}Measured from {first} to {last}: the use of the "
         "machine in that window, and the jobs submitted in it, each followed to its end."
@@ -230,17 +230,17 @@ def _add_metrics(page: Report, scope: _Scope) -> None:
             "Towards the lower left is better: to the left for tiny jobs, down for large ones."
         )
         with page.figure("tradeoff", caption, size=(7, 3.8)) as ax:
-            plots.plot_tradeoff(table.to_dict("index"), ax)
+            batch.plot_tradeoff(table.to_dict("index"), ax)
 
 
 def _add_load(page: Page, runs: Sequence[Results], window: Window | None) -> None:
     page.heading("Utilization and queue")
-    first, last = plots.shared_window(runs, window)
+    first, last = batch.shared_window(runs, window)
     caption = "The share of the nodes that jobs held, and the jobs that waited meanwhile."
     shown = (first, last) if first < last else None
     with page.figure("utilization", caption, size=(9, 4.8), nrows=2, sharex=True) as (top, bottom):
-        plots.plot_utilization(runs, top, window=shown)
-        plots.plot_queue(runs, bottom, window=shown)
+        batch.plot_utilization(runs, top, window=shown)
+        batch.plot_queue(runs, bottom, window=shown)
         top.set_xlabel("")
         if bottom.get_legend():
             bottom.get_legend().remove()
@@ -249,7 +249,7 @@ def _add_load(page: Page, runs: Sequence[Results], window: Window | None) -> Non
         "it near empty or near full, and little of it in between."
     )
     with page.figure("utilization-distribution", caption, size=(7, 3.2)) as ax:
-        plots.plot_utilization_distribution(runs, ax, window=window)
+        batch.plot_utilization_distribution(runs, ax, window=window)
     if all(run.start_epoch is not None for run in runs):
         _add_day_and_night(page, runs, window)
 
@@ -275,8 +275,8 @@ def _add_slowdown(page: Page, runs: Sequence[Results], scope: _Scope) -> None:
     window, tau = scope
     caption = "Who pays for a good mean. Each class of jobs reaches up to the next."
     with page.figure("slowdown", caption, size=(9, 3.3), ncols=2) as (left, right):
-        plots.plot_slowdown(runs, left, by="size", window=window, tau=tau)
-        plots.plot_slowdown(runs, right, by="area", window=window, tau=tau)
+        batch.plot_slowdown(runs, left, by="size", window=window, tau=tau)
+        batch.plot_slowdown(runs, right, by="area", window=window, tau=tau)
         right.set_ylabel("")
         if left.get_legend():
             left.get_legend().remove()
@@ -284,7 +284,7 @@ def _add_slowdown(page: Page, runs: Sequence[Results], scope: _Scope) -> None:
         rows = [
             (run.name, *own)
             for run in runs
-            for own in plots.SLOWDOWN_BINS[by](run.job_schedule, tau=tau, window=window)
+            for own in batch.SLOWDOWN_BINS[by](run.job_schedule, tau=tau, window=window)
         ]
         frame = pd.DataFrame(
             rows, columns=["run", "from", "below", "jobs", "mean", "median", "max"]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from noctule.analysis import plots
-from noctule.analysis.gantt import plot_gantt
 from noctule.analysis.page import Page
+from noctule.analysis.plots import batch
+from noctule.analysis.plots.gantt import plot_gantt
 from noctule.analysis.results import Results
 from noctule.analysis.style import as_label, time_axis
 from noctule.metrics.schedule import Window
@@ -26,7 +26,7 @@ def add_gantt_charts(
     color: str | None,
 ) -> None:
     page.heading("Gantt charts" if len(runs) > 1 else "Gantt chart")
-    first, last = plots.shared_window(runs, window)
+    first, last = batch.shared_window(runs, window)
     whole = (first, last) if first < last else None
     close_up = zoom or _busy_stretch(runs[0], (first, last))
     text = "Each rectangle is a job on its nodes; white is idle."

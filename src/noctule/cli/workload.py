@@ -117,7 +117,7 @@ def describe(
         if not workload.nodes:
             tell("The workload does not give the size of the machine; --nodes N adds the load.")
     if out is not None:
-        from noctule.analysis.workload_page import workload_page
+        from noctule.analysis.pages.workload import workload_page
 
         tell(f"Wrote {workload_page(workload, facts).write(out, overwrite=overwrite)}.")
 

@@ -25,7 +25,7 @@ KINDS: dict[str, str] = {
     "sessions": "noctule.generators.users:sessions",
     "resample": "noctule.generators.resample:resample",
     "three-classes": "noctule.generators.io:three_classes",
-    "apex": "noctule.generators.io_apex:apex",
+    "apex": "noctule.generators.apex:apex",
     "add-io": "noctule.generators.io:add_io",
     "stochastic": "noctule.generators.stochastic:stochastic",
 }

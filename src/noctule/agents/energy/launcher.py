@@ -92,7 +92,7 @@ class Launcher(Agent):
         job = launch.job
         self._account.uses[job] = Use(mask_of(launch.nodes), 0, self.paces[job].power_noise)
         if self._programs and launch.program is None and isinstance(launch.profile, Delay):
-            from noctule.agents.io import own_program
+            from noctule.agents.io.programs import own_program
 
             launch.program = own_program(cluster, launch)
         if job in self.plan._reservations:

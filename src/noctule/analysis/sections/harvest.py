@@ -27,7 +27,7 @@ _CLOSE_UP_TASKS = 25
 def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> None:
     if not (runs := [run for run in runs if "harvest_useful_share" in run.summary]):
         return
-    from noctule.analysis.harvest import plot_harvest, plot_node_time
+    from noctule.analysis.plots.harvest import plot_harvest, plot_node_time
 
     page.heading("Harvesting")
     page.text(
@@ -58,7 +58,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
 
 def _close_up(page: Page, run: Results, window: Window | None) -> None:
     """Tasks are too short to see on the chart of a whole run. Show them where most were killed."""
-    from noctule.analysis.gantt import plot_gantt
+    from noctule.analysis.plots.gantt import plot_gantt
 
     if (end := run.summary.get("harvest_trace_end")) is not None:
         page.warning(

@@ -23,7 +23,7 @@ _DRAWN = 6
 def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> None:
     if not (runs := [run for run in runs if "io_bandwidth" in run.summary]):
         return
-    from noctule.analysis.io import plot_buffer, plot_pattern_table
+    from noctule.analysis.plots.io import plot_buffer, plot_pattern_table
 
     page.heading("I/O")
     page.text(
@@ -66,7 +66,7 @@ def _yields(page: Page, runs: Sequence[Results]) -> None:
 
 
 def _bandwidth(page: Page, run: Results, window: Window | None) -> None:
-    from noctule.analysis.io import plot_bandwidth, traced_span
+    from noctule.analysis.plots.io import plot_bandwidth, traced_span
 
     first, last = traced_span(run)
     if "io_trace_end" in run.summary:

@@ -54,7 +54,7 @@ def command(
         say(question + "\n")
         _print(advice, list(dict.fromkeys([*bounds, "mean_wait", "utilization", "mean_lateness"])))
     if out is not None:
-        from noctule.analysis.capacity_page import capacity_page
+        from noctule.analysis.pages.capacity import capacity_page
 
         page = capacity_page(question, bounds, advice.nodes, advice.trials, advice.warnings)
         tell(f"Wrote {page.write(out, overwrite=overwrite)}.")

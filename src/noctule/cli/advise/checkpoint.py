@@ -77,7 +77,7 @@ def command(
         "warnings": notes + advice.notes,
     }
     if out:
-        from noctule.analysis.checkpoint_page import advice_page
+        from noctule.analysis.pages.checkpoint import advice_page
 
         page = advice_page(result, costs, gaps, fits, test)
         tell(f"Wrote {page.write(out, overwrite=overwrite)}")

@@ -11,7 +11,7 @@ from noctule.cli.output import print_json, print_table, progress_bar, say, tell,
 from noctule.formats.files import check_folder
 from noctule.metrics.labels import format_value
 from noctule.model.units import format_bytes
-from noctule.simulation.harvest_advice import FOR_ADVICE, ControllerAdvice, advise_controller
+from noctule.simulation.harvest.advice import FOR_ADVICE, ControllerAdvice, advise_controller
 
 _SHOWN_STEPS = (1, 2, 3, 5, 10, 20)
 
@@ -44,8 +44,8 @@ def command(
     else:
         _print(advice)
     if out is not None:
-        from noctule.analysis.harvest import add_identification
         from noctule.analysis.page import Page
+        from noctule.analysis.pages.controller import add_identification
 
         page = Page("Tuning the harvester", f"From {advice.source}.")
         page.facts(_facts(advice))

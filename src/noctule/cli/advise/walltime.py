@@ -125,7 +125,7 @@ def command(
         "warnings": history.warnings + _cautions(advice, kind),
     }
     if out:
-        from noctule.analysis.walltime_page import advice_page
+        from noctule.analysis.pages.walltime import advice_page
 
         tell(f"Wrote {advice_page(result, advice, chain).write(out, overwrite=overwrite)}")
     if json:

@@ -24,8 +24,8 @@ from noctule.simulation.features.failures import (
 from noctule.simulation.settings import Setting, anything, duration, positive_duration
 
 if TYPE_CHECKING:
-    from noctule.agents.checkpoint_plans import Planner
-    from noctule.agents.checkpoints import Checkpoints
+    from noctule.agents.resilience.checkpoints import Checkpoints
+    from noctule.agents.resilience.planner import Planner
     from noctule.theory.resilience.rules import History
 
 MAX_CHECKPOINTS = 5_000_000
@@ -39,7 +39,7 @@ def _rules() -> Mapping[str, object]:
 
 
 def _variants() -> Mapping[str, object]:
-    from noctule.agents.stealing import VARIANTS
+    from noctule.agents.resilience.stealing import VARIANTS
 
     return {"none": "A failed job waits for a node, ahead of the queue.", **VARIANTS}
 
@@ -94,8 +94,8 @@ def _install(assembly: Assembly) -> None:
     settings.refuse_without(FAILURES, STEALING, *([] if saving else [RECOVERY_COST]))
     checkpoints = _add_checkpoints(assembly, saving) if saving or settings[RECOVERY_COST] else None
     if variant := settings[STEALING]:
-        from noctule.agents.failures import Failures
-        from noctule.agents.stealing import Stealing
+        from noctule.agents.resilience.failures import Failures
+        from noctule.agents.resilience.stealing import Stealing
 
         if variant[0] != "1" and not saving:
             raise InputError(
@@ -111,10 +111,10 @@ def _install(assembly: Assembly) -> None:
 
 
 def _add_checkpoints(assembly: Assembly, saving: bool) -> Checkpoints:
-    from noctule.agents.checkpoint_plans import Planner
-    from noctule.agents.checkpoints import Checkpoints
+    from noctule.agents.resilience.checkpoints import Checkpoints
+    from noctule.agents.resilience.planner import Planner
     from noctule.simulation.features.io import runner_of
-    from noctule.simulation.io_jobs import communicating
+    from noctule.simulation.io.jobs import communicating
     from noctule.theory.resilience.rules import RULES
 
     settings = assembly.settings
@@ -157,7 +157,7 @@ def _add_checkpoints(assembly: Assembly, saving: bool) -> Checkpoints:
 
 def _history(assembly: Assembly, rule: str) -> History:
     """What the rule believes of the nodes, kept up to date as they fail."""
-    from noctule.agents.failures import Failures
+    from noctule.agents.resilience.failures import Failures
     from noctule.theory.resilience import Exponential, failure_gaps, regimes
     from noctule.theory.resilience.rules import History
 

@@ -22,7 +22,7 @@ from noctule.simulation.settings import (
 )
 
 if TYPE_CHECKING:
-    from noctule.agents.failures import Failure
+    from noctule.agents.resilience.failures import Failure
     from noctule.theory.resilience.laws import FailureLaw
 
 TITLE = "Failures and checkpoints"
@@ -71,7 +71,7 @@ def drawn(assembly: Assembly, law: FailureLaw, stream: str) -> Iterator[tuple[fl
     """Times and nodes without end, from the day the nodes were new."""
     from numpy.random import default_rng
 
-    from noctule.agents.failures import MAX_FAILURES
+    from noctule.agents.resilience.failures import MAX_FAILURES
     from noctule.theory.resilience.traces import draw_failures, with_cascades
 
     settings, nodes, jobs = assembly.settings, assembly.platform.size, assembly.workload.jobs
@@ -145,7 +145,7 @@ def _install(assembly: Assembly) -> None:
     settings.refuse_without(CASCADES, CASCADE_GAP)
     if settings[FAILURES] in (None, NONE):
         return
-    from noctule.agents.failures import Failures
+    from noctule.agents.resilience.failures import Failures
 
     age = settings[PLATFORM_AGE]
     if law := true_law(assembly):
@@ -163,7 +163,7 @@ def _install(assembly: Assembly) -> None:
 
 
 def keep_account(assembly: Assembly) -> None:
-    from noctule.agents.failures import NodeTimeAccount
+    from noctule.agents.resilience.accounts import NodeTimeAccount
     from noctule.simulation.basics import TRIM, WINDOW
 
     if not assembly.find(NodeTimeAccount):

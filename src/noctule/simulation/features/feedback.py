@@ -34,7 +34,7 @@ SESSIONS: Setting[Path | None] = Setting(
 
 def infer_sessions(workload: Workload, threshold: float) -> tuple[SessionGraph, list[str]]:
     """The graph of a workload, and warnings about what the workload does not tell."""
-    from noctule.agents.feedback_graph import session_graph
+    from noctule.agents.feedback.graph import session_graph
 
     jobs = workload.jobs
     owned = [job for job in jobs if job.user is not None]
@@ -62,7 +62,7 @@ def install(assembly: Assembly) -> None:
     threshold, saved = settings[FEEDBACK], settings[SESSIONS]
     if threshold is None and saved is None:
         return
-    from noctule.agents.feedback import Feedback
+    from noctule.agents.feedback.users import Feedback
 
     if threshold is not None and saved is not None:
         raise InputError("--feedback and --sessions both set the sessions; give only one.")

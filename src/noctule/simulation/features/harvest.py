@@ -165,7 +165,7 @@ _OTHERS: tuple[Setting[Any], ...] = (
 def _install(assembly: Assembly) -> None:
     settings = assembly.settings
     if settings.given(HARVEST):
-        from noctule.simulation.harvest_setup import add_harvester
+        from noctule.simulation.harvest.setup import add_harvester
 
         add_harvester(assembly)
     elif settings.as_json()[HARVEST.name] is None:  # `off` takes the other settings with it

@@ -132,7 +132,7 @@ def runner_of(assembly: Assembly, setting: Setting[Any], *, transfers: bool) -> 
     If these make `transfers` of their own, `runner.pfs` is set, and shared by `--io` or else by
     fair-share. Jobs with PFS steps always become programs, so that one model sees all the I/O.
     """
-    from noctule.simulation.io_setup import runner_of
+    from noctule.simulation.io.setup import runner_of
 
     return runner_of(assembly, setting, transfers)
 
@@ -153,7 +153,7 @@ def _install(assembly: Assembly) -> None:
         if not ((runner := assembly.find(Runner)) and runner.pfs):
             settings.refuse_without(IO, *OF_THE_PFS)
     if settings.given(IO):
-        from noctule.simulation.io_setup import share_file_system
+        from noctule.simulation.io.setup import share_file_system
 
         share_file_system(assembly)
 

@@ -31,7 +31,7 @@ def _prices(value: Any) -> Any:
     return "hpc" if prices == HPC else prices
 
 
-_RULES = _late("agents.requests_strategies:RULES")
+_RULES = _late("agents.requests.strategies:RULES")
 _FITS = _late("theory.reservations.learning:FITS")
 _CHECKPOINTS = _late("theory.reservations.optimal:CHECKPOINTS")
 
@@ -76,10 +76,10 @@ def install(assembly: Assembly) -> None:
     settings.refuse_without(CHECKPOINT_COST, RESTART_COST)
     if not settings[REQUESTS] and not backfills:
         return
-    from noctule.agents.requests import Requests, application_of
-    from noctule.agents.requests_accounts import RequestAccounts
-    from noctule.agents.requests_strategies import Strategy
-    from noctule.agents.speculative import SpeculativeBackfilling
+    from noctule.agents.requests.accounts import RequestAccounts
+    from noctule.agents.requests.speculative import SpeculativeBackfilling
+    from noctule.agents.requests.strategies import Strategy
+    from noctule.agents.requests.users import Requests, application_of
     from noctule.core.runner import Runner
     from noctule.simulation import basics
     from noctule.theory.reservations.sequences import parse_prices
@@ -133,7 +133,7 @@ def _periodic(assembly: Assembly) -> str | None:
 
 
 def _refuse_pairs(assembly: Assembly, rule: str) -> None:
-    from noctule.simulation.io_strategy import plays_a_pattern
+    from noctule.simulation.io.strategy import plays_a_pattern
 
     settings = assembly.settings
     checkpoints = settings[CHECKPOINTS]
@@ -170,7 +170,7 @@ def _refuse_pairs(assembly: Assembly, rule: str) -> None:
 
 def _known(assembly: Assembly) -> tuple[dict[str, list[float]], dict[str, Chain]]:
     """The past runs and the chains that jobs carry in their fields, at the speed of this run."""
-    from noctule.agents.requests import application_of
+    from noctule.agents.requests.users import application_of
     from noctule.simulation.basics import SPEED
     from noctule.theory.reservations import Chain
 

@@ -13,7 +13,7 @@ from itertools import product
 from math import inf
 from typing import TYPE_CHECKING
 
-from noctule.agents.failures import VICTIM_PRIORITY, Failures
+from noctule.agents.resilience.failures import VICTIM_PRIORITY, Failures
 from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
@@ -23,7 +23,7 @@ from noctule.model.job import Attempt, Job, State
 from noctule.model.nodeset import NodeSet
 
 if TYPE_CHECKING:
-    from noctule.agents.checkpoints import Checkpoints
+    from noctule.agents.resilience.checkpoints import Checkpoints
 
 # When the victim stops. True means now; otherwise it stops once its next checkpoint is done.
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import islice
 from math import inf
 
-from noctule.agents.checkpoint_plans import Planner
-from noctule.agents.io import own_program
+from noctule.agents.io.programs import own_program
+from noctule.agents.resilience.planner import Planner
 from noctule.core import controls
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster

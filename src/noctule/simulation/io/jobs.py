@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import inf
 from numbers import Real
 
-from noctule.agents.io import IoJob, Programs, job_program
+from noctule.agents.io.programs import IoJob, Programs, job_program
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
 from noctule.model.phases import Transfer

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 
-from noctule.agents.harvest_accounts import HarvestAccounts
-from noctule.agents.harvest_sensor import DynamicReference, Outside, Sensor
-from noctule.agents.harvester import Bag, Harvester, Loop
-from noctule.agents.io import Programs
+from noctule.agents.harvest.accounts import HarvestAccounts
+from noctule.agents.harvest.harvester import Bag, Harvester, Loop
+from noctule.agents.harvest.sensor import DynamicReference, Outside, Sensor
+from noctule.agents.io.programs import Programs
 from noctule.core.cluster import Cluster
 from noctule.core.runner import Runner
 from noctule.metrics.schedule import chosen_window
@@ -19,7 +19,7 @@ from noctule.model.units import YEAR, format_duration
 from noctule.simulation import basics
 from noctule.simulation.assembly import Assembly, Stage
 from noctule.simulation.features import harvest, io
-from noctule.simulation.harvest_controllers import (
+from noctule.simulation.harvest.controllers import (
     fixed_reference,
     instability,
     make_controller,

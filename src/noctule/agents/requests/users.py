@@ -11,7 +11,7 @@ true length.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from noctule.agents.requests_strategies import Application, Step, Strategy, step_after
+from noctule.agents.requests.strategies import Application, Step, Strategy, step_after
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
 from noctule.core.runner import Runner

@@ -14,7 +14,7 @@ from noctule.model.errors import InputError
 from noctule.model.workload import Workload
 from noctule.simulation import basics
 from noctule.simulation.features import harvest, io
-from noctule.simulation.harvest_controllers import (
+from noctule.simulation.harvest.controllers import (
     OF_THE_LOAD,
     fixed_reference,
     instability,

@@ -5,9 +5,9 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from noctule.agents.io import IoJob, Knowledge, Programs
-from noctule.agents.io_accounts import Accounts
-from noctule.agents.io_trace import Trace
+from noctule.agents.io.accounts import Accounts
+from noctule.agents.io.programs import IoJob, Knowledge, Programs
+from noctule.agents.io.trace import Trace
 from noctule.core.runner import Runner
 from noctule.core.runner_storage import FileSystem
 from noctule.metrics.schedule import chosen_window
@@ -18,14 +18,14 @@ from noctule.model.storage import Bandwidth, BurstBuffer, Storage, storage_of
 from noctule.simulation.assembly import Assembly, Stage
 from noctule.simulation.basics import STORAGE, TRIM, WINDOW
 from noctule.simulation.features import io
-from noctule.simulation.io_jobs import (
+from noctule.simulation.io.jobs import (
     check_fields,
     communicating,
     io_jobs,
     steady_window,
     with_added_writes,
 )
-from noctule.simulation.io_strategy import plays_a_pattern, sharing_of
+from noctule.simulation.io.strategy import plays_a_pattern, sharing_of
 from noctule.simulation.settings import Setting
 
 

@@ -12,8 +12,8 @@ from numbers import Real
 from random import Random
 from typing import NamedTuple
 
-from noctule.agents.harvest_accounts import ENDED, HarvestAccounts, never_ran
-from noctule.agents.harvest_sensor import Sensor
+from noctule.agents.harvest.accounts import ENDED, HarvestAccounts, never_ran
+from noctule.agents.harvest.sensor import Sensor
 from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster

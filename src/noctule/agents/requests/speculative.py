@@ -9,7 +9,7 @@ tie, and so on while nodes remain. No reservation is delayed.
 from copy import copy
 from math import inf, nextafter
 
-from noctule.agents.requests import Progress, Requests
+from noctule.agents.requests.users import Progress, Requests
 from noctule.core import controls
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from noctule.analysis.failure_plots import plot_fits, plot_lags
 from noctule.analysis.page import Page
+from noctule.analysis.plots.failures import plot_fits, plot_lags
 from noctule.metrics.labels import Metric
 from noctule.model.units import MINUTE, format_duration
 from noctule.theory.resilience.cascades import CascadeTest

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
-from noctule.agents.requests import BET_LOST, SAVED, TOO_SHORT, Requests, application_of
+from noctule.agents.requests.users import BET_LOST, SAVED, TOO_SHORT, Requests, application_of
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.runner import Runner

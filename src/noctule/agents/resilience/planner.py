@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from noctule.agents.io import own_program
+from noctule.agents.io.programs import own_program
 from noctule.core.agent import Launch
 from noctule.core.cluster import Cluster
 from noctule.model.phases import Pause, Transfer, Work

@@ -1,0 +1,1 @@
+"""Harvesting idle nodes: the harvester, its sensor and its accounts."""

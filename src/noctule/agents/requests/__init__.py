@@ -1,0 +1,1 @@
+"""Stochastic jobs: the users who resubmit, their strategies, and speculative backfilling."""

@@ -1,0 +1,1 @@
+"""Failures, checkpoints and node stealing, and where they send node time."""

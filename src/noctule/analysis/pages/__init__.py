@@ -1,0 +1,1 @@
+"""The pages that `noctule advise` and `noctule workload describe` write with `--out`."""

@@ -1,0 +1,1 @@
+"""Figures that draw on given axes. Reports, pages and studies share them."""
