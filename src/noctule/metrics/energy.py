@@ -32,7 +32,8 @@ def energy_figures(rows: Rows, window: Window) -> dict[str, float | None]:
     >>> energy_figures([(0, 300, 200, 100, 0, 0), (10, 50, 0, 0, 0, 50)], (5, 20))["energy_joules"]
     2000.0
     """
-    times, watts, *accounts = zip(*within(rows, window), strict=True)
+    rows = within(rows, window)
+    times, watts, *accounts = (list(map(itemgetter(at), rows)) for at in range(len(POWER_COLUMNS)))
     seconds = list(map(sub, times[1:], times))
     joules, span = fsum(map(mul, seconds, watts)), window[1] - window[0]
     parts = zip(ACCOUNTS, accounts, strict=True)

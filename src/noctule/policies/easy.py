@@ -102,8 +102,10 @@ class Easy(QueuePolicy):
         head, free = waiting[0], cluster.free_count
         behind = waiting[1:] if free else ()
         candidates = [job for job in behind if job.size <= free and job.rank > tried]
-        if (candidates or cluster.plan_is_read) and head not in plan.reservations:
-            plan.reserve(head)
+        if candidates or cluster.plan_is_read:
+            shadow = held.start if (held := plan.reservations.get(head)) else plan.reserve(head)
+            now, extra = cluster.now, plan.free_at(shadow)  # cheaper than asking the plan for each
+            candidates = [j for j in candidates if j.size <= extra or now + j.estimate <= shadow]
         for job in self._in_backfill_order(candidates, cluster):
             if job.size <= cluster.free_count and plan.fits(job):
                 cluster.start(job, backfilled=True)

@@ -35,10 +35,7 @@ class Figures:
 
     def write(self, record: Record) -> None:
         attempts = [attempt for job in record.jobs for attempt in job.attempts]
-        rows: Rows = [
-            (time, (b + i + s + o) / 1e6, b / 1e6, i / 1e6, s / 1e6, o / 1e6)
-            for time, (b, i, s, o) in self._account.nodes.trace.items()
-        ]
+        rows: Rows = list(self._account.nodes.trace.values())
         if computed := [a for a in attempts if not isinstance(profile_of(a), _TIMED)]:
             rows = _at_true_load(record, rows, computed)
         submissions, ends = [job.submit for job in record.jobs], [each.end for each in attempts]

@@ -10,7 +10,7 @@ from noctule.agents.energy.cap import PowerCap
 from noctule.agents.energy.capacity import Capacity
 from noctule.agents.energy.frequency import FIXED, HIGHEST, LEAST_ENERGY, Rule
 from noctule.agents.energy.hardware import Hardware
-from noctule.agents.energy.launcher import Launcher
+from noctule.agents.energy.launcher import Launcher, Learning
 from noctule.agents.energy.nodes import NodeStates
 from noctule.agents.energy.shares import FIELD, Belief, Truth
 from noctule.agents.energy.shutdown import IdleShutdown
@@ -140,6 +140,8 @@ def _add_levers(
         runner_of(assembly, energy.SURPRISE, transfers=False)
     launcher = Launcher(account, rule, truth, belief, budget, sleeps=sleeps, programs=slows)
     assembly.add(Stage.POWER, launcher)
+    if belief.learns:
+        assembly.add(Stage.POWER, Learning(launcher, belief))
     if sleeps:
         assembly.add(Stage.POWER, IdleShutdown(nodes, settings[energy.SHUTDOWN_AFTER]))
     if cap is None or budget is None:

@@ -50,7 +50,7 @@ class PowerCap(Agent):
         assert watts
         known = self._limits[:1] if self._surprise else self._limits
         watts.times, watts.values = [time for time, _ in known], [value for _, value in known]
-        budget.limit = known[0][1]
+        budget.limit, self._launcher.plan.known_steps = known[0][1], len(known) > 1
         follow(cluster, self._limits, self._change)
         if (excess := budget.excess()) > 0:  # no machine under such a cap would be all awake
             count = -(-excess // max(budget.awake.least, 1))

@@ -20,8 +20,9 @@ Mask: TypeAlias = int
 
 
 def mask_of(nodes: NodeSet) -> Mask:
-    mask = 0
-    edges = iter(nodes.bounds)
+    if len(bounds := nodes.bounds) == 2:
+        return (1 << bounds[1]) - (1 << bounds[0])
+    mask, edges = 0, iter(bounds)
     for low in edges:
         mask += (1 << next(edges)) - (1 << low)
     return mask

@@ -19,8 +19,6 @@ from noctule.model.job import Attempt, Job, State
 from noctule.model.profiles import Delay
 from noctule.theory.energy import stretch
 
-KILLED = State.KILLED
-
 
 @dataclass(slots=True)
 class Pace:
@@ -83,7 +81,7 @@ class Launcher(Agent):
     def on_submit(self, cluster: Cluster, job: Job) -> None:
         if job not in self.paces:
             self.paces[job] = Pace(self._truth.share(job), *self._truth.factors(job))
-        self._offer(job)
+        self.offer(job)
 
     def options(self, job: Job) -> Sequence[Option]:
         return self.plan.options[id(job._spec)]
@@ -123,16 +121,6 @@ class Launcher(Agent):
             self.plan.recharge(attempt, cost)
         return cost != before
 
-    def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
-        if not self._belief.learns:
-            return
-        if (pace := self.paces[job := attempt.job]).frequency < 1 and attempt.state is not KILLED:
-            slowed = stretch(pace.frequency, pace.fluid) * pace.noise
-            self._belief.observe(job, pace.frequency, slowed)
-            for other in cluster.queue:
-                if self._belief.alike(job, other):
-                    self._offer(other)
-
     def on_close(self, cluster: Cluster) -> None:
         record = cluster.record
         if len(self._hardware.shares) > 1 and (self._budget or self._rule != Rule()):
@@ -154,7 +142,8 @@ class Launcher(Agent):
                 "power. A policy avoids that by asking cluster.fits(job) before it starts a job."
             )
 
-    def _offer(self, job: Job) -> None:
+    def offer(self, job: Job) -> None:
+        """Tell the plan at which frequencies a waiting job may run."""
         pace, budget, belief = self.paces[job], self._budget, self._belief
         believed, curious = belief.share(job, pace.fluid), belief.learns and belief.is_curious(job)
         pace.planned = believed if believed > pace.fluid else pace.fluid
@@ -269,3 +258,19 @@ class Launcher(Agent):
             awake = self._nodes.settled_at(rising)
             self.plan.watts.add(-inf, awake, -self._budget.rising.of(rising))
             self._cluster.call_at(awake, lambda: controls.reopen(self._cluster))
+
+
+class Learning(Agent):
+    """Tells the belief how much each attempt was slowed, and revises the jobs that wait."""
+
+    def __init__(self, launcher: Launcher, belief: Belief) -> None:
+        self._launcher, self._belief = launcher, belief
+
+    def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
+        pace = self._launcher.paces[job := attempt.job]
+        if pace.frequency < 1 and attempt.state is not State.KILLED:
+            slowed = stretch(pace.frequency, pace.fluid) * pace.noise
+            self._belief.observe(job, pace.frequency, slowed)
+            for other in cluster.queue:
+                if self._belief.alike(job, other):
+                    self._launcher.offer(other)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from noctule.agents.energy.hardware import Group, Hardware, Mask, nodes_of
+from noctule.agents.energy.hardware import MICRO, Group, Hardware, Mask, nodes_of
 from noctule.core import controls
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
@@ -20,7 +20,7 @@ class NodeStates:
         claimed: Held by attempts that have not begun, so that they must not be put to sleep.
         lent: Running best-effort tasks.
         on_idle: Each is called with nodes that are idle from now on, and that nobody claims.
-        trace: Time -> the microwatts of the four accounts from then on.
+        trace: Time -> that time, the watts from then on, and their four accounts.
         tells: Whether the backend has power states of its own, and must hear of each change.
     """
 
@@ -31,7 +31,9 @@ class NodeStates:
         self.switch_offs = 0
         self.on_idle: list[Callable[[Mask], object]] = []
         self._draws = [0, hardware.idle.of(hardware.all) + hardware.stores, 0, 0]
-        self.trace: dict[float, list[int]] = {0.0: self._draws.copy()}
+        rest = self._draws[IDLE] / MICRO
+        self._watts = [0.0, rest, 0.0, 0.0]
+        self.trace: dict[float, tuple[float, ...]] = {0.0: (0.0, rest, *self._watts)}
         self._switches: dict[Mask, float] = {}  # under way, with their ends
         self._as_nodes = lru_cache(1 << 15)(nodes_of)  # one set passes through several spans
         self._sleeping_since: dict[float, Mask] = {}
@@ -42,10 +44,12 @@ class NodeStates:
 
     def move(self, source: int, before: int, target: int, after: int) -> None:
         """Some nodes drew `before` on one account, and now draw `after` on another."""
-        draws = self._draws
+        draws, watts, now = self._draws, self._watts, self._cluster.now
         draws[source] -= before
         draws[target] += after
-        self.trace[self._cluster.now] = draws.copy()
+        watts[source], watts[target] = draws[source] / 1e6, draws[target] / 1e6
+        busy, idle, switching, off = watts
+        self.trace[now] = now, sum(draws) / 1e6, busy, idle, switching, off
 
     def set_level(self, mask: Mask, level: int) -> None:
         """Tell the backend of a frequency."""
@@ -109,8 +113,9 @@ class NodeStates:
     def spans(self) -> list[Span]:
         now, as_nodes = self._cluster.now, self._as_nodes
         asleep = [(since, now, mask, "asleep") for since, mask in self._sleeping_since.items()]
+        new = tuple.__new__  # a third of the cost of calling Span
         return [
-            Span(start, end if end < now else now, as_nodes(mask), kind)
+            new(Span, (start, end if end < now else now, as_nodes(mask), kind, ""))
             for start, end, mask, kind in self._spans + asleep
             if start < end and start < now
         ]

@@ -40,6 +40,7 @@ class PowerPlan(Plan):
             fastest down.
         charges: The microwatts granted to each job that has an attempt.
         watts: What the cap leaves over time; None without a cap.
+        known_steps: Whether `watts` holds coming changes of the cap.
         wait: The longest time that nodes take to be ready.
     """
 
@@ -53,6 +54,7 @@ class PowerPlan(Plan):
         self.options: dict[int, Sequence[Option]] = {}
         self.charges: dict[Job, int] = {}
         self.watts = Steps(cluster.now, 0) if budget else None
+        self.known_steps = False
         self._holds: dict[Job, Hold] = {}
         self._granted: dict[Attempt, tuple[float, int]] = {}  # until when, and how much
         self._fitted: tuple[Job, bool, Option | None] | None = None
@@ -124,7 +126,8 @@ class PowerPlan(Plan):
                     continue
                 if self._fall and not wakes and self._must_make_room(size, cost):
                     wait = self._fall
-                if _least(watts, now + (wait + limit * stretch)) < cost:
+                dips = self._holds or self.known_steps  # or else ends only ever free power
+                if dips and _least(watts, now + (wait + limit * stretch)) < cost:
                     continue
             if only_power or (fastest_fits and not wait and option is options[0]):
                 return option

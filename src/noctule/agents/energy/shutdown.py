@@ -37,15 +37,16 @@ class IdleShutdown(Agent):
             return
         if not controls.is_settled(cluster):
             return
-        nodes, due, later = self._nodes, 0, {}
+        nodes, due, later, alarm = self._nodes, 0, {}, inf
         spare = nodes.idle & ~nodes.claimed
         for deadline, mask in self._deadlines.items():
             if deadline <= cluster.now:
                 due |= mask & spare
-            elif mask & spare:
-                later[deadline] = mask & spare
+            elif left := mask & spare:
+                later[deadline] = left
+                alarm = deadline if deadline < alarm else alarm
         self._deadlines, self._freed = later, False
-        if (alarm := min(later) if later else inf) != self._alarm:
+        if alarm != self._alarm:
             if self._timer:
                 self._timer.cancel()
             self._alarm = alarm
