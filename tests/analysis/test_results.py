@@ -2,7 +2,7 @@
 
 import pytest
 
-from noctule import InputError
+from noctule import InputError, simulate
 from noctule.analysis import compare, load_results
 from noctule.analysis.cautions import cautions
 from noctule.analysis.results import load_all
@@ -77,3 +77,8 @@ def test_a_starved_job_is_named_with_its_run(schedule):
 def test_sound_runs_draw_no_warning(schedule):
     rows = [(0, 1, 10)] * 4
     assert warnings([schedule(2, rows), schedule(2, rows, policy="fcfs")]) == ""
+
+
+def test_jobs_that_waited_for_io_are_pointed_out(root):
+    run = simulate(root / "workloads" / "io-three-jobs.json", io="fcfs")
+    assert "That time counts as run time" in warnings([run])

@@ -21,6 +21,7 @@ LOW_LOAD = 0.93
 """Below this utilization, Boëzennec, Dufossé and Pallez saw all schedulers give the same one."""
 FEW_WAITED = 0.05
 NO_LIMIT_SHARE = 0.05
+_SLOWED = 0.99
 _CLEAR_GAIN = 0.01
 """A run beats another on a metric only by more than this share, so that noise ranks nothing."""
 _RANKED = ("mean_bounded_slowdown", "area_weighted_response", "mean_response", "utilization")
@@ -120,6 +121,11 @@ def _measured_jobs(run: Results, window: Window | None) -> pd.DataFrame:
 
 def _one_run(run: Results, measured: pd.DataFrame) -> Iterator[str]:
     total = len(run.jobs)
+    if min(run.summary.get(key) or 1 for key in ("io_mean_yield", "mean_frequency")) < _SLOWED:
+        yield (
+            "Jobs were slowed by waiting for I/O or by a lower frequency. That time counts as run "
+            "time, which raises utilization and lowers slowdown; compare the responses."
+        )
     if measured.empty:
         yield "No job ran in the time that is measured, so the metrics of jobs have no value."
     elif (waited := (measured["waiting_time"] >= 1).mean()) < FEW_WAITED:
