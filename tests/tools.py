@@ -1,9 +1,12 @@
-"""Small workloads for tests."""
+"""Small workloads for tests, and the command line in this process."""
 
 import random
 from math import inf
 
+from typer.testing import CliRunner
+
 from noctule import Busy, JobSpec, Workload, simulate
+from noctule.cli.app import build_app
 
 
 def J(nodes, run, limit=None, submit=0, user=None):
@@ -39,3 +42,9 @@ def tied_jobs(seed, nodes=8, count=40, *, gap=3, unlimited=0.0):
         limit = inf if draw.random() < unlimited else limit
         jobs.append(J(size, seconds, limit, now, f"u{draw.randint(1, 3)}"))
     return jobs
+
+
+def invoke(*arguments):
+    """`noctule ARGUMENTS` without a new process. An `InputError` is raised, and not printed."""
+    words = list(map(str, arguments))
+    return CliRunner().invoke(build_app(words), words, catch_exceptions=False)

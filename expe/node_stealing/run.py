@@ -8,7 +8,8 @@ from matplotlib.ticker import PercentFormatter
 
 from noctule.agents.resilience.stealing import VARIANTS
 from noctule.analysis import load_results
-from noctule.analysis.sections.resilience import plot_shares
+from noctule.analysis.plots.shares import plot_node_time
+from noctule.analysis.sections.resilience import LOOKS
 from noctule.campaign import Study
 from noctule.metrics.labels import Metric
 from noctule.metrics.node_time import SHARES
@@ -144,7 +145,8 @@ with Study(
     shares = runs.groupby(["failures", "case"], sort=False)[list(SHARES)].mean()
     shares = shares.sort_index(level="failures", key=lambda names: names.map(MTBF_HOURS))
     with page.figure("node-time", "Where node time goes.", size=(9, 3)) as ax:
-        plot_shares(ax, {f"MTBF {m}, {case}": row for (m, case), row in shares.iterrows()})
+        bars = {f"MTBF {m}, {case}": row for (m, case), row in shares.iterrows()}
+        plot_node_time(ax, bars, LOOKS)
 
     page.heading("The variants")
     others = ["211"] if quick else [name for name in VARIANTS if name != "111"]

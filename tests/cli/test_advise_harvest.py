@@ -2,22 +2,19 @@ import json
 
 import pytest
 from pytest import approx
-from typer.testing import CliRunner
 
 from noctule import InputError, Workload, simulate
 from noctule.analysis import Page, load_results, plot_harvest
 from noctule.analysis.sections.harvest import add_section
-from noctule.cli.app import build_app
 from noctule.simulation.harvest.advice import advise_controller
 from noctule.theory.control import Controller
-from tests.tools import J, run
+from tests.tools import J, invoke, run
 
 STEADY = "tasks,load\n1,0.179\n10,1.79\n20,3.58\n30,5.37\n50,8\n"
 
 
 def advise(*arguments):
-    words = ["advise", *map(str, arguments)]
-    return CliRunner().invoke(build_app(words), words, catch_exceptions=False)
+    return invoke("advise", *arguments)
 
 
 @pytest.fixture

@@ -4,11 +4,10 @@ import json
 
 import pytest
 from pytest import approx
-from typer.testing import CliRunner
 
 from noctule import InputError
-from noctule.cli.app import build_app
 from tests.core.io_runs import app, share
+from tests.tools import invoke
 
 BUFFER = "buffer", "--pfs-bandwidth", "100GB/s", "--phase", "10"
 TEN = "--applications", 10, "--rate", "40GB/s", "--probability", "20%"
@@ -16,13 +15,7 @@ TEN = "--applications", 10, "--rate", "40GB/s", "--probability", "20%"
 
 @pytest.fixture(scope="module")
 def advise():
-    program = build_app(["advise"])
-
-    def run(*arguments):
-        words = ["advise", *map(str, arguments), "--json"]
-        return json.loads(CliRunner().invoke(program, words, catch_exceptions=False).stdout)
-
-    return run
+    return lambda *arguments: json.loads(invoke("advise", *arguments, "--json").stdout)
 
 
 @pytest.fixture

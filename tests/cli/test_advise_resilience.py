@@ -5,10 +5,9 @@ import json
 import numpy as np
 import pytest
 from pytest import approx
-from typer.testing import CliRunner
 
 from noctule import InputError
-from noctule.cli.app import build_app
+from tests.tools import invoke
 
 CHECK = "--mtbf 160 --nodes 4 --checkpoint-cost 3 --downtime 1"
 TASKS = "--processors 16384 --mtbf 100h --checkpoint-cost 1m"
@@ -26,7 +25,7 @@ def advise(tmp_path, monkeypatch, root):
 
     def run(line, *more):
         words = ["advise", *line.split(), *map(str, more)]
-        done = CliRunner().invoke(build_app(words), words, catch_exceptions=False)
+        done = invoke(*words)
         assert done.exit_code == 0, done.output
         return json.loads(done.stdout) if "--json" in words else done.stdout
 

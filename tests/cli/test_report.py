@@ -3,10 +3,9 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
 from noctule import InputError
-from noctule.cli.app import build_app
+from tests.tools import invoke
 
 HEADER = "job_id,submission_time,starting_time,finish_time,allocated_resources\n"
 
@@ -20,7 +19,7 @@ def report(tmp_path, monkeypatch):
 
     def run(arguments):
         words = ["report", *arguments.split(), "--out", "out"]
-        return CliRunner().invoke(build_app(words), words, catch_exceptions=False).stdout
+        return invoke(*words).stdout
 
     return run
 

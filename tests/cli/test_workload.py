@@ -1,10 +1,9 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
 from noctule import InputError
-from noctule.cli.app import build_app
+from tests.tools import invoke
 
 
 @pytest.fixture
@@ -13,8 +12,7 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        words = list(map(str, arguments))
-        done = CliRunner().invoke(build_app(words), words, catch_exceptions=False)
+        done = invoke(*arguments)
         assert done.exit_code == 0, done.output
         return done
 

@@ -6,6 +6,7 @@ from functools import partial
 from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
+from noctule.model.errors import first_few
 from noctule.model.events import AvailabilityChanged
 from noctule.model.job import Job
 from noctule.model.nodeset import NodeSet
@@ -44,7 +45,7 @@ class Availability(Agent):
         if ids := self._rejected:
             cluster.record.warnings.append(
                 f"Rejected because nodes {self._away} never become available again: {len(ids)} "
-                f"of the jobs ({', '.join(ids[:5])}{', ...' if len(ids) > 5 else ''})."
+                f"of the jobs ({first_few(ids)})."
             )
 
     def _apply(self, cluster: Cluster, change: AvailabilityChanged) -> None:

@@ -137,8 +137,7 @@ class Page:
         for name, content in self._images.items():
             (folder / name).write_bytes(content)
         for name, frame in self._tables.items():
-            cells = frame.astype(object).where(frame.notna(), None)
-            write_csv(folder / name, list(map(str, frame)), cells.itertuples(index=False))
+            write_frame(folder / name, frame)
         templates = jinja2.Environment(
             loader=jinja2.PackageLoader("noctule.analysis", "."),
             autoescape=True,
@@ -162,6 +161,12 @@ class Page:
             number += 1
             candidate = f"{stem}-{number}"
         return candidate
+
+
+def write_frame(path: Path, frame: pd.DataFrame) -> None:
+    """As CSV, with every digit and without the index."""
+    cells = frame.astype(object).where(frame.notna(), None)
+    write_csv(path, list(map(str, frame)), cells.itertuples(index=False))
 
 
 def best_value(values: "pd.Series[Any]", better: str | None) -> float | None:

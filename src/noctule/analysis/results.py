@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -205,6 +205,14 @@ def load_all(
         raise InputError("there are no results to read; give a run's folder or a jobs.csv.")
     names = list(map(str, sources)) if isinstance(sources, Mapping) else _distinct_names(runs)
     return [_renamed(run, name) for run, name in zip(runs, names, strict=True)]
+
+
+def summary_table(runs: Sequence[Results], keys: Iterable[str]) -> pd.DataFrame:
+    """A row for each run, with its name and those of these figures that some run has."""
+    known = [key for key in keys if any(key in run.summary for run in runs)]
+    return pd.DataFrame(
+        {"run": run.name, **{key: run.summary.get(key) for key in known}} for run in runs
+    )
 
 
 def results_of_jobset(jobset: Any) -> Results:

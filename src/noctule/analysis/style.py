@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator, NullFormatter
 
-from noctule.model.units import DAY, HOUR, MINUTE
+from noctule.model.units import DAY, HOUR, MINUTE, format_quantity
 
 COLORS = (
     "#0072b2",
@@ -116,8 +116,7 @@ def plain_number(value: float, _position: int | None = None) -> str:
     >>> [plain_number(value) for value in (0.01, 500, 1000, 2e7)]
     ['0.01', '500', '1k', '20M']
     """
-    power = sum(abs(value) >= 1000**k for k in range(1, 6))
-    return f"{value / 1000**power:.4g}{('', 'k', 'M', 'G', 'T', 'P')[power]}"
+    return format_quantity(value, "").replace(" ", "")
 
 
 class _RoundUnits(Locator):

@@ -19,7 +19,7 @@ from noctule.core.cluster import Stop
 from noctule.core.dispatcher import Dispatcher
 from noctule.model import events as e
 from noctule.model.decisions import CallAt, Decision, FinishRegistration, Reject
-from noctule.model.errors import InputError, SimulationError
+from noctule.model.errors import InputError, SimulationError, first_few
 from noctule.model.job import Attempt, State, profile_of, timed_end
 from noctule.model.nodeset import NodeSet
 from noctule.model.profiles import Composed, Delay
@@ -97,7 +97,7 @@ class Driver:
     def state(self) -> str:
         """Where the run stands, for a message about a simulator that is silent or gone."""
         waiting = [job.id for job in self._cluster.queue[:6]]
-        names = f" ({', '.join(waiting[:5])}{', ...' * (len(waiting) > 5)})" if waiting else ""
+        names = f" ({first_few(waiting)})" if waiting else ""
         return (
             f"at {self._now:g} s, with {len(self._cluster.running)} of the jobs running and "
             f"{len(self._cluster.queue)} waiting{names}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noctule.analysis.page import Page
+from noctule.analysis.page import Page, write_frame
 from noctule.analysis.style import as_label, legend
 from noctule.campaign.comparison import Comparison
 from noctule.campaign.folder import Index
@@ -15,7 +15,6 @@ from noctule.campaign.grid import describe
 from noctule.campaign.latex import rounded, to_latex
 from noctule.campaign.plots import plot_means
 from noctule.campaign.windows import WINDOW
-from noctule.formats.files import write_csv
 from noctule.metrics.labels import metric
 from noctule.model.units import format_duration
 
@@ -78,8 +77,7 @@ def _add_table(
     unbroken = shown.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}", regex=True)
     page.table(f"{name}-table", unbroken, f"{caption} Every digit: {name}.csv. LaTeX: {name}.tex.")
     (folder / f"{name}.tex").write_text(to_latex(shown) + "\n", encoding="utf-8")
-    cells = table.astype(object).where(table.notna(), None)
-    write_csv(folder / f"{name}.csv", list(table.columns), cells.itertuples(index=False))
+    write_frame(folder / f"{name}.csv", table)
 
 
 def _add_means(page: Page, comparison: Comparison, folder: Path) -> None:

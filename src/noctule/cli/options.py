@@ -1,16 +1,18 @@
-"""Options that several commands share, and the flags that every setting of a run gives."""
+"""What commands share: options, their checking, and a flag for every setting of a run."""
 
 from collections.abc import Callable, Collection
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 from typer.core import TyperCommand
 
 from noctule.cli.flags import split_settings
-from noctule.model.errors import InputError
+from noctule.formats.files import check_folder
+from noctule.model.errors import InputError, as_input_error
+from noctule.model.units import parse_duration
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
@@ -19,6 +21,27 @@ OptionalOut = Annotated[
     Path | None, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")
 ]
 Command = Callable[..., None]
+T = TypeVar("T")
+
+
+def option(metavar: str, meaning: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=meaning)
+
+
+def parsed(flag: str, parse: Callable[[str], T], text: str) -> T:
+    """The value of a flag, or an error that names it."""
+    with as_input_error(flag):
+        return parse(text)
+
+
+def seconds(flag: str, text: str) -> float:
+    return parsed(flag, parse_duration, text)
+
+
+def check_page_folder(out: Path | None, overwrite: bool) -> None:
+    """Refuse an `--out` that is taken before the work, and not after it."""
+    if out is not None:
+        check_folder(out, marker="report.html", overwrite=overwrite)
 
 
 class _SettingsCommand(TyperCommand):

@@ -2,57 +2,52 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
 from noctule.cli.app import new_app
-from noctule.cli.options import Json, Overwrite
+from noctule.cli.options import Json, Overwrite, option, parsed
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.formats.files import whole_file
 from noctule.model.errors import InputError
-from noctule.model.units import parse_bytes, parse_duration
+from noctule.model.units import format_quantity, parse_bytes, parse_duration
 
 app = new_app("Generate and describe SimGrid platforms.")
 
-T = TypeVar("T")
 _SHOWN = 20
-
-
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
 
 
 @app.command()
 def generate(
-    nodes: Annotated[str, _option("N|N@SPEED,...", "How many; 24@1Gf,8@2Gf mixes speeds.")],
+    nodes: Annotated[str, option("N|N@SPEED,...", "How many; 24@1Gf,8@2Gf mixes speeds.")],
     out: Annotated[
         Path | None, typer.Option("--out", "-o", metavar="XML", help="Default: print it.")
     ] = None,
-    cores: Annotated[int, _option("N", "Cores of each node.")] = 1,
-    stores: Annotated[str, _option("NAME,...", 'The storage hosts; "" for none.')] = "pfs",
-    node_bandwidth: Annotated[str, _option("RATE", "Of each node, each way.")] = "10GBps",
-    pfs_bandwidth: Annotated[str, _option("RATE", "Of each store, both ways in all.")] = "100GBps",
+    cores: Annotated[int, option("N", "Cores of each node.")] = 1,
+    stores: Annotated[str, option("NAME,...", 'The storage hosts; "" for none.')] = "pfs",
+    node_bandwidth: Annotated[str, option("RATE", "Of each node, each way.")] = "10GBps",
+    pfs_bandwidth: Annotated[str, option("RATE", "Of each store, both ways in all.")] = "100GBps",
     backbone_bandwidth: Annotated[
-        str | None, _option("RATE", "Shared by the nodes of one speed. Default: no limit.")
+        str | None, option("RATE", "Shared by the nodes of one speed. Default: no limit.")
     ] = None,
     energy: Annotated[
         bool, typer.Option("--energy", help="Add watts, frequencies and a sleep state.")
     ] = False,
     watts: Annotated[
         str | None,
-        _option(
+        option(
             "OFF,IDLE,BUSY", "Implies --energy. Default: 9.75,95,190.738. A slash separates groups."
         ),
     ] = None,
     frequencies: Annotated[
-        str | None, _option("SHARE,...", "Implies --energy. Default: 1,0.9,0.8,0.7,0.6,0.5.")
+        str | None, option("SHARE,...", "Implies --energy. Default: 1,0.9,0.8,0.7,0.6,0.5.")
     ] = None,
     switch_off: Annotated[
-        str | None, _option("DURATION,WATTS", "Implies --energy. Default: 6.1,100.997.")
+        str | None, option("DURATION,WATTS", "Implies --energy. Default: 6.1,100.997.")
     ] = None,
     switch_on: Annotated[
-        str | None, _option("DURATION,WATTS", "Implies --energy. Default: 151.52,125.174.")
+        str | None, option("DURATION,WATTS", "Implies --energy. Default: 151.52,125.174.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -61,30 +56,30 @@ def generate(
 
     figures: dict[str, Any] = {}
     by_group: list[dict[str, Any]] = [
-        _values("--watts", each, off=float, idle=float, busy=float)
+        _values("--watts", each, off=_number, idle=_number, busy=_number)
         for each in (watts.split("/") if watts else ())
     ]
     if len(by_group) == 1:
         figures |= by_group.pop()
     if frequencies:
         shares = frequencies.split(",")
-        figures["frequencies"] = [_parsed("--frequencies", float, share) for share in shares]
+        figures["frequencies"] = [parsed("--frequencies", _number, share) for share in shares]
     if switch_off:
         figures |= _values(
-            "--switch-off", switch_off, switch_off_seconds=parse_duration, switch_off_watts=float
+            "--switch-off", switch_off, switch_off_seconds=parse_duration, switch_off_watts=_number
         )
     if switch_on:
         figures |= _values(
-            "--switch-on", switch_on, switch_on_seconds=parse_duration, switch_on_watts=float
+            "--switch-on", switch_on, switch_on_seconds=parse_duration, switch_on_watts=_number
         )
     backbone = backbone_bandwidth
     xml = platform_xml(
-        [_parsed("--nodes", _group, group) for group in nodes.split(",")],
+        [parsed("--nodes", _group, group) for group in nodes.split(",")],
         stores=filter(None, map(str.strip, stores.split(","))),
         cores=cores,
-        node_bandwidth=_parsed("--node-bandwidth", parse_bytes, node_bandwidth),
-        pfs_bandwidth=_parsed("--pfs-bandwidth", parse_bytes, pfs_bandwidth),
-        backbone_bandwidth=_parsed("--backbone-bandwidth", parse_bytes, backbone)
+        node_bandwidth=parsed("--node-bandwidth", parse_bytes, node_bandwidth),
+        pfs_bandwidth=parsed("--pfs-bandwidth", parse_bytes, pfs_bandwidth),
+        backbone_bandwidth=parsed("--backbone-bandwidth", parse_bytes, backbone)
         if backbone
         else None,
         power=[PowerStates(**figures | own) for own in by_group]
@@ -102,7 +97,7 @@ def generate(
 def describe(
     platform: Annotated[Path, typer.Argument(metavar="XML", help="A SimGrid platform file.")],
     master: Annotated[
-        str | None, _option("HOST", "The master host, if no role or name marks it.")
+        str | None, option("HOST", "The master host, if no role or name marks it.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -149,10 +144,7 @@ def _store_row(store: dict[str, Any]) -> list[object]:
 
 
 def _rate(value: float | None, unit: str) -> str:
-    if value is None:
-        return "-"
-    power = sum(value >= 1000**step for step in range(1, 7))
-    return f"{value / 1000**power:.4g} {' kMGTPE'[power].strip()}{unit}"
+    return "-" if value is None else format_quantity(value, unit)
 
 
 def _group(text: str) -> tuple[int, float]:
@@ -171,12 +163,11 @@ def _values(flag: str, text: str, **parsers: Callable[[str], float]) -> dict[str
     if len(parts) != len(parsers):
         raise InputError(f"{flag} {text}: give {len(parsers)} values, with commas between them.")
     pairs = zip(parsers.items(), parts, strict=True)
-    return {name: _parsed(flag, parse, part) for (name, parse), part in pairs}
+    return {name: parsed(flag, parse, part) for (name, parse), part in pairs}
 
 
-def _parsed(flag: str, parse: Callable[[str], T], text: str) -> T:
+def _number(text: str) -> float:
     try:
-        return parse(text)
-    except ValueError as error:
-        problem = f"{text!r} is not a number; write it as 0.5" if parse is float else error
-        raise InputError(f"{flag}: {problem}.") from None
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a number; write it as 0.5") from None

@@ -6,17 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from noctule.cli.options import Json, Out, Overwrite
+from noctule.cli.options import Json, Out, Overwrite, option
 from noctule.cli.output import print_json, print_table, say, tell
 from noctule.metrics.labels import format_values, metric
 from noctule.model.errors import InputError
 
 if TYPE_CHECKING:
     from noctule.analysis.report import Report
-
-
-def _option(metavar: str, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text)
 
 
 def command(
@@ -26,27 +22,27 @@ def command(
     ],
     out: Out,
     nodes: Annotated[
-        str | None, _option("N", "The size of the machine, for Batsim's files.", "--nodes")
+        str | None, option("N", "The size of the machine, for Batsim's files.", "--nodes")
     ] = None,
     window: Annotated[
-        str | None, _option("START,END", "Measure and draw only this time, such as 10d,30d.")
+        str | None, option("START,END", "Measure and draw only this time, such as 10d,30d.")
     ] = None,
     trim: Annotated[
-        str | None, _option("SHARE", "Or leave out this share of the submission span at each end.")
+        str | None, option("SHARE", "Or leave out this share of the submission span at each end.")
     ] = None,
     tau: Annotated[
-        str | None, _option("DURATION", "The shortest run time in bounded slowdown. Default: 10.")
+        str | None, option("DURATION", "The shortest run time in bounded slowdown. Default: 10.")
     ] = None,
     zoom: Annotated[
-        str | None, _option("START,END", "The Gantt charts' close-up. Default: a busy stretch.")
+        str | None, option("START,END", "The Gantt charts' close-up. Default: a busy stretch.")
     ] = None,
     color: Annotated[
-        str | None, _option("BY", "Colour jobs by wait, user, state or job.", "--color", "--colour")
+        str | None, option("BY", "Colour jobs by wait, user, state or job.", "--color", "--colour")
     ] = None,
     name: Annotated[
-        list[str] | None, _option("TEXT", "What to call a run; give it once for each, in order.")
+        list[str] | None, option("TEXT", "What to call a run; give it once for each, in order.")
     ] = None,
-    title: Annotated[str | None, _option("TEXT", "The title of the page.")] = None,
+    title: Annotated[str | None, option("TEXT", "The title of the page.")] = None,
     allow_overlap: Annotated[
         bool, typer.Option("--allow-overlap", help="Accept jobs that share a node.")
     ] = False,

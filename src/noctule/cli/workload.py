@@ -7,9 +7,16 @@ from typing import Annotated, Any
 import typer
 
 from noctule.cli.app import new_app
-from noctule.cli.options import Command, Json, OptionalOut, Overwrite, with_settings
+from noctule.cli.options import (
+    Command,
+    Json,
+    OptionalOut,
+    Overwrite,
+    check_page_folder,
+    with_settings,
+)
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.formats.files import check_folder, spare_input
+from noctule.formats.files import spare_input
 from noctule.formats.workload_files import suffix_of
 from noctule.model.errors import InputError
 from noctule.model.workload import Workload
@@ -101,8 +108,7 @@ def describe(
     """Print the load, sizes, run times, limits and arrivals. --out adds a page with figures."""
     from noctule.analysis import workload_facts
 
-    if out is not None:
-        check_folder(out, marker="report.html", overwrite=overwrite)
+    check_page_folder(out, overwrite)
     workload = read_workload(source, **settings)
     facts = workload_facts.describe_workload(workload)
     if json:

@@ -29,11 +29,6 @@ class Meter:
         self._account_watts[account] += watts
         self._watts[host], self._account[host], self._holders[host] = watts, account, holders
 
-    def of_host(self, host: int) -> float:
-        """Joules since time 0."""
-        self._charge(host)
-        return self._joules[host]
-
     def per_holder(self, hosts: Iterable[int]) -> float:
         """A counter of joules: a job's energy is its rise while the job holds these hosts."""
         total = 0.0

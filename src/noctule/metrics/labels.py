@@ -5,7 +5,7 @@ from math import isfinite, isnan
 from numbers import Integral, Real
 from typing import Literal, NamedTuple
 
-from noctule.model.units import DAY, HOUR, MINUTE, format_duration
+from noctule.model.units import DAY, HOUR, MINUTE, format_duration, format_quantity
 
 Unit = Literal["", "count", "s", "share", "node-s", "J", "W"]
 
@@ -160,8 +160,7 @@ def format_value(value: object, unit: Unit = "") -> str:
     if unit == "node-s":
         return f"{format_value(number / 3600)} node-h"
     if unit in ("J", "W"):
-        power = sum(abs(number) >= 1000**k for k in range(1, 5))
-        return f"{number / 1000**power:.4g} {('', 'k', 'M', 'G', 'T')[power]}{unit}"
+        return format_quantity(number, unit)
     if isinstance(value, Integral) or abs(number) >= 100_000:
         return f"{number:,.0f}"
     return f"{number:,.6g}" if abs(number) >= 1 else f"{number:.4g}"

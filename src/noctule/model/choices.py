@@ -19,6 +19,11 @@ def choose(what: str, name: str, table: Mapping[str, T]) -> T:
     return table[key]
 
 
+def choose_name(what: str, name: str, names: Iterable[str]) -> str:
+    """The name as `names` spells it, or an error that lists them."""
+    return choose(what, name, {known: known for known in names})
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """` Did you mean X?` for the nearest known word, or nothing."""
     from difflib import get_close_matches

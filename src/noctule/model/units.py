@@ -104,5 +104,14 @@ def format_bytes(count: float) -> str:
     >>> format_bytes(1.5e12), format_bytes(0)
     ('1.5 TB', '0 B')
     """
-    power = sum(abs(count) >= 1000**k for k in range(1, 7))
-    return f"{count / 1000**power:.4g} {' kMGTPE'[power].strip()}B"
+    return format_quantity(count, "B")
+
+
+def format_quantity(value: float, unit: str) -> str:
+    """Four digits, with the prefix of the unit that suits them.
+
+    >>> format_quantity(2.5e9, "flop/s"), format_quantity(-1500, "W")
+    ('2.5 Gflop/s', '-1.5 kW')
+    """
+    power = sum(abs(value) >= 1000**k for k in range(1, 7))
+    return f"{value / 1000**power:.4g} {' kMGTPE'[power].strip()}{unit}"

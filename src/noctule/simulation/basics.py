@@ -18,6 +18,7 @@ from noctule.simulation.settings import (
     duration,
     natural,
     one_of,
+    parts,
     positive,
     positive_duration,
     share,
@@ -46,8 +47,7 @@ def _storage(value: Any) -> dict[str, str]:
 
 
 def _window(value: Any) -> tuple[float, float]:
-    bounds = value.replace("..", ",").split(",") if isinstance(value, str) else value
-    if not isinstance(bounds, list | tuple) or len(bounds) != 2:
+    if len(bounds := parts(value)) != 2:
         raise InputError(f"write {value!r} as START,END, such as 10d,30d")
     return duration(bounds[0]), duration(bounds[1])
 

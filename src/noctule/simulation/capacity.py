@@ -23,7 +23,7 @@ from noctule.model.units import format_duration, parse_duration
 from noctule.model.workload import Workload
 from noctule.simulation.basics import SEED
 from noctule.simulation.features.feedback import FEEDBACK, USUAL_THRESHOLD
-from noctule.simulation.settings import Settings, flag_of, number
+from noctule.simulation.settings import Settings, flag_of, number, percent
 from noctule.simulation.simulate import simulate
 from noctule.simulation.workloads import READING, Source, is_recipe, read_workload
 
@@ -166,7 +166,7 @@ def parse_target(target: str) -> list[Bound]:
                 f"The choices are: {', '.join(TARGETS)}."
             )
         try:
-            value = parse_duration(text) if METRICS[metric].unit == "s" else _share(text)
+            value = parse_duration(text) if METRICS[metric].unit == "s" else number(percent(text))
         except ValueError as error:
             raise InputError(f"--target: {error}.") from None
         if metric == "utilization" and value > 1:
@@ -183,17 +183,13 @@ def parse_growth(growth: float | str) -> float:
     """
     text = str(growth).strip().lower()
     try:
-        factor = _share(text.removesuffix("x")) + text.endswith("%")
+        factor = number(percent(text.removesuffix("x"))) + text.endswith("%")
     except ValueError:
         factor = 0.0
     bare = isinstance(growth, str) and not text.endswith(("%", "x"))
     if factor <= 0 or (bare and not 1 <= factor < 5):
         raise InputError(f"--growth: write {growth!r} as a rise, such as 20%, or a factor: 1.2x.")
     return factor
-
-
-def _share(text: str) -> float:
-    return number(text[:-1]) / 100 if text.endswith("%") else number(text)
 
 
 def _replays(

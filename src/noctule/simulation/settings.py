@@ -9,9 +9,9 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, ValidationError, convert
 
-from noctule.model.choices import choose
+from noctule.model.choices import choose_name
 from noctule.model.errors import InputError
-from noctule.model.units import parse_duration
+from noctule.model.units import parse_bytes, parse_duration
 
 T = TypeVar("T")
 
@@ -146,6 +146,24 @@ def positive_duration(value: Any) -> float:
     return seconds
 
 
+def bandwidth(value: Any) -> float:
+    if not (rate := parse_bytes(value)):
+        raise ValueError("a bandwidth of zero moves nothing; give one above 0, such as 10GB/s")
+    return rate
+
+
+def percent(value: Any) -> Any:
+    """`5%` as 0.05, and anything else as it is, for another parser to check."""
+    text = str(value).strip()
+    return number(text[:-1]) / 100 if text.endswith("%") else value
+
+
+def parts(value: Any) -> list[Any]:
+    """The values of `A,B`, of `A..B` or of a list."""
+    found = value.replace("..", ",").split(",") if isinstance(value, str) else value
+    return list(found) if isinstance(found, list | tuple) else [found]
+
+
 def anything(value: Any) -> Any:
     """For a setting whose feature reads the value itself."""
     return value
@@ -153,4 +171,4 @@ def anything(value: Any) -> Any:
 
 def one_of(what: str, table: Callable[[], Mapping[str, object]]) -> Callable[[Any], str]:
     """A parser that gives the table's own spelling of a name."""
-    return lambda value: choose(what, str(value), {name: name for name in table()})
+    return lambda value: choose_name(what, str(value), table())

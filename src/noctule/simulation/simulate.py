@@ -14,7 +14,7 @@ from noctule.core.dispatcher import Dispatcher
 from noctule.formats.files import check_folder
 from noctule.formats.run_folder import MANIFEST
 from noctule.metrics.summary import summarize
-from noctule.model.errors import InputError
+from noctule.model.errors import InputError, first_few
 from noctule.model.job import State, spec_of
 from noctule.model.platform import Platform
 from noctule.model.profiles import Delay
@@ -158,7 +158,7 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
         if large:
             warnings.append(
                 f"Rejected as larger than the machine's {record.nodes} nodes: {len(large)} of the "
-                f"jobs ({', '.join(large[:5])}{', ...' if len(large) > 5 else ''})."
+                f"jobs ({first_few(large)})."
             )
     summary["warnings"] = warnings
     return Run(record, summary, manifest)

@@ -1,23 +1,16 @@
-"""Figures of harvesting: the loop over time, and node time."""
+"""The harvester's control loop over time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from noctule.analysis.results import load_results
-from noctule.analysis.style import COLORS, as_label, legend, time_axis
+from noctule.analysis.style import COLORS, legend, time_axis
 from noctule.metrics.schedule import Window
 from noctule.model.errors import InputError
 
-SHARES = {
-    "harvest_normal_share": ("normal jobs", "#5b9bd0"),
-    "harvest_useful_share": ("tasks done", "#a5d6a0"),
-    "harvest_killed_share": ("tasks killed", "#3d7d46"),
-    "harvest_idle_share": ("idle", "#e6e8eb"),
-}
 _POINTS = 1000
 """Beyond as many periods, a line shows means and a band the extremes."""
 
@@ -60,17 +53,3 @@ def plot_harvest(
         legend(ax)
     time_axis(lower)
     return axes
-
-
-def plot_node_time(rows: Mapping[str, Mapping[str, Any]], ax: Axes) -> None:
-    """One bar of the four shares for each named summary."""
-    places, left = np.arange(len(rows)), np.zeros(len(rows))
-    for key, (label, color) in SHARES.items():
-        shares = np.array([row.get(key) or 0.0 for row in rows.values()])
-        ax.barh(places, shares, 0.7, left, color=color, label=label)
-        left += shares
-    ax.set_yticks(places, [as_label(name) for name in rows])
-    ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="Node time")
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.grid(False)
-    legend(ax)

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
 from noctule.analysis.page import Page
-from noctule.analysis.results import Results
+from noctule.analysis.results import Results, summary_table
 from noctule.analysis.style import legend, time_axis
 from noctule.metrics.schedule import Window
 from noctule.model.units import DAY
@@ -33,8 +32,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
             "Some runs have feedback and some do not. Their waits do not compare: users who react "
             "keep the queue short by submitting later."
         )
-    rows = [{"run": run.name, **{key: run.summary.get(key) for key in _FIGURES}} for run in replays]
-    page.table("lateness", pd.DataFrame(rows))
+    page.table("lateness", summary_table(replays, _FIGURES))
     series: dict[str, Any] = {}
     for run in replays:  # runs of one log share its curve
         recorded = np.sort(run.jobs[RECORDED].to_numpy(float))

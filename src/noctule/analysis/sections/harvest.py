@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import pandas as pd
-
 from noctule.analysis.page import Page
-from noctule.analysis.results import Results
+from noctule.analysis.plots.shares import plot_node_time
+from noctule.analysis.results import Results, summary_table
 from noctule.analysis.style import as_label
 from noctule.metrics.schedule import Window
 from noctule.model.job import State
@@ -18,6 +17,12 @@ _FIGURES = (
     *("harvest_makespan", "io_overhead", "server_load_reference", "server_load_mean"),
     *(f"server_load_{name}" for name in ("above", "overshoot", "rapidity", "precision")),
 )
+_LOOKS = {
+    "harvest_normal_share": ("normal jobs", "#5b9bd0"),
+    "harvest_useful_share": ("tasks done", "#a5d6a0"),
+    "harvest_killed_share": ("tasks killed", "#3d7d46"),
+    "harvest_idle_share": ("idle", "#e6e8eb"),
+}
 _DRAWN = 6
 """Runs that get charts of their own."""
 _CLOSE_UP_TASKS = 25
@@ -27,7 +32,7 @@ _CLOSE_UP_TASKS = 25
 def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> None:
     if not (runs := [run for run in runs if "harvest_useful_share" in run.summary]):
         return
-    from noctule.analysis.plots.harvest import plot_harvest, plot_node_time
+    from noctule.analysis.plots.harvest import plot_harvest
 
     page.heading("Harvesting")
     page.text(
@@ -36,12 +41,12 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         "which it stays within 5%, and has no value if it keeps leaving that band. Precision is "
         "the mean absolute error. These figures were taken during each run, over its own window."
     )
-    keys = [key for key in _FIGURES if any(key in run.summary for run in runs)]
-    rows = [{"run": run.name, **{key: run.summary.get(key) for key in keys}} for run in runs]
-    page.table("harvesting", pd.DataFrame(rows), mark_best=True, transpose=len(runs) <= _DRAWN)
+    page.table(
+        "harvesting", summary_table(runs, _FIGURES), mark_best=True, transpose=len(runs) <= _DRAWN
+    )
     caption = "Where node time went. Nodes that sleep or are down count as idle."
     with page.figure("harvest-node-time", caption, size=(9, 1.2 + 0.3 * len(runs))) as ax:
-        plot_node_time({run.name: run.summary for run in runs}, ax)
+        plot_node_time(ax, {run.name: run.summary for run in runs}, _LOOKS)
     for run in runs[:_DRAWN]:
         if run.table("harvest") is not None:
             caption = f"{run.name}: what the controller read and did at each period."

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from noctule.analysis.page import Page
-from noctule.analysis.results import Results
+from noctule.analysis.results import Results, summary_table
 from noctule.analysis.style import as_label, legend
 from noctule.metrics.schedule import Window
 from noctule.model.units import format_duration
@@ -31,10 +30,11 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         "Efficiency is the mean yield by node time, and utilization counts only the work. These "
         "figures were taken during each run, over its own I/O window or else over all of it."
     )
-    keys = [key for key in _FIGURES if any(key in run.summary for run in runs)]
-    rows = [{"run": run.name, **{key: run.summary.get(key) for key in keys}} for run in runs]
-    page.table("io", pd.DataFrame(rows), mark_best=True, transpose=len(runs) <= _DRAWN)
-    if len({(row.get("io_window_start"), row.get("io_window_end")) for row in rows}) > 1:
+    page.table("io", summary_table(runs, _FIGURES), mark_best=True, transpose=len(runs) <= _DRAWN)
+    windows = {
+        (run.summary.get("io_window_start"), run.summary.get("io_window_end")) for run in runs
+    }
+    if len(windows) > 1:
         page.warning("The I/O figures of these runs cover different windows.")
     _yields(page, runs)
     for run in runs[:_DRAWN]:

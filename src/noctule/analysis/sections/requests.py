@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from noctule.analysis.page import Page
-from noctule.analysis.results import Results
+from noctule.analysis.results import Results, summary_table
 from noctule.metrics.labels import Metric
 from noctule.metrics.schedule import Window
 
@@ -29,8 +29,6 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         "A job that outlasts its request comes back with the next one. Its stretch is its response "
         "over its whole length. These figures are those that each run measured itself."
     )
-    keys = [key for key in _FIGURES if any(key in run.summary for run, _ in tables)]
-    rows = [{"run": run.name, **{key: run.summary.get(key) for key in keys}} for run, _ in tables]
-    page.table("requests", pd.DataFrame(rows), mark_best=True)
+    page.table("requests", summary_table([run for run, _ in tables], _FIGURES), mark_best=True)
     each = pd.concat([table.assign(run=run.name)[["run", *table]] for run, table in tables])
     page.table("applications", each, "By application.", columns=_COLUMNS, folded=len(each) > 12)

@@ -1,23 +1,22 @@
 """Runs with failures or checkpoints: where node time went, and which jobs paid for it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from noctule.analysis.page import Page
+from noctule.analysis.plots.shares import plot_node_time
 from noctule.analysis.results import Results
-from noctule.analysis.style import as_label, legend, time_axis
+from noctule.analysis.style import legend, time_axis
 from noctule.metrics.labels import Metric
 from noctule.metrics.node_time import FAILED, OTHER_LOSS, STOLEN, Held, node_time
 from noctule.metrics.schedule import Window, schedule_of
 from noctule.model.nodeset import NodeSet
 from noctule.model.record import Span
 
-_LOOKS = {
+LOOKS = {
     "useful_share": ("Work that was kept", "#0072b2"),
     "checkpoint_share": ("Checkpoints", "#009e73"),
     "recovery_share": ("Recoveries", "#e69f00"),
@@ -42,7 +41,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         "job later reached its limit."
     )
     with page.figure("node-time", caption, size=(9, max(1.9, 0.9 + 0.32 * len(runs)))) as ax:
-        plot_shares(ax, shares)
+        plot_node_time(ax, shares, LOOKS)
     counts = [key for key in _COUNTS if any(key in run.summary for run in runs)]
     rows = [
         {"run": run.name, **shares[run.name], **{key: run.summary.get(key, 0) for key in counts}}
@@ -91,7 +90,7 @@ def shares_of(run: Results, window: Window) -> dict[str, float | None]:
         for start, end, nodes, kind, job in ours.reindex(columns=columns).itertuples(index=False)
     )
     found = node_time(held, spans, run.nodes, window)
-    return {share: found[share] for share in _LOOKS if share in found}
+    return {share: found[share] for share in LOOKS if share in found}
 
 
 def response_by_size(run: Results, window: Window | None) -> pd.DataFrame:
@@ -108,22 +107,6 @@ def response_by_size(run: Results, window: Window | None) -> pd.DataFrame:
         counts = pd.Series(_size_class(sizes)).value_counts()
         table[column] = counts.reindex(table.index, fill_value=0)
     return table.rename_axis("nodes_from").reset_index()
-
-
-def plot_shares(ax: Axes, shares: Mapping[str, Mapping[str, Any]]) -> None:
-    """One bar for each name."""
-    left = np.zeros(len(shares))
-    looks = {key: look for key, look in _LOOKS.items() if any(key in s for s in shares.values())}
-    for share, (_, color) in looks.items():
-        widths = np.array([each.get(share) or 0.0 for each in shares.values()])
-        ax.barh(range(len(shares)), widths, 0.7, left, color=color)
-        left += widths
-    ax.set_yticks(range(len(shares)), [as_label(name, 28) for name in shares])
-    ax.set(xlim=(0, 1), ylim=(len(shares) - 0.4, -0.6), xlabel="Share of node time")
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.grid(False, axis="y")
-    handles: list[Any] = list(ax.containers)
-    legend(ax, handles, [label for label, _ in looks.values()])
 
 
 def _size_class(sizes: Any) -> Any:

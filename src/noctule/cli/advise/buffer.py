@@ -1,19 +1,16 @@
 """`noctule advise buffer`."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
-from noctule.cli.options import Json
+from noctule.cli.options import Json, parsed
 from noctule.cli.output import print_json, print_table, say
 from noctule.formats.io_tables import MAX_SENDERS, read_senders
-from noctule.model.errors import InputError
+from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import format_bytes, parse_bytes
 from noctule.simulation import settings
-
-T = TypeVar("T")
 
 
 def command(
@@ -56,21 +53,18 @@ def command(
     elif table is None and applications is not None and rate and probability:
         if not 0 < applications <= MAX_SENDERS:
             raise InputError(f"--applications: give a number from 1 to {MAX_SENDERS:,}.")
-        one = _parse("--rate", parse_bytes, rate), _parse("--probability", _share, probability)
+        one = parsed("--rate", parse_bytes, rate), parsed("--probability", _share, probability)
         senders = [one] * applications
     else:
         raise InputError("give either a table, or all of --applications, --rate and --probability.")
-    if not (total := _parse("--pfs-bandwidth", parse_bytes, bandwidth)):
-        raise InputError("--pfs-bandwidth: a bandwidth of zero moves nothing; give one above 0.")
-    seconds = _parse("--phase", settings.positive_duration, phase)
-    if not 0 < (target := _parse("--idle", _share, idle or "1%")) < 1:
+    total = parsed("--pfs-bandwidth", settings.bandwidth, bandwidth)
+    seconds = parsed("--phase", settings.positive_duration, phase)
+    if not 0 < (target := parsed("--idle", _share, idle or "1%")) < 1:
         raise InputError("--idle: give a share above 0 and under 100%, such as 1%.")
-    given = None if size is None else _parse("--size", parse_bytes, size)
-    threshold = _parse("--lazy", _share, lazy)
-    try:
+    given = None if size is None else parsed("--size", parse_bytes, size)
+    threshold = parsed("--lazy", _share, lazy)
+    with as_input_error():
         advice = size_buffer(senders, total, seconds, idle=target, size=given, lazy=threshold)
-    except ValueError as error:
-        raise InputError(f"{error}.") from None
 
     if json:
         curve = [{"size": each, "idle": share} for each, share in advice.curve]
@@ -84,13 +78,6 @@ def command(
 def _share(text: str) -> float:
     text = text.strip()
     try:
-        return settings.share(float(text[:-1]) / 100 if text.endswith("%") else text)
+        return settings.share(settings.percent(text))
     except ValueError:
         raise ValueError(f"{text!r} is not a share; write it as 0.2 or 20%") from None
-
-
-def _parse(flag: str, parse: Callable[[str], T], text: str) -> T:
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise InputError(f"{flag}: {error}.") from None

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from noctule.cli.options import Json, OptionalOut, Overwrite, with_settings
+from noctule.cli.options import Json, OptionalOut, Overwrite, check_page_folder, with_settings
 from noctule.cli.output import print_json, print_table, progress_bar, say, tell, warn
-from noctule.formats.files import check_folder
 from noctule.metrics.labels import METRICS, format_value
 from noctule.simulation.capacity import NOT_FOR_CAPACITY, Capacity, find_capacity, parse_target
 
@@ -38,8 +37,7 @@ def command(
 
     --nodes is the present machine. --out adds a page with every size that was tried.
     """
-    if out is not None:
-        check_folder(out, marker="report.html", overwrite=overwrite)
+    check_page_folder(out, overwrite)
     wanted = ", ".join(target)
     with progress_bar("Sizes tried") as progress:
         advice = find_capacity(

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from noctule.cli.options import Json
+from noctule.cli.advise._costs import Downtime, JobNodes, NodeMtbf
+from noctule.cli.options import Json, seconds
 from noctule.cli.output import print_json, print_table, say
-from noctule.cli.resilience_options import Downtime, JobNodes, NodeMtbf, as_input_error, seconds
+from noctule.model.errors import as_input_error
 from noctule.model.units import format_duration
 
 

@@ -5,17 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from noctule.cli.options import Json, OptionalOut, Overwrite
+from noctule.cli.advise._costs import CheckpointCost, Downtime, RecoveryCost, cost_seconds
+from noctule.cli.options import Json, OptionalOut, Overwrite, seconds
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.cli.resilience_options import (
-    CheckpointCost,
-    Downtime,
-    RecoveryCost,
-    as_input_error,
-    cost_seconds,
-    seconds,
-)
-from noctule.model.errors import InputError
+from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import format_duration
 
 _MOST_NODES = 10**9
@@ -80,7 +73,7 @@ def command(
         from noctule.analysis.pages.checkpoint import advice_page
 
         page = advice_page(result, costs, gaps, fits, test)
-        tell(f"Wrote {page.write(out, overwrite=overwrite)}")
+        tell(f"Wrote {page.write(out, overwrite=overwrite)}.")
     if json:
         return print_json(result)
     _print(result)

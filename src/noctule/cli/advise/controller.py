@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from noctule.cli.options import Json, OptionalOut, Overwrite, with_settings
+from noctule.cli.options import Json, OptionalOut, Overwrite, check_page_folder, with_settings
 from noctule.cli.output import print_json, print_table, progress_bar, say, tell, warn
-from noctule.formats.files import check_folder
 from noctule.metrics.labels import format_value
 from noctule.model.units import format_bytes
 from noctule.simulation.harvest.advice import FOR_ADVICE, ControllerAdvice, advise_controller
@@ -35,8 +34,7 @@ def command(
     Without MEASURES it makes step runs in the simulator, by default on the published 100 nodes and
     149MB/s. The controller is pi unless --harvest names another. --out adds a page.
     """
-    if out is not None:
-        check_folder(out, marker="report.html", overwrite=overwrite)
+    check_page_folder(out, overwrite)
     with progress_bar("Step runs") as progress:
         advice = advise_controller(measures, progress=progress, **settings)
     if json:

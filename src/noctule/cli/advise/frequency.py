@@ -8,10 +8,9 @@ import typer
 
 from noctule.cli.options import Json, Overwrite
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.cli.resilience_options import as_input_error
 from noctule.formats.energy_tables import in_gigahertz, read_measures
 from noctule.metrics.labels import format_value
-from noctule.model.errors import InputError
+from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import parse_duration, parse_quantity_in
 from noctule.simulation.features import energy
 

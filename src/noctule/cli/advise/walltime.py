@@ -7,20 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from noctule.cli.options import Json, OptionalOut, Overwrite
+from noctule.cli.options import Json, OptionalOut, Overwrite, option, seconds
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.cli.resilience_options import as_input_error, seconds
-from noctule.model.choices import choose
-from noctule.model.errors import InputError
+from noctule.model.choices import choose_name
+from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import MINUTE, format_duration, format_slurm
 
 _UNITS = ("s", "seconds", "m", "min", "minutes", "h", "hours", "d", "days")
 _SURE, _MOST_ROWS = 0.9995, 20
 """The table stops at the request by which a job is over with this probability."""
-
-
-def _option(metavar: str, meaning: str) -> Any:
-    return typer.Option(metavar=metavar, help=meaning)
 
 
 def command(
@@ -31,39 +26,39 @@ def command(
             help="Past run times: a list, a table, a log, or memory traces named *.mem.",
         ),
     ],
-    user: Annotated[str | None, _option("NAME", "Keep this user's rows.")] = None,
-    job_name: Annotated[str | None, _option("NAME", "Keep the rows with this job name.")] = None,
-    unit: Annotated[str | None, _option("s|min|h|d", "The unit of bare numbers.")] = None,
-    columns: Annotated[str, _option("A,B,...", "The columns of a log without a header.")] = "",
+    user: Annotated[str | None, option("NAME", "Keep this user's rows.")] = None,
+    job_name: Annotated[str | None, option("NAME", "Keep the rows with this job name.")] = None,
+    unit: Annotated[str | None, option("s|min|h|d", "The unit of bare numbers.")] = None,
+    columns: Annotated[str, option("A,B,...", "The columns of a log without a header.")] = "",
     fit: Annotated[
         str,
-        _option("NAME", "auto, discrete, polynomial, distribution, chain, or a family: normal..."),
+        option("NAME", "auto, discrete, polynomial, distribution, chain, or a family: normal..."),
     ] = "auto",
     cost: Annotated[
-        str, _option("hpc|cloud|A,B,G", "Prices of a second booked, a second used and a request.")
+        str, option("hpc|cloud|A,B,G", "Prices of a second booked, a second used and a request.")
     ] = "hpc",
-    limit: Annotated[str | None, _option("DURATION", "The longest that a run can take.")] = None,
+    limit: Annotated[str | None, option("DURATION", "The longest that a run can take.")] = None,
     checkpoints: Annotated[
         str | None,
-        _option("NAME", "none, all, memory or optional. Default: optional if they have a cost."),
+        option("NAME", "none, all, memory or optional. Default: optional if they have a cost."),
     ] = None,
-    checkpoint_cost: Annotated[str | None, _option("DURATION", "A checkpoint's time.")] = None,
+    checkpoint_cost: Annotated[str | None, option("DURATION", "A checkpoint's time.")] = None,
     restart_cost: Annotated[
-        str | None, _option("DURATION", "A restart's time. Default: a checkpoint's.")
+        str | None, option("DURATION", "A restart's time. Default: a checkpoint's.")
     ] = None,
     checkpoint_bandwidth: Annotated[
-        str | None, _option("RATE", "Add the time to write the job's memory at this rate.")
+        str | None, option("RATE", "Add the time to write the job's memory at this rate.")
     ] = None,
     restart_bandwidth: Annotated[
-        str | None, _option("RATE", "The rate at which it is read. Default: the same.")
+        str | None, option("RATE", "The rate at which it is read. Default: the same.")
     ] = None,
     memory: Annotated[
-        list[str] | None, _option("FILE|slant", "A memory trace or a table of tasks. Repeatable.")
+        list[str] | None, option("FILE|slant", "A memory trace or a table of tasks. Repeatable.")
     ] = None,
     tasks: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Split each trace into so many tasks.")
     ] = None,
-    cuts: Annotated[str | None, _option("T1,T2,...", "Or split it at these times.")] = None,
+    cuts: Annotated[str | None, option("T1,T2,...", "Or split it at these times.")] = None,
     out: OptionalOut = None,
     overwrite: Overwrite = False,
     json: Json = False,
@@ -72,7 +67,7 @@ def command(
 
     With --out, also draw the fitted law with the requests.
     """
-    from noctule.cli.walltime_inputs import History, checkpoint_costs
+    from noctule.cli.advise._walltime_inputs import History, checkpoint_costs
     from noctule.formats.runtimes import Selection
     from noctule.theory.reservations import advise_walltime
     from noctule.theory.reservations.learning import FITS, Fit
@@ -81,12 +76,12 @@ def command(
 
     with as_input_error("--cost"):
         prices = parse_prices(cost)
-    fit = choose("fit", fit, {name: name for name in (*FITS, "chain")})
+    fit = choose_name("fit", fit, (*FITS, "chain"))
     times, bandwidths = (checkpoint_cost, restart_cost), (checkpoint_bandwidth, restart_bandwidth)
     kind = checkpoints or ("optional" if any((*times, *bandwidths, memory)) else "none")
-    kind = choose("kind of checkpoints", kind, {name: name for name in CHECKPOINTS})
+    kind = choose_name("kind of checkpoints", kind, CHECKPOINTS)
     if unit:
-        unit = choose("unit", unit, {name: name for name in _UNITS})
+        unit = choose_name("unit", unit, _UNITS)
     if tasks and cuts:
         raise InputError("--tasks and --cuts both say how to split a trace; keep one.")
 
@@ -127,7 +122,7 @@ def command(
     if out:
         from noctule.analysis.pages.walltime import advice_page
 
-        tell(f"Wrote {advice_page(result, advice, chain).write(out, overwrite=overwrite)}")
+        tell(f"Wrote {advice_page(result, advice, chain).write(out, overwrite=overwrite)}.")
     if json:
         return print_json(result)
     _print(result)

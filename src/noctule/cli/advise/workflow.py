@@ -4,18 +4,10 @@ from typing import Annotated
 
 import typer
 
-from noctule.cli.options import Json
+from noctule.cli.advise._costs import CheckpointCost, Downtime, NodeMtbf, RecoveryCost, cost_seconds
+from noctule.cli.options import Json, seconds
 from noctule.cli.output import print_json, print_table, say
-from noctule.cli.resilience_options import (
-    CheckpointCost,
-    Downtime,
-    NodeMtbf,
-    RecoveryCost,
-    as_input_error,
-    cost_seconds,
-    seconds,
-)
-from noctule.model.errors import InputError
+from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import format_duration
 
 

@@ -7,7 +7,7 @@ from itertools import dropwhile, islice
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from noctule.model.choices import choose
+from noctule.model.choices import choose_name
 from noctule.model.errors import InputError
 from noctule.model.units import format_duration, parse_bytes
 from noctule.simulation.assembly import Assembly, Feature, Stage
@@ -50,14 +50,14 @@ def _rule(value: Any) -> str | float:
         return positive_duration(value)
     if text in ("none", "off"):
         return "none"
-    return choose("checkpoint rule", text.replace("/", "-"), {name: name for name in _rules()})
+    return choose_name("checkpoint rule", text.replace("/", "-"), _rules())
 
 
 def _variant(value: Any) -> str | None:
     text = str(value).strip().lower()
     if text in ("none", "off", "baseline"):
         return None
-    return choose("variant", text, {name: name for name in _variants()})
+    return choose_name("variant", text, _variants())
 
 
 def _volume(value: Any) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import inf
 from typing import Any
 
-from noctule.model.choices import choose
+from noctule.model.choices import choose_name
 from noctule.model.units import parse_bytes
 from noctule.simulation.assembly import Assembly, Feature, Stage
 from noctule.simulation.settings import (
@@ -14,6 +14,8 @@ from noctule.simulation.settings import (
     natural,
     non_negative,
     number,
+    parts,
+    percent,
     positive,
     positive_duration,
 )
@@ -48,7 +50,7 @@ def _controller(value: Any) -> Any:
         return value
     if text.lstrip("+-.")[:1].isdigit():
         return _within(MAX_TASKS, non_negative(text))
-    return choose("controller", text, {name: name for name in CONTROLLERS})
+    return choose_name("controller", text, CONTROLLERS)
 
 
 def _within(most: int, value: Any) -> Any:
@@ -76,9 +78,7 @@ def _reference(value: Any) -> float | str:
 
 
 def _fraction(value: Any) -> float:
-    text = str(value).strip()
-    fraction = number(text[:-1]) / 100 if text.endswith("%") else number(value)
-    if not 0 <= fraction < 1:
+    if not 0 <= (fraction := number(percent(value))) < 1:
         raise ValueError(f"{value!r} is not from 0 to under 1; write it as 0.25 or 25%")
     return fraction
 
@@ -89,17 +89,12 @@ def _pole(value: Any) -> float:
     return pole
 
 
-def _parts(value: Any) -> list[Any]:
-    parts = value.replace("..", ",").split(",") if isinstance(value, str) else value
-    return list(parts) if isinstance(parts, list | tuple) else [parts]
-
-
 def _gains(value: Any) -> tuple[float, ...]:
-    return tuple(map(number, _parts(value)))
+    return tuple(map(number, parts(value)))
 
 
 def _outside(value: Any) -> tuple[float, float, float]:
-    load, *times = _parts(value) or [None]
+    load, *times = parts(value) or [None]
     if len(times) not in (0, 2):
         raise ValueError(f"write {value!r} as LOAD or LOAD,START,END, such as 5,20m,40m")
     start, end = map(duration, times) if times else (0.0, inf)

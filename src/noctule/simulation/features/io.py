@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from noctule.model.choices import choose
+from noctule.model.choices import choose_name
 from noctule.model.units import parse_bytes
 from noctule.model.workload import Workload
 from noctule.simulation.assembly import Assembly, Feature, Stage
 from noctule.simulation.settings import (
     Setting,
     Settings,
+    bandwidth,
     duration,
     natural,
     one_of,
+    parts,
     positive,
     positive_duration,
     share,
@@ -41,20 +43,13 @@ def _strategy(value: Any) -> Any:
 
     if callable(value) or isinstance(value, Pattern) or str(value).endswith(".py"):
         return value
-    return choose("I/O strategy", str(value), {name: name for name in _strategies()})
-
-
-def _bandwidth(value: Any) -> float:
-    if not (rate := parse_bytes(value)):
-        raise ValueError("a bandwidth of zero moves nothing; give one above 0, such as 10GB/s")
-    return rate
+    return choose_name("I/O strategy", str(value), _strategies())
 
 
 def _window(value: Any) -> str | tuple[float, float]:
     if str(value).strip().lower() == "steady":
         return "steady"
-    bounds = value.replace("..", ",").split(",") if isinstance(value, str) else value
-    if not isinstance(bounds, list | tuple) or len(bounds) != 2:
+    if len(bounds := parts(value)) != 2:
         raise ValueError(f"write {value!r} as START,END, such as 0,10h, or as steady")
     start, end = map(duration, bounds)
     if end <= start:
@@ -67,15 +62,15 @@ IO: Setting[Any] = Setting(
     "io", _strategy, None, "Share the file system by this strategy, or by your own function.",
     "NAME|FILE.py", choices=_strategies, path=True)
 PFS_BANDWIDTH: Setting[float | None] = Setting(
-    "pfs_bandwidth", _bandwidth, None, "Of the file system. Default: from the platform's links.",
+    "pfs_bandwidth", bandwidth, None, "Of the file system. Default: from the platform's links.",
     "RATE")
 NODE_BANDWIDTH: Setting[float | None] = Setting(
-    "node_bandwidth", _bandwidth, None, "Of one node. Default: from the platform's links.", "RATE")
+    "node_bandwidth", bandwidth, None, "Of one node. Default: from the platform's links.", "RATE")
 PFS_READ_BANDWIDTH: Setting[float | None] = Setting(
-    "pfs_read_bandwidth", _bandwidth, None, "Of the file system, if it differs for reading.",
+    "pfs_read_bandwidth", bandwidth, None, "Of the file system, if it differs for reading.",
     "RATE")
 NODE_READ_BANDWIDTH: Setting[float | None] = Setting(
-    "node_read_bandwidth", _bandwidth, None, "Of one node, if it differs for reading.", "RATE")
+    "node_read_bandwidth", bandwidth, None, "Of one node, if it differs for reading.", "RATE")
 IO_WINDOW: Setting[str | tuple[float, float] | None] = Setting(
     "io_window", _window, None,
     "Strategies plan for it and I/O figures cover it. steady: until a job alone would end.",
@@ -102,7 +97,7 @@ BUFFER: Setting[float | None] = Setting(
     "burst_buffer", parse_bytes, None, "Put a burst buffer of this size before the file system.",
     "SIZE")
 BUFFER_BANDWIDTH: Setting[float | None] = Setting(
-    "buffer_bandwidth", _bandwidth, None, "At which the buffer takes writes. Default: the nodes'.",
+    "buffer_bandwidth", bandwidth, None, "At which the buffer takes writes. Default: the nodes'.",
     "RATE")
 BUFFER_LAZY = Setting(
     "buffer_lazy", share, 0.0, "The buffer does not drain below this share of its size.", "SHARE")

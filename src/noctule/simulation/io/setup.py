@@ -11,7 +11,7 @@ from noctule.agents.io.trace import Trace
 from noctule.core.runner import Runner
 from noctule.core.runner_storage import FileSystem
 from noctule.metrics.schedule import chosen_window
-from noctule.model.errors import InputError
+from noctule.model.errors import InputError, first_few
 from noctule.model.platform import Host
 from noctule.model.profiles import storage_labels
 from noctule.model.storage import Bandwidth, BurstBuffer, Storage, storage_of
@@ -82,7 +82,7 @@ def _add_file_system(assembly: Assembly, runner: Runner, jobs: Sequence[IoJob], 
     assembly.unprogrammed = [spec for spec in assembly.workload.jobs if id(spec) not in programmed]
     if apart := [spec.id for spec in communicating(assembly.unprogrammed)]:
         assembly.warnings.append(
-            f"{len(apart)} of the jobs ({', '.join(apart[:5])}{', ...' * (len(apart) > 5)}) have a "
+            f"{len(apart)} of the jobs ({first_few(apart)}) have a "
             "profile that cannot become a program, and no PFS step. They run as they are: their "
             "messages and the transfers of other jobs do not slow each other."
         )

@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import inf
 from pathlib import Path
 
 import numpy as np
 
-from noctule.cli.resilience_options import as_input_error, seconds
+from noctule.cli.options import parsed, seconds
 from noctule.formats import runtimes
-from noctule.model.errors import InputError
-from noctule.model.units import parse_bytes
+from noctule.model.errors import InputError, as_input_error
+from noctule.simulation.settings import bandwidth
 from noctule.theory.reservations import SLANT, Chain, CheckpointCosts, split_trace
 from noctule.theory.reservations.chains import SLANT_CHECKPOINT, SLANT_RESTART
 from noctule.theory.reservations.sequences import FREE
@@ -132,7 +131,4 @@ def checkpoint_costs(
 
 
 def _seconds_per_gb(flag: str, text: str | None) -> float:
-    with as_input_error(flag):
-        if not (bandwidth := parse_bytes(text) if text else inf):
-            raise ValueError("the bandwidth must be above 0")
-    return 1e9 / bandwidth
+    return 1e9 / parsed(flag, bandwidth, text) if text else 0.0
