@@ -139,7 +139,7 @@ def workflows(page, quick, file):
         graphs[Path(file).name] = theory.Workflow(*read_workflow(file))
     rows = []
     for (name, graph), strategy in product(graphs.items(), WORKFLOW_STRATEGIES):
-        found = theory.simulate_workflow(graph, strategy, 16_384, MTBF, Costs(60, 60), runs=runs)
+        found = theory.simulate_workflow(graph, strategy, 16_384, MTBF, Costs(60, 60), draws=runs)
         ratios = found.makespans / found.failure_free_makespan
         figures = int(found.chunks.sum()), ratios.mean(), ratios.std(ddof=1) / runs**0.5
         rows.append((name, strategy, *figures))

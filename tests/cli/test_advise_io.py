@@ -31,7 +31,7 @@ def test_the_least_buffer_and_the_idle_time_of_a_given_one(advise):
     answer = advise(*BUFFER, *TEN)
     assert (answer["size"], answer["stress"]) == approx((2e12, 0.8))
     assert answer["idle"] == approx(0.00834, abs=6e-6)
-    assert advise(*BUFFER, *TEN, "--size", "4TB", "--lazy", "20%")["idle"] == approx(
+    assert advise(*BUFFER, *TEN, "--burst-buffer", "4TB", "--buffer-lazy", "20%")["idle"] == approx(
         88e-5, abs=6e-6
     )
 
@@ -55,8 +55,8 @@ def test_tables_of_applications(advise, saved, lines):
         ((*TEN, "--pfs-bandwidth", "0"), "a bandwidth of zero"),
         ((*TEN, "--pfs-bandwidth", "40GB/s"), "no buffer brings the idle time under 50"),
         ((*TEN, "--probability", "20"), "--probability: '20' is not a share"),
-        ((*TEN, "--size", "1EB"), "past the chain's limit"),
-        ((*TEN, "--size", "1TB", "--idle", "1%"), "only one"),
+        ((*TEN, "--burst-buffer", "1EB"), "past the chain's limit"),
+        ((*TEN, "--burst-buffer", "1TB", "--idle", "1%"), "only one"),
     ],
 )
 def test_bad_questions_about_a_buffer(advise, arguments, message):

@@ -10,7 +10,7 @@ from noctule import InputError
 from tests.tools import invoke
 
 CHECK = "--mtbf 160 --nodes 4 --checkpoint-cost 3 --downtime 1"
-TASKS = "--processors 16384 --mtbf 100h --checkpoint-cost 1m"
+TASKS = "--nodes 16384 --mtbf 100h --checkpoint-cost 1m"
 
 
 @pytest.fixture

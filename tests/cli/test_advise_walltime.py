@@ -57,7 +57,7 @@ def test_the_check_values(advice):
     assert (optional["milestones"], optional["checkpoints"]) == ([20, 40, 80], [False, True, False])
     forced = advice(THREE, *DISCRETE, "--checkpoint-cost", "7", "--checkpoints", "all")
     assert forced["expected_cost"] == approx(42.32)
-    free = advice(THREE, *DISCRETE, "--checkpoint-cost", "7", "--restart-cost", "0")
+    free = advice(THREE, *DISCRETE, "--checkpoint-cost", "7", "--recovery-cost", "0")
     assert free["expected_cost"] == approx(27 + 0.34 * 20 + 0.08 * 60)
 
 
@@ -158,7 +158,7 @@ def test_traces_are_runs_and_the_page_shows_them(advice, tmp_path):
         (THREE, ("--limit", "50"), "--limit 50 is under the longest run"),
         (THREE, ("--checkpoints", "all"), "--checkpoint-cost"),
         (THREE, ("--checkpoints", "none", "--checkpoint-cost", "5"), "--checkpoints none"),
-        (THREE, ("--restart-cost", "5"), "needs --checkpoint-cost"),
+        (THREE, ("--recovery-cost", "5"), "needs --checkpoint-cost"),
         (THREE, ("--checkpoint-cost", "-5"), "--checkpoint-cost: "),
         (THREE, ("--tasks", "3"), "split memory traces"),
     ],

@@ -28,9 +28,12 @@ def command(
     time_limit: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Stop a run after this much real time.")
     ] = None,
-    summaries_only: Annotated[
-        bool, typer.Option("--summaries-only", help="Keep no folder for each run.")
-    ] = False,
+    keep: Annotated[
+        str | None,
+        typer.Option(
+            metavar="runs|summaries", help="With summaries, no folder is kept for each run."
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check everything and list the runs.")
     ] = False,
@@ -40,7 +43,7 @@ def command(
     from noctule.campaign import Campaign
     from noctule.campaign.progress import progress_bar
 
-    options = {"time_limit": time_limit, "keep": "summaries" if summaries_only else None}
+    options = {"time_limit": time_limit, "keep": keep}
     campaign = Campaign.from_file(file, **{k: v for k, v in options.items() if v is not None})
     if dry_run:
         return _list(campaign.plan(out), json)

@@ -28,7 +28,7 @@ def parallel(count, length=36_000, size=1):
 )
 def test_check_values(tasks, strategy, chunks, mean):
     runs = 100 if tasks == 1000 else 500
-    result = simulate_workflow(parallel(tasks), strategy, 16_384, 360_000, COSTS, runs=runs)
+    result = simulate_workflow(parallel(tasks), strategy, 16_384, 360_000, COSTS, draws=runs)
     assert set(result.chunks) == {chunks}
     assert result.makespans.mean() == approx(mean, abs=3.5 * result.makespans.std() / runs**0.5)
     if tasks == 1:
@@ -37,14 +37,14 @@ def test_check_values(tasks, strategy, chunks, mean):
 
 def test_frequent_failures_on_parallel_tasks_agree_with_the_closed_form():
     costs = Costs(3, 10, 7)
-    result = simulate_workflow(parallel(2000, 600, 4), "min-exp", 4, 160, costs, runs=3)
+    result = simulate_workflow(parallel(2000, 600, 4), "min-exp", 4, 160, costs, draws=3)
     expected = 2000 * 39 * expected_time(600 / 39, 40, costs)
     assert result.makespans.mean() == approx(expected, rel=0.004)
 
 
 def test_the_other_reading_of_the_factor():
     result = simulate_workflow(
-        parallel(10), "check-more", 64, 360_000, COSTS, runs=1, one_plus_log=True
+        parallel(10), "check-more", 64, 360_000, COSTS, draws=1, one_plus_log=True
     )
     assert set(result.chunks) == {19}
 

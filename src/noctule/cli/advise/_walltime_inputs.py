@@ -98,16 +98,16 @@ def checkpoint_costs(
     """A fixed time plus the memory over a bandwidth. Each pair is to save, then to restart."""
     if kind == "none":
         if any((*times, *bandwidths)):
-            raise InputError("--checkpoints none takes no checkpoint or restart cost; drop them.")
+            raise InputError("--checkpoints none takes no checkpoint or recovery cost; drop them.")
         return FREE
     if (times[1] or bandwidths[1]) and not (times[0] or bandwidths[0]):
-        raise InputError("a restart cost needs --checkpoint-cost or --checkpoint-bandwidth too.")
+        raise InputError("a recovery cost needs --checkpoint-cost or --checkpoint-bandwidth too.")
     fixed = seconds("--checkpoint-cost", times[0] or "0")
     per_gb = _seconds_per_gb("--checkpoint-bandwidth", bandwidths[0])
     save = fixed, per_gb
     restart = (
-        seconds("--restart-cost", times[1]) if times[1] else fixed,
-        _seconds_per_gb("--restart-bandwidth", bandwidths[1]) or per_gb,
+        seconds("--recovery-cost", times[1]) if times[1] else fixed,
+        _seconds_per_gb("--recovery-bandwidth", bandwidths[1]) or per_gb,
     )
     if times[0] and not any(bandwidths):
         if kind == "memory":

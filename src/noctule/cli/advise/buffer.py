@@ -35,10 +35,14 @@ def command(
         str | None, typer.Option(metavar="SHARE", help="The idle time to accept. Default: 1%.")
     ] = None,
     size: Annotated[
-        str | None, typer.Option("--size", metavar="SIZE", help="Judge this buffer instead.")
+        str | None,
+        typer.Option("--burst-buffer", metavar="SIZE", help="Judge this buffer instead."),
     ] = None,
     lazy: Annotated[
-        str, typer.Option(metavar="SHARE", help="It does not drain below this share of its size.")
+        str,
+        typer.Option(
+            "--buffer-lazy", metavar="SHARE", help="It does not drain below this share of its size."
+        ),
     ] = "0",
     json: Json = False,
 ) -> None:
@@ -46,7 +50,9 @@ def command(
     from noctule.theory.io.buffer import size_buffer
 
     if idle is not None and size is not None:
-        raise InputError("--idle asks for a size and --size for an idle time; give only one.")
+        raise InputError(
+            "--idle asks for a size and --burst-buffer for an idle time; give only one."
+        )
     alike = (applications, rate, probability)
     if table is not None and alike == (None, None, None):
         senders = read_senders(table)
@@ -61,8 +67,8 @@ def command(
     seconds = parsed("--phase", settings.positive_duration, phase)
     if not 0 < (target := parsed("--idle", _share, idle or "1%")) < 1:
         raise InputError("--idle: give a share above 0 and under 100%, such as 1%.")
-    given = None if size is None else parsed("--size", parse_bytes, size)
-    threshold = parsed("--lazy", _share, lazy)
+    given = None if size is None else parsed("--burst-buffer", parse_bytes, size)
+    threshold = parsed("--buffer-lazy", _share, lazy)
     with as_input_error():
         advice = size_buffer(senders, total, seconds, idle=target, size=given, lazy=threshold)
 

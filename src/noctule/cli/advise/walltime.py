@@ -43,13 +43,13 @@ def command(
         option("NAME", "none, all, memory or optional. Default: optional if they have a cost."),
     ] = None,
     checkpoint_cost: Annotated[str | None, option("DURATION", "A checkpoint's time.")] = None,
-    restart_cost: Annotated[
-        str | None, option("DURATION", "A restart's time. Default: a checkpoint's.")
+    recovery_cost: Annotated[
+        str | None, option("DURATION", "The time to restart from it. Default: a checkpoint's.")
     ] = None,
     checkpoint_bandwidth: Annotated[
         str | None, option("RATE", "Add the time to write the job's memory at this rate.")
     ] = None,
-    restart_bandwidth: Annotated[
+    recovery_bandwidth: Annotated[
         str | None, option("RATE", "The rate at which it is read. Default: the same.")
     ] = None,
     memory: Annotated[
@@ -77,7 +77,7 @@ def command(
     with as_input_error("--cost"):
         prices = parse_prices(cost)
     fit = choose_name("fit", fit, (*FITS, "chain"))
-    times, bandwidths = (checkpoint_cost, restart_cost), (checkpoint_bandwidth, restart_bandwidth)
+    times, bandwidths = (checkpoint_cost, recovery_cost), (checkpoint_bandwidth, recovery_bandwidth)
     kind = checkpoints or ("optional" if any((*times, *bandwidths, memory)) else "none")
     kind = choose_name("kind of checkpoints", kind, CHECKPOINTS)
     if unit:

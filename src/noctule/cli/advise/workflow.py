@@ -15,7 +15,15 @@ def command(
     workflow: Annotated[
         str, typer.Argument(metavar="FILE|SHAPE", help="WfCommons JSON, fork-join or layered.")
     ],
-    processors: Annotated[int, typer.Option(min=1, max=10**9, help="The machine's processors.")],
+    nodes: Annotated[
+        int,
+        typer.Option(
+            min=1,
+            max=10**9,
+            metavar="N",
+            help="The size of the machine. A task's processors are nodes.",
+        ),
+    ],
     mtbf: NodeMtbf,
     checkpoint_cost: CheckpointCost,
     recovery_cost: RecoveryCost = None,
@@ -28,7 +36,7 @@ def command(
     spread: Annotated[
         float | None, typer.Option(help="Lengths vary by this share of the mean. Default: 0.5.")
     ] = None,
-    runs: Annotated[int, typer.Option(min=2, max=100_000, help="Draws of the failures.")] = 50,
+    draws: Annotated[int, typer.Option(min=2, max=100_000, help="Draws of the failures.")] = 50,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     one_plus_log: Annotated[
         bool, typer.Option("--one-plus-log", help="Multiply by 1 + ln D, not max(1, ln D).")
@@ -42,7 +50,7 @@ def command(
     from noctule.theory.resilience.workflows import WORKFLOW_STRATEGIES
 
     costs = Costs(*cost_seconds(checkpoint_cost, recovery_cost, downtime))
-    machine = processors, seconds("--mtbf", mtbf), costs
+    machine = nodes, seconds("--mtbf", mtbf), costs
     if shape := SHAPES.get(workflow.lower()):
         if width is None or length is None:
             raise InputError(f"to generate a {workflow} workflow, give --width and --length.")
@@ -58,7 +66,7 @@ def command(
     with as_input_error(workflow):
         results = {
             name: simulate_workflow(
-                graph, name, *machine, runs=runs, seed=seed, one_plus_log=one_plus_log
+                graph, name, *machine, draws=draws, seed=seed, one_plus_log=one_plus_log
             )
             for name in WORKFLOW_STRATEGIES
         }
@@ -69,7 +77,7 @@ def command(
         name: {
             "checkpoints": int(result.chunks.sum()),
             "mean_makespan": float(result.makespans.mean()),
-            "standard_error": float(result.makespans.std(ddof=1)) / runs**0.5,
+            "standard_error": float(result.makespans.std(ddof=1)) / draws**0.5,
             "over_failure_free": float(result.makespans.mean()) / base,
         }
         for name, result in results.items()

@@ -59,8 +59,8 @@ CHECKPOINT_COST: Setting[float | None] = Setting(
     "request_checkpoint_cost", duration, None,
     "The time that it takes. Default, for a chain of tasks: from its memory.", "DURATION",
     serve=False)
-RESTART_COST: Setting[float | None] = Setting(
-    "request_restart_cost", duration, None,
+RECOVERY_COST: Setting[float | None] = Setting(
+    "request_recovery_cost", duration, None,
     "The time to restart from it. Default: as long as the checkpoint.", "DURATION", serve=False)
 BACKFILLING = Setting(
     "speculative_backfilling", switch, False,
@@ -73,7 +73,7 @@ def install(assembly: Assembly) -> None:
     backfills = settings[BACKFILLING]
     settings.refuse_without(REQUESTS, COST, CHECKPOINTS, *(() if backfills else _LEARNING))
     settings.refuse_without(CHECKPOINTS, CHECKPOINT_COST)
-    settings.refuse_without(CHECKPOINT_COST, RESTART_COST)
+    settings.refuse_without(CHECKPOINT_COST, RECOVERY_COST)
     if not settings[REQUESTS] and not backfills:
         return
     from noctule.agents.requests.accounts import RequestAccounts
@@ -125,11 +125,11 @@ def _cause(assembly: Assembly) -> Setting[Any]:
 
 def _periodic(assembly: Assembly) -> str | None:
     """The flag that brings the agent of periodic checkpoints into this run, if any."""
-    from noctule.simulation.features.checkpoints import CHECKPOINT, RECOVERY_COST
+    from noctule.simulation.features import checkpoints
 
-    if assembly.settings[CHECKPOINT] not in (None, "none"):
-        return CHECKPOINT.flag
-    return RECOVERY_COST.flag if assembly.settings[RECOVERY_COST] else None
+    if assembly.settings[checkpoints.CHECKPOINT] not in (None, "none"):
+        return checkpoints.CHECKPOINT.flag
+    return checkpoints.RECOVERY_COST.flag if assembly.settings[checkpoints.RECOVERY_COST] else None
 
 
 def _refuse_pairs(assembly: Assembly, rule: str) -> None:
@@ -159,7 +159,7 @@ def _refuse_pairs(assembly: Assembly, rule: str) -> None:
     if rival := _periodic(assembly):
         raise InputError(
             f"{CHECKPOINTS.flag} and {rival} each decide how a job saves and restarts; keep one. "
-            f"{RESTART_COST.flag} is also paid after a failure."
+            f"{RECOVERY_COST.flag} is also paid after a failure."
         )
     if other := next((j for j in assembly.workload.jobs if not isinstance(j.profile, Delay)), None):
         raise InputError(
@@ -210,7 +210,7 @@ def _costs(
         )
     costs = {}
     if checkpoint is not None:
-        restart = settings[RESTART_COST]
+        restart = settings[RECOVERY_COST]
         constant = CheckpointCosts(checkpoint, checkpoint if restart is None else restart)
         costs = dict.fromkeys(names, constant)
     if checkpoint is None or kind == "memory":
@@ -230,6 +230,6 @@ _LEARNING = (PAST_RUNS, WINDOW, FIT)
 FEATURE = Feature(
     "Stochastic jobs",
     Stage.REQUESTS,
-    (REQUESTS, *_LEARNING, COST, CHECKPOINTS, CHECKPOINT_COST, RESTART_COST, BACKFILLING),
+    (REQUESTS, *_LEARNING, COST, CHECKPOINTS, CHECKPOINT_COST, RECOVERY_COST, BACKFILLING),
     install=install,
 )

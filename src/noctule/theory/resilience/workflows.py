@@ -113,7 +113,7 @@ def simulate_workflow(
     node_mtbf: float,
     costs: Costs,
     *,
-    runs: int = 50,
+    draws: int = 50,
     seed: int = 0,
     one_plus_log: bool = False,
 ) -> WorkflowRuns:
@@ -134,7 +134,7 @@ def simulate_workflow(
     chunks = np.maximum(1, np.ceil(factor * lengths / period)).astype(np.intp)
 
     rng = np.random.default_rng(seed)
-    durations = (_durations(lengths, chunks, node_mtbf / sizes, costs, rng) for _ in range(runs))
+    durations = (_durations(lengths, chunks, node_mtbf / sizes, costs, rng) for _ in range(draws))
     makespans = [_replay(workflow, schedule.order, d.tolist(), processors) for d in durations]
     return WorkflowRuns(chunks, np.array(makespans), schedule.makespan)
 
