@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from noctule import Workload
 from noctule.analysis import load_results
 from noctule.analysis.pages.controller import add_identification
-from noctule.analysis.style import COLORS, legend, time_axis
+from noctule.analysis.style import legend, time_axis
 from noctule.campaign import Study
 from noctule.formats.load_measures import Measures
 from noctule.metrics.labels import Metric
@@ -91,6 +91,18 @@ def step(study, gain):
     study.page.table("step", rows[["case", *LOOP, "harvest_tasks_done"]])
 
 
+def against_idle_time(ax, rows, metric, labels, **style):
+    """One line of a share against the idle one, whose points are named by a column."""
+    for row in rows.to_dict("records"):
+        offset = (16, -4) if row[labels] == "dynamic" else (4, 4)  # it lies close to 7
+        place = row["harvest_idle_share"], row[metric]
+        ax.annotate(row[labels], place, xytext=offset, textcoords="offset points")
+    ax.plot(rows["harvest_idle_share"], rows[metric], marker="o", **style)
+    ax.set_xlabel("Idle node time")
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
+
+
 def trade_off(study, gain):
     references = [1, 4] if study.quick else [0.5, 1, 2, 3, 4, 5, 6, 7, "dynamic"]
     pi = controllers(gain, "PI")["PI"]
@@ -104,16 +116,9 @@ def trade_off(study, gain):
     study.page.heading("Idle time against I/O overhead")
     caption = "The PI controller among normal jobs. Each point is labelled with its reference."
     with study.page.figure("trade-off", caption, size=(7, 3.4)) as ax:
-        fixed = rows[rows["case"] != "dynamic"]
-        ax.plot(fixed["harvest_idle_share"], fixed["io_overhead"], color=COLORS[0])
-        ax.scatter(rows["harvest_idle_share"], rows["io_overhead"], s=20, color=COLORS[0])
-        for row in rows.itertuples():
-            place = row.harvest_idle_share, row.io_overhead
-            offset = (16, -4) if row.case == "dynamic" else (4, 4)  # it lies close to 7
-            ax.annotate(row.case, place, xytext=offset, textcoords="offset points")
-        ax.set(xlabel="Idle node time", ylabel="I/O overhead of normal jobs")
-        for axis in ax.xaxis, ax.yaxis:
-            axis.set_major_formatter(PercentFormatter(1))
+        for _, own in rows.groupby(rows["case"] == "dynamic"):
+            against_idle_time(ax, own, "io_overhead", "case", color="C0")
+        ax.set_ylabel("I/O overhead of normal jobs")
     table = rows[["case", *SHARES, "io_overhead", "server_load_mean", "harvest_tasks_done"]]
     study.page.table("trade-off", table.rename(columns={"case": "reference"}))
 
@@ -175,13 +180,8 @@ def horizon(study):
     )
     with study.page.figure("horizon", caption, size=(7, 3.4)) as ax:
         for name, own in rows.groupby("harvest"):
-            ax.plot(own["harvest_idle_share"], own["harvest_killed_share"], marker="o", label=name)
-            for row in own.itertuples():
-                place = row.harvest_idle_share, row.harvest_killed_share
-                ax.annotate(row.harvest_horizon, place, xytext=(4, 4), textcoords="offset points")
-        ax.set(xlabel="Idle node time", ylabel="Killed node time", ylim=(0, None))
-        for axis in ax.xaxis, ax.yaxis:
-            axis.set_major_formatter(PercentFormatter(1))
+            against_idle_time(ax, own, "harvest_killed_share", "harvest_horizon", label=name)
+        ax.set(ylabel="Killed node time", ylim=(0, None))
         legend(ax)
     study.page.table("horizon", rows[["harvest", "harvest_horizon", *SHARES, "harvest_tasks_done"]])
 

@@ -4,7 +4,6 @@ from buffer_chain import buffer_chain
 from online import apex, batch, synthetic, wrong_periods
 from patterns import patterns
 
-from noctule import InputError
 from noctule.campaign import Study
 
 with Study(
@@ -14,9 +13,7 @@ with Study(
     log="The log of the batch run. Default: a workload of the Lublin-Feitelson model.",
     nodes="The size of its machine, if the log does not state it.",
 ) as study:
-    given = study.args.seeds or ("1" if study.quick else "10")
-    if not (given.isdecimal() and (seeds := int(given))):
-        raise InputError(f"--seeds: {given!r} is not a count; give a whole number from 1 up.")
+    seeds = study.count("seeds", 1 if study.quick else 10)
     synthetic(study, seeds)
     apex(study)
     patterns(study)

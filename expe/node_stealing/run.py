@@ -13,7 +13,6 @@ from noctule.analysis.sections.resilience import LOOKS
 from noctule.campaign import Study
 from noctule.metrics.labels import Metric
 from noctule.metrics.node_time import SHARES
-from noctule.model.errors import InputError
 from noctule.model.units import DAY
 
 RECIPE = Path(__file__).resolve().parents[2] / "workloads" / "capability.toml"
@@ -92,9 +91,7 @@ with Study(
     seeds="Failure traces for each MTBF. The variants get the first three. Default: 5.",
 ) as study:
     page, args, quick = study.page, study.args, study.quick
-    if not (text := args.seeds or ("2" if quick else "5")).isdecimal() or int(text) < 2:
-        raise InputError(f"--seeds {text}: give a whole number, at least 2.")
-    seeds = list(range(int(text)))
+    seeds = list(range(study.count("seeds", 2 if quick else 5, least=2)))
     first, last = (1, 5) if quick else (10, 30)
     window = first * DAY, last * DAY
     common = {

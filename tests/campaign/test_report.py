@@ -121,3 +121,13 @@ def test_a_study_joins_its_campaigns_and_stops_at_a_failure(home, monkeypatch, c
     with pytest.raises(SystemExit, match="1"), Study("Title") as study:
         study.run(common | {"policy": home / "mine.py", "fault": "raise"})
     assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_a_study_reads_its_own_counts(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["run.py", "-o", "out", "--seeds", "2", "--full-traces", "x"])
+    study = Study("Title", seeds="", traces="", full_traces="")
+    assert (study.count("seeds", 5), study.count("traces", 5)) == (2, 5)
+    with pytest.raises(InputError, match="--seeds 2: give a whole number from 3 up"):
+        study.count("seeds", 5, least=3)
+    with pytest.raises(InputError, match="--full-traces x"):
+        study.count("full_traces", 5)

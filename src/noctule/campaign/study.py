@@ -16,6 +16,7 @@ from noctule.campaign.campaign import Campaign
 from noctule.campaign.executors import make_executor
 from noctule.campaign.progress import progress_bar
 from noctule.model.errors import InputError, NoctuleError, SimulationError
+from noctule.simulation.settings import flag_of
 
 
 class Study:
@@ -41,7 +42,7 @@ class Study:
         add("--workers", type=int, metavar="N", help="Local processes. Default: one a core.")
         add("--dask", metavar="ADDRESS", help="Run on this Dask scheduler.")
         for name, text in options.items():
-            add("--" + name.replace("_", "-"), help=text.replace("%", "%%"))
+            add(flag_of(name), help=text.replace("%", "%%"))
         self.args = parser.parse_args()
         self.out: Path = self.args.out
         self.quick: bool = self.args.quick
@@ -78,6 +79,13 @@ class Study:
             )
         self._results[name] = results.astype(object)  # whole numbers stay whole beside gaps
         return results
+
+    def count(self, option: str, default: int, least: int = 1) -> int:
+        """One of the script's own options, as a whole number."""
+        text = getattr(self.args, option)
+        if text is not None and not (text.isdecimal() and int(text) >= least):
+            raise InputError(f"{flag_of(option)} {text}: give a whole number from {least} up.")
+        return int(text or default)
 
     def folder_of(self, row: Any) -> Path:
         """The folder of a run, given its row or its name. Its campaign needs `keep="runs"`."""
