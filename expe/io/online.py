@@ -9,8 +9,8 @@ import pandas as pd
 from noctule.analysis import plot_bandwidth
 from noctule.analysis.style import COLORS, legend
 from noctule.campaign import means, plot_means
-from noctule.generators import generate
 from noctule.generators.apex import steady_windows
+from noctule.generators.recipes import generate
 
 GOALS = {"io_min_yield": "MinYield", "io_efficiency": "Efficiency"}
 STRATEGIES = {

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from noctule.model.workload import JobSpec, Workload
     from noctule.simulation.capacity import find_capacity
     from noctule.simulation.explain import explain
+    from noctule.simulation.harvest.advice import advise_controller
     from noctule.simulation.run import Run
     from noctule.simulation.serve import serve
     from noctule.simulation.sessions import save_sessions
@@ -39,6 +40,7 @@ _HOMES = {
     "model.workload": "JobSpec Workload",
     "simulation.capacity": "find_capacity",
     "simulation.explain": "explain",
+    "simulation.harvest.advice": "advise_controller",
     "simulation.run": "Run",
     "simulation.serve": "serve",
     "simulation.sessions": "save_sessions",
@@ -65,6 +67,7 @@ __all__ = [
     "State",
     "Workload",
     "__version__",
+    "advise_controller",
     "as_pybatsim",
     "explain",
     "find_capacity",

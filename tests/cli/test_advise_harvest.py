@@ -3,10 +3,9 @@ import json
 import pytest
 from pytest import approx
 
-from noctule import InputError, Workload, simulate
+from noctule import InputError, Workload, advise_controller, simulate
 from noctule.analysis import Page, load_results, plot_harvest
 from noctule.analysis.sections.harvest import add_section
-from noctule.simulation.harvest.advice import advise_controller
 from noctule.theory.control import Controller
 from tests.tools import J, invoke, run
 

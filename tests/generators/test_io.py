@@ -2,8 +2,8 @@ from math import ceil, inf
 
 import pytest
 
-from noctule.generators import generate
 from noctule.generators.apex import CELIO, GIB, SITES, profile_of, steady_windows
+from noctule.generators.recipes import generate
 from noctule.metrics.machine import count_over_time
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy

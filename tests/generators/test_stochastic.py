@@ -5,7 +5,7 @@ from scipy import stats
 
 from noctule.formats.batsim_workload import read_batsim_workload, write_batsim_workload
 from noctule.formats.recipe import read_recipe
-from noctule.generators import generate
+from noctule.generators.recipes import generate
 from noctule.model.errors import InputError
 from noctule.model.units import WEEK
 

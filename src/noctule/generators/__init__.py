@@ -1,5 +1,1 @@
 """Synthetic workloads and platforms."""
-
-from noctule.generators.recipes import generate
-
-__all__ = ["generate"]

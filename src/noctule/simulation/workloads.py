@@ -84,7 +84,7 @@ def _draw(
     depth: int,
 ) -> Workload:
     from noctule.formats.recipe import read_recipe, read_samples
-    from noctule.generators import generate
+    from noctule.generators.recipes import generate
 
     if isinstance(source, str | Path):
         (recipe, samples), folder = read_recipe(Path(source)), Path(source).parent
