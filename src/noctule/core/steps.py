@@ -29,8 +29,8 @@ class Steps:
         """Forget what lies before `now`."""
         times = self.times
         if now > times[0]:
-            past = bisect_right(times, now) - 1
-            if past:
+            if len(times) > 1 and now >= times[1]:
+                past = bisect_right(times, now) - 1
                 del times[:past], self.values[:past]
             times[0] = now
 

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 from math import fsum
-from operator import itemgetter, mul, sub
+from operator import itemgetter
 from typing import TypeAlias
 
 from noctule.metrics.schedule import Window
@@ -32,16 +32,22 @@ def energy_figures(rows: Rows, window: Window) -> dict[str, float | None]:
     >>> energy_figures([(0, 300, 200, 100, 0, 0), (10, 50, 0, 0, 0, 50)], (5, 20))["energy_joules"]
     2000.0
     """
-    rows = within(rows, window)
-    times, watts, *accounts = (list(map(itemgetter(at), rows)) for at in range(len(POWER_COLUMNS)))
-    seconds = list(map(sub, times[1:], times))
-    joules, span = fsum(map(mul, seconds, watts)), window[1] - window[0]
-    parts = zip(ACCOUNTS, accounts, strict=True)
+    busy = idle = switching = off = peak = 0.0
+    for (start, watts, b, i, s, o), following in pairwise(within(rows, window)):
+        seconds = following[0] - start
+        busy += b * seconds
+        idle += i * seconds
+        switching += s * seconds
+        off += o * seconds
+        if watts > peak:
+            peak = watts
+    joules, span = busy + idle + switching + off, window[1] - window[0]
+    parts = zip(ACCOUNTS, (busy, idle, switching, off), strict=True)
     return {
         "energy_joules": joules,
-        **{f"{name}_joules": fsum(map(mul, seconds, own)) for name, own in parts},
+        **{f"{name}_joules": own for name, own in parts},
         "mean_watts": joules / span if span else None,
-        "peak_watts": max(watts) if span else None,
+        "peak_watts": peak if span else None,
     }
 
 

@@ -91,12 +91,20 @@ class Easy(QueuePolicy):
 
     def _decide_on_plan(self, cluster: Cluster) -> None:
         """The same rule, for a plan that may also hold outages, power or wake-up times."""
-        plan, waiting = cluster.plan, cluster.queue
+        if not (waiting := cluster.queue):
+            return
+        plan = cluster.plan
         openings, head, tried = self._last_pass
-        if not (plan.openings == openings and waiting and waiting[0] is head):
+        if not (plan.openings == openings and waiting[0] is head):
             openings, tried = plan.openings, 0
-            plan.release_all()
-            if not (waiting := self._start_from_head(cluster)):
+            if plan.reservations:
+                plan.release_all()
+            if self._order is not arrival:
+                waiting = self._start_from_head(cluster)
+            else:
+                while waiting and waiting[0].size <= cluster.free_count and plan.fits(waiting[0]):
+                    cluster.start(waiting[0], backfilled=False)
+            if not waiting:
                 return
         # Otherwise nothing has made room since, and only the jobs that have arrived can start.
         head, free = waiting[0], cluster.free_count
@@ -106,9 +114,9 @@ class Easy(QueuePolicy):
             shadow = held.start if (held := plan.reservations.get(head)) else plan.reserve(head)
             now, extra = cluster.now, plan.free_at(shadow)  # cheaper than asking the plan for each
             candidates = [j for j in candidates if j.size <= extra or now + j.estimate <= shadow]
-        for job in self._in_backfill_order(candidates, cluster):
-            if job.size <= cluster.free_count and plan.fits(job):
-                cluster.start(job, backfilled=True)
+            for job in self._in_backfill_order(candidates, cluster):
+                if job.size <= cluster.free_count and plan.fits(job):
+                    cluster.start(job, backfilled=True)
         if self._long_queue and not cluster.plan_is_read:  # in arrival order, and left alone
             self._last_pass = openings, head, waiting[-1].rank
 

@@ -4,7 +4,7 @@ import csv
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from math import fsum, inf
+from math import inf
 
 from noctule.agents.energy.account import Account
 from noctule.agents.energy.hardware import MICRO
@@ -35,7 +35,7 @@ class Figures:
 
     def write(self, record: Record) -> None:
         attempts = [attempt for job in record.jobs for attempt in job.attempts]
-        rows: Rows = list(self._account.nodes.trace.values())
+        rows: Rows = self._account.nodes.trace()
         if computed := [a for a in attempts if not isinstance(profile_of(a), _TIMED)]:
             rows = _at_true_load(record, rows, computed)
         submissions, ends = [job.submit for job in record.jobs], [each.end for each in attempts]
@@ -46,13 +46,11 @@ class Figures:
 
         for name in "energy_joules", "busy_joules", "idle_joules", "switching_joules", "off_joules":
             record.figures.pop(name, None)  # the engine's, which cover no window
-        ran = [
-            job
-            for job in record.jobs
-            if job.attempts and (asked is None or asked[0] <= job.submit < asked[1])
-        ]
+        first, last = asked or (-inf, inf)
+        ran = [job for job in record.jobs if job.attempts and first <= job.submit < last]
         figures = energy_figures(rows, window)
-        joules = fsum([attempt.energy or 0.0 for job in ran for attempt in job.attempts])
+        counted = [each for job in ran for each in job.attempts] if asked else attempts
+        joules = sum([attempt.energy or 0.0 for attempt in counted])
         figures["mean_job_joules"] = joules / len(ran) if ran else None
         if self._account.task_joules:
             figures["best_effort_joules"] = self._account.task_joules

@@ -8,7 +8,6 @@ from typing import Any
 
 from noctule.agents.energy.hardware import MICRO, Hardware, micro
 from noctule.agents.energy.steps import Changes
-from noctule.formats.energy_tables import read_cap, read_capacity
 from noctule.model.errors import InputError
 from noctule.model.units import format_duration, parse_quantity_in
 from noctule.simulation.assembly import Assembly
@@ -35,6 +34,8 @@ def cap_steps(assembly: Assembly, hardware: Hardware) -> Changes:
     if isinstance(value, list | tuple):
         steps = _typed(flag, value, watts)
     elif isinstance(value, Path) or (isinstance(value, str) and _names_a_file(value)):
+        from noctule.formats.energy_tables import read_cap
+
         steps = read_cap(value, full, assembly.workload.start_epoch)
     else:
         try:
@@ -80,6 +81,8 @@ def capacity_steps(assembly: Assembly) -> Changes:
     if isinstance(value, list | tuple):
         steps = _typed(energy.CAPACITY.flag, value, nodes)
     elif isinstance(value, str | Path):
+        from noctule.formats.energy_tables import read_capacity
+
         steps = read_capacity(value, size, assembly.workload.start_epoch)
     else:
         raise InputError(f"{energy.CAPACITY.flag}: give a table of time,nodes, or a list of pairs.")

@@ -116,7 +116,8 @@ class Account(Agent):
         nodes.move(BUSY, use.draw, IDLE, use.rest)
         if use.level and nodes.tells:
             nodes.set_level(mask, 0)
-        nodes.announce_idle(mask)
+        for listener in nodes.on_idle:
+            listener(mask)
 
     def on_service(self, cluster: Cluster, nodes: NodeSet, in_service: bool) -> None:
         if in_service and (resting := mask_of(nodes) & ~self.nodes.idle):
@@ -128,7 +129,8 @@ class Account(Agent):
     def _draw(self, use: Use) -> int:
         if not use.works:
             return self._hardware.waiting[use.level].of(use.mask)
-        return round(self._hardware.busy[use.level].of(use.mask) * use.factor)
+        draw = self._hardware.busy[use.level].of(use.mask)
+        return draw if use.factor == 1 else round(draw * use.factor)
 
     def _as_flops(self, attempt: Attempt, use: Use) -> Profile | None:
         """What keeps every node of the attempt busy for its run time."""

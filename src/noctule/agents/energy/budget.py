@@ -59,11 +59,19 @@ class Budget:
         nodes = self._nodes
         total = self.committed - self.limit
         if self.sleeps:
-            total += self.awake.of((nodes.idle | nodes.falling) & ~nodes.claimed)
-            total += self.stubborn() if nodes.rising else 0
+            if loose := (nodes.idle | nodes.falling) & ~nodes.claimed:
+                total += self.awake.of(loose)
+            if nodes.rising & ~nodes.claimed:
+                total += self.stubborn()
         if nodes.lent:
             total += (self.running[0] if tasks else self.awake).of(nodes.lent)
         return total
+
+    def is_cramped(self, size: int, cost: int) -> bool:
+        """Whether idle nodes must be switched off before this much can be drawn on awake ones."""
+        cramped = self.excess(tasks=False) + cost - self.awake.least * size > 0
+        self._nodes.awaited |= cramped
+        return cramped
 
     def lendable(self, idle: int) -> int:
         """On how many of the idle nodes a best-effort task may start."""

@@ -42,7 +42,8 @@ class PowerCap(Agent):
         self._nodes = account.nodes
         self._changed = self._recovering = False
         self.runner: Runner | None = None
-        self._nodes.on_idle.append(self._on_idle)
+        if len(limits) > 1:
+            self._nodes.on_idle.append(self._on_idle)
 
     def on_begin(self, cluster: Cluster) -> None:
         self._cluster, budget, nodes = cluster, self._budget, self._nodes

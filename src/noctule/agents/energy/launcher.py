@@ -80,7 +80,8 @@ class Launcher(Agent):
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
         if job not in self.paces:
-            self.paces[job] = Pace(self._truth.share(job), *self._truth.factors(job))
+            time, power = self._truth.factors(job)
+            self.paces[job] = Pace(self._truth.share(job), time, power)
         self.offer(job)
 
     def options(self, job: Job) -> Sequence[Option]:
@@ -124,13 +125,15 @@ class Launcher(Agent):
     def on_close(self, cluster: Cluster) -> None:
         record = cluster.record
         if len(self._hardware.shares) > 1 and (self._budget or self._rule != Rule()):
-            ran = {job: pace for job, pace in self.paces.items() if job.attempts}
-            record.columns["frequency"] = {job: pace.frequency for job, pace in ran.items()}
-            record.columns["fluid_share"] = {job: pace.fluid for job, pace in ran.items()}
-            areas = [job.size * (job.attempts[-1].end - job.attempts[-1].start) for job in ran]
-            weighted = sum(a * pace.frequency for a, pace in zip(areas, ran.values(), strict=True))
-            record.figures["mean_frequency"] = weighted / sum(areas) if any(areas) else None
-            if self._truth.guessed and any(pace.frequency < 1 for pace in ran.values()):
+            frequencies, shares, total, weighted = {}, {}, 0.0, 0.0
+            for job, pace in self.paces.items():
+                if job.attempts:
+                    frequencies[job], shares[job] = pace.frequency, pace.fluid
+                    area = job.size * ((last := job.attempts[-1]).end - last.start)
+                    total, weighted = total + area, weighted + area * pace.frequency
+            record.columns |= {"frequency": frequencies, "fluid_share": shares}
+            record.figures["mean_frequency"] = weighted / total if total else None
+            if self._truth.guessed and weighted < total:
                 record.warnings.append(
                     f"{self._truth.guessed:,} of the jobs have no known fluid share, and got one "
                     "drawn from the measured benchmarks, so the result depends on --seed. "

@@ -19,8 +19,8 @@ class NodeStates:
         idle: Awake. `falling` nodes are switching off, and `rising` ones on.
         claimed: Held by attempts that have not begun, so that they must not be put to sleep.
         lent: Running best-effort tasks.
+        awaited: Whether the plan has made a job allow for a switch, whose end is then news.
         on_idle: Each is called with nodes that are idle from now on, and that nobody claims.
-        trace: Time -> that time, the watts from then on, and their four accounts.
         tells: Whether the backend has power states of its own, and must hear of each change.
     """
 
@@ -29,27 +29,34 @@ class NodeStates:
         self.idle: Mask = hardware.all
         self.falling = self.asleep = self.rising = self.claimed = self.lent = 0
         self.switch_offs = 0
+        self.awaited = False
         self.on_idle: list[Callable[[Mask], object]] = []
         self._draws = [0, hardware.idle.of(hardware.all) + hardware.stores, 0, 0]
-        rest = self._draws[IDLE] / MICRO
-        self._watts = [0.0, rest, 0.0, 0.0]
-        self.trace: dict[float, tuple[float, ...]] = {0.0: (0.0, rest, *self._watts)}
+        self._since = 0.0
+        self._trace: list[tuple[float, ...]] = []
         self._switches: dict[Mask, float] = {}  # under way, with their ends
-        self._as_nodes = lru_cache(1 << 15)(nodes_of)  # one set passes through several spans
+        self._as_nodes = lru_cache(4096)(nodes_of)  # one set passes through several spans
         self._sleeping_since: dict[float, Mask] = {}
-        self._spans: list[tuple[float, float, Mask, str]] = []
+        self._spans: list[Span] = []
 
     def bind(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
     def move(self, source: int, before: int, target: int, after: int) -> None:
         """Some nodes drew `before` on one account, and now draw `after` on another."""
-        draws, watts, now = self._draws, self._watts, self._cluster.now
+        draws = self._draws
+        if (now := self._cluster.now) != self._since:  # an instant has one row, whatever happens
+            b, i, s, o = draws
+            watts = (b + i + s + o) / 1e6
+            self._trace.append((self._since, watts, b / 1e6, i / 1e6, s / 1e6, o / 1e6))
+            self._since = now
         draws[source] -= before
         draws[target] += after
-        watts[source], watts[target] = draws[source] / 1e6, draws[target] / 1e6
-        busy, idle, switching, off = watts
-        self.trace[now] = now, sum(draws) / 1e6, busy, idle, switching, off
+
+    def trace(self) -> list[tuple[float, ...]]:
+        """Each time of a change, the watts from then on, and their four accounts."""
+        draws = self._draws
+        return [*self._trace, (self._since, *(each / MICRO for each in (sum(draws), *draws)))]
 
     def set_level(self, mask: Mask, level: int) -> None:
         """Tell the backend of a frequency."""
@@ -111,18 +118,19 @@ class NodeStates:
             listener(mask)
 
     def spans(self) -> list[Span]:
-        now, as_nodes = self._cluster.now, self._as_nodes
-        asleep = [(since, now, mask, "asleep") for since, mask in self._sleeping_since.items()]
-        new = tuple.__new__  # a third of the cost of calling Span
-        return [
-            new(Span, (start, end if end < now else now, as_nodes(mask), kind, ""))
-            for start, end, mask, kind in self._spans + asleep
-            if start < end and start < now
-        ]
+        """Ask once, at the end of the run."""
+        now = self._cluster.now
+        for since, mask in self._sleeping_since.items():
+            self._note(since, now, mask, "asleep")
+        return [s if s[1] <= now else s._replace(end=now) for s in self._spans if s[0] < now]
+
+    def _note(self, start: float, end: float, mask: Mask, kind: str) -> None:
+        if start < end:  # `tuple.__new__` is a third of the cost of calling Span
+            self._spans.append(tuple.__new__(Span, (start, end, self._as_nodes(mask), kind, "")))
 
     def _begin(self, part: Mask, pstate: int, end: float, kind: str) -> None:
         self._switches[part] = end
-        self._spans.append((self._cluster.now, end, part, kind))
+        self._note(self._cluster.now, end, part, kind)
         if self.tells:
             controls.set_pstate(self._cluster, nodes_of(part), pstate, switches=True)
 
@@ -132,7 +140,9 @@ class NodeStates:
         self.asleep |= part
         now = self._cluster.now
         self._sleeping_since[now] = self._sleeping_since.get(now, 0) | part
-        self._cluster.plan.openings += 1  # a job no longer has to wait for this power
+        if self.awaited:
+            self.awaited = False
+            self._cluster.plan.openings += 1
         self.move(account, before, OFF, part.bit_count() * group.off)
 
     def _rise(self, group: Group, part: Mask, end: float) -> None:
@@ -142,7 +152,7 @@ class NodeStates:
         sleeping, now = self._sleeping_since, self._cluster.now
         for since in [since for since, mask in sleeping.items() if mask & part]:
             mask = sleeping.pop(since)
-            self._spans.append((since, now, mask & part, "asleep"))
+            self._note(since, now, mask & part, "asleep")
             if mask & ~part:
                 sleeping[since] = mask & ~part
         count = part.bit_count()

@@ -117,14 +117,14 @@ class PowerPlan(Plan):
             fastest_fits: Whether the nodes are known to suffice for the first, without a wait.
         """
         nodes, watts, size = self._nodes, self.watts, job.size
-        now = nodes.times[0]
+        now, budget = nodes.times[0], self._budget
         for option in options:
             _, stretch, running, waking = option
             cost, wait = (waking, self.wait) if wakes else (running, 0.0)
-            if watts is not None:
+            if watts is not None and budget:
                 if watts.values[0] < cost:
                     continue
-                if self._fall and not wakes and self._must_make_room(size, cost):
+                if self._fall and not wakes and budget.is_cramped(size, cost):
                     wait = self._fall
                 dips = self._holds or self.known_steps  # or else ends only ever free power
                 if dips and _least(watts, now + (wait + limit * stretch)) < cost:
@@ -181,12 +181,6 @@ class PowerPlan(Plan):
     def _wakes(self, job: Job) -> bool:
         return self.wait > 0 and job.size > controls.awake_count(self._cluster)
 
-    def _must_make_room(self, size: int, cost: int) -> bool:
-        """Whether idle nodes must be switched off before this much can be drawn on awake ones."""
-        budget = self._budget
-        assert budget
-        return budget.excess(tasks=False) + cost - budget.awake.least * size > 0
-
     def _earliest(self, job: Job, after: float = -inf) -> tuple[float, Option]:
         """The earliest start at any frequency, and the fastest frequency that has it."""
         nodes, watts, wait, size = self._nodes, self.watts, self.wait, job.size
@@ -229,14 +223,17 @@ class PowerPlan(Plan):
 
     def _started(self, attempt: Attempt) -> None:
         self._fitted = None
-        Plan._started(self, attempt)
-        if self.watts is not None and (charge := self.charges.get(attempt.job)):
-            self._granted[attempt] = end, _ = attempt.start + attempt.limit, charge
+        if (job := attempt.job) in self._reservations:
+            self.release(job)
+        self._nodes.add_until(attempt.expected_end, -job.size)
+        if self.watts is not None and (charge := self.charges.get(job)):
+            self._granted[attempt] = (end := attempt.start + attempt.limit), charge
             self.watts.add_until(end, -charge)
 
     def _ended(self, attempt: Attempt) -> None:
         self._fitted = None
-        Plan._ended(self, attempt)
+        self.openings += 1
+        self._nodes.add_until(attempt.expected_end, attempt.job.size)
         if self.watts is not None and (granted := self._granted.pop(attempt, None)):
             self.watts.add_until(*granted)
 
