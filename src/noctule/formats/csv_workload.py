@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from math import inf
 from pathlib import Path
 
-from noctule.formats.job_tables import JobList, moment, open_table, size_column
+from noctule.formats.job_tables import JobList, open_table, size_column
 from noctule.formats.tables import Row
 from noctule.model.workload import Workload
 
@@ -92,4 +92,4 @@ def _time(row: Row, column: str, dated: bool | None) -> float | None:
     if row.is_date(column) != dated:
         kind = "a date" if dated else "in seconds"
         raise row.error(column, f"is not {kind}, as the first submission is; write all times alike")
-    return moment(row, column)
+    return row.time(column)

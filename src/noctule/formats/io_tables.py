@@ -73,7 +73,7 @@ def read_bandwidth_trace(
             raise InputError(f"{path}: has no time column; add one, or give --sampling in Hz.")
         starts = [at / sampling for at in range(len(rows))]
     else:
-        starts = [time_in(row, "time") for row in rows]
+        starts = [row.time("time") for row in rows]
         _check_times(table, rows[0], starts, unnamed)
     name = table.header[table.index["bandwidth"]].strip().lower()
     in_bytes = name.startswith(("bytes", "volume", "size"))
@@ -131,7 +131,7 @@ def _transfers(
 ) -> BandwidthTrace:
     transfers = []
     for row, start, value in zip(rows, starts, values, strict=True):
-        if (end := time_in(row, "end")) < start:
+        if (end := row.time("end")) < start:
             raise row.error("end", "is before the start; correct the row")
         if end == start:
             left_out["of no length"] += 1
@@ -142,10 +142,6 @@ def _transfers(
         raise InputError(f"{rows[0].table.path}: has under two transfers; a period needs more.")
     # From one end to another is a whole number of periods, which the DFT resolves best.
     return BandwidthTrace(transfers, (ends[0], ends[-1]), left_out)
-
-
-def time_in(row: Row, column: str) -> float:
-    return row.date(column) if row.is_date(column) else row.duration(column)
 
 
 def bytes_in(row: Row, column: str) -> float:
@@ -175,6 +171,5 @@ def _split(row: Row, column: str) -> tuple[float, str]:
     digits = text.rstrip(ascii_letters + "/%")
     if digits == text or not digits:
         return row.number(column), ""
-    cells = row.cells.copy()
-    cells[row.table.index[column]] = digits
-    return Row(row.table, row.line, cells).number(column), text[len(digits) :]
+    unit = text[len(digits) :]
+    return row.number_without(column, unit), unit

@@ -7,7 +7,7 @@ from pathlib import Path
 from sys import intern
 
 from noctule.formats.files import MAX_LINES
-from noctule.formats.tables import Columns, InputTable, Row, read_table
+from noctule.formats.tables import Columns, InputTable, read_table
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
@@ -72,11 +72,6 @@ def size_column(table: InputTable, nodes: list[str], cpus: list[str], size_in: s
     raise InputError(
         f"{table.path}: missing column: {' or '.join(ways)}, which sizes in {size_in} need."
     )
-
-
-def moment(row: Row, column: str) -> float:
-    """A time that is written as a date or in seconds."""
-    return row.date(column) if row.is_date(column) else row.duration(column)
 
 
 def could_be_serial_dates(jobs: Sequence[JobSpec]) -> bool:

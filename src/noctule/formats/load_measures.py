@@ -7,7 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
-from noctule.formats.io_tables import bytes_in, time_in
+from noctule.formats.io_tables import bytes_in
 from noctule.formats.tables import Row, read_table
 from noctule.model.errors import InputError
 
@@ -44,7 +44,7 @@ def read_load_measures(path: str | Path) -> Measures:
         raise InputError(f"{path}: holds no measure of the load; give one in each row.")
     times = sizes = None
     if "time" in table:
-        timed = sorted(((time_in(row, "time"), row) for row in rows), key=lambda pair: pair[0])
+        timed = sorted(((row.time("time"), row) for row in rows), key=lambda pair: pair[0])
         for (time, row), (following, twin) in pairwise(timed):
             if time == following:
                 raise twin.error(

@@ -9,7 +9,7 @@ from math import inf
 from pathlib import Path
 
 from noctule.formats.files import MAX_LINES
-from noctule.formats.job_tables import JobList, moment, open_table, size_column
+from noctule.formats.job_tables import JobList, open_table, size_column
 from noctule.formats.tables import InputTable, Row
 from noctule.model.errors import InputError
 from noctule.model.units import MINUTE, parse_duration
@@ -86,8 +86,8 @@ def read_sacct(
         ):
             jobs.drop("still running")
         else:
-            submit = moment(row, "Submit")
-            wait = moment(row, "Start") - submit if "Start" in table else None
+            submit = row.time("Submit")
+            wait = row.time("Start") - submit if "Start" in table else None
             labels = [row.text(name) for name in ("User", "JobName", "Account", "Partition")]
             size = _count(row, size_from)
             job_id, state = job_id or f"line{row.line}", row.text("State")
@@ -120,7 +120,7 @@ def _runtime(row: Row) -> float | None:
         return row.duration("ElapsedRaw")
     if "Elapsed" in row.table:
         return _clock(row, "Elapsed")
-    return None if open_ended else moment(row, "End") - moment(row, "Start")
+    return None if open_ended else row.time("End") - row.time("Start")
 
 
 def _limit(row: Row) -> float:
@@ -261,7 +261,7 @@ class _Ignored:
         asked["node features"] += text("Constraints") != ""
         asked["reservations"] += text("Reservation") != ""
         if text("Eligible").lower() not in _NO_TIME and text("Eligible") != text("Submit"):
-            asked["dependencies and holds"] += moment(row, "Eligible") > submit + MINUTE
+            asked["dependencies and holds"] += row.time("Eligible") > submit + MINUTE
         for name, values in self._values.items():
             values.add(text(name))
         if self._cpus_from and self._size_from in _NODES:

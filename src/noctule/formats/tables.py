@@ -305,6 +305,16 @@ class Row:
         except ValueError:
             raise self.error(column, "is not a date; write it as 2024-01-31 13:00:00") from None
 
+    def time(self, column: str) -> float:
+        """Seconds, from a cell that holds a date or a duration."""
+        return self.date(column) if self.is_date(column) else self.duration(column)
+
+    def number_without(self, column: str, unit: str) -> float:
+        """The number in a cell that may end with this unit."""
+        cells = self.cells.copy()
+        cells[self.table.index[column]] = self.text(column).removesuffix(unit)
+        return Row(self.table, self.line, cells).number(column)
+
     def _short(self, column: str, text: str) -> str:
         if len(text) > _LONGEST_VALUE:
             raise self.error(column, "is too long for a number or a date; correct it")

@@ -14,9 +14,10 @@ from noctule.formats.files import whole_file, write_csv
 from noctule.formats.job_tables import could_be_serial_dates
 from noctule.formats.swf import NAMED
 from noctule.formats.workload_files import suffix_of
-from noctule.model.choices import choose
+from noctule.model.choices import choose_name
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
+from noctule.model.units import format_slurm
 from noctule.model.workload import JobSpec, Workload
 
 FORMATS = {"swf": ".swf", "csv": ".csv", "sacct": ".sacct", "batsim4": ".json", "batsim5": None}
@@ -28,7 +29,7 @@ _BREAKS_A_FIELD = re.compile(r"[|\r\n]")
 
 def choose_format(path: Path, to: str | None) -> str:
     if to is not None:
-        return choose("format", to, {name: name for name in FORMATS})
+        return choose_name("format", to, FORMATS)
     for name, suffix in FORMATS.items():
         if suffix == suffix_of(path):
             return name
@@ -176,7 +177,4 @@ def _sacct_lines(workload: Workload) -> Iterator[str]:
 
 
 def _slurm_time(seconds: float) -> str:
-    if seconds == inf:
-        return "UNLIMITED"
-    days, rest = divmod(max(round(seconds), seconds > 0), 86400)
-    return f"{days}-" * (days > 0) + f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+    return "UNLIMITED" if seconds == inf else format_slurm(max(round(seconds), seconds > 0))
