@@ -15,7 +15,6 @@ class Meter:
         self._account = [0] * hosts
         self._holders = [0] * hosts
         self._since = [0.0] * hosts
-        self._joules = [0.0] * hosts
         self._joules_per_holder = [0.0] * hosts
         self._account_watts = [0.0] * accounts
         self._account_joules = [0.0] * accounts
@@ -54,7 +53,6 @@ class Meter:
         if seconds := self._clock.now - self._since[host]:
             joules = self._watts[host] * seconds
             self._since[host] = self._clock.now
-            self._joules[host] += joules
             if self._holders[host]:
                 self._joules_per_holder[host] += joules / self._holders[host]
 

@@ -1,5 +1,6 @@
 """What a job really does once it runs: Batsim's seven profile types, and a log's run time."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -91,18 +92,24 @@ Profile: TypeAlias = (
 )
 
 
+def leaves(profiles: Iterable[Profile]) -> Iterator[Profile]:
+    """The steps that are not composed, in no order. A shared sequence is opened once."""
+    pending, seen = list(profiles), set()
+    while pending:
+        step = pending.pop()
+        if not isinstance(step, Composed):
+            yield step
+        elif id(step) not in seen:
+            seen.add(id(step))
+            pending += step.steps
+
+
 def storage_labels(profile: Profile) -> set[str]:
     """The labels of the stores that a profile uses."""
     labels: set[str] = set()
-    seen: set[int] = set()
-    pending = [profile]
-    while pending:
-        step = pending.pop()
+    for step in leaves([profile]):
         if isinstance(step, Pfs):
             labels.add(step.storage)
         elif isinstance(step, Staging):
             labels.update((step.source, step.target))
-        elif isinstance(step, Composed) and id(step) not in seen:
-            seen.add(id(step))
-            pending += step.steps
     return labels

@@ -1,18 +1,17 @@
 """The routes that a workload will need, looked for before the run starts."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, permutations
 
 from noctule.model.hosts import alike
 from noctule.model.platform import Platform
 from noctule.model.profiles import (
-    Composed,
     Homogeneous,
     HomogeneousTotal,
     Parallel,
     Pfs,
-    Profile,
     Staging,
+    leaves,
 )
 from noctule.model.routing import ZonedNetwork
 from noctule.model.workload import JobSpec
@@ -36,7 +35,7 @@ def check_routes(
         return []
     store = {label: platform.host(node).name for label, node in storage.items()}
     needs: set[tuple[str | None, str | None]] = set()  # None stands for the job's own nodes
-    for step in _tasks(profiles.values()):
+    for step in leaves(profiles.values()):
         match step:
             case Pfs(read, written, label):
                 needs |= {(store[label], None)} if read else set()
@@ -96,14 +95,3 @@ def _fault(network: ZonedNetwork, source: str, target: str) -> Exception | str |
 
 def _first_warning(faults: Iterable[Exception | str | None]) -> list[str]:
     return [*islice((str(f) for f in faults if isinstance(f, str | NoRouteError)), 1)]
-
-
-def _tasks(profiles: Iterable[Profile]) -> Iterator[Profile]:
-    pending, seen = list(profiles), set()
-    while pending:
-        step = pending.pop()
-        if not isinstance(step, Composed):
-            yield step
-        elif id(step) not in seen:
-            seen.add(id(step))
-            pending += step.steps
