@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from traceback import extract_tb
 from typing import NoReturn
 
 from noctule.model.errors import DecisionError, InputError, NoctuleError
@@ -60,6 +59,8 @@ def run_guarded(program: str, action: Callable[[], object]) -> None:
 
 def _users_line(error: DecisionError) -> str:
     """Where in the user's scheduler the decision was made."""
+    from traceback import extract_tb
+
     package = str(Path(__file__).parent.parent)
     frames = extract_tb(error.__traceback__)
     outside = [i for i, frame in enumerate(frames) if not frame.filename.startswith(package)]

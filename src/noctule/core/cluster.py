@@ -138,7 +138,10 @@ class Cluster:
             self._check_start(job, limit)
         idle = self._nodes.idle
         if nodes is None and self._placement is None and 0 < size <= idle.count:
-            self._dequeue(job)
+            if (queue := self._queue) and queue[0] is job:
+                del queue[0]
+            else:
+                self._dequeue(job)
             nodes = NodeSet.from_bounds(idle.take_lowest(size))
         elif nodes is None and self._placement is None and size and not self._nodes.tasks:
             self._dequeue(job)

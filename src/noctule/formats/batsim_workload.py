@@ -6,13 +6,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json
+from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json, to_builtins
 
 from noctule.formats.files import read_json_text, whole_file
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
 from noctule.model.workload import JobSpec, Workload
-from noctule.protocol.jobs import job_from_dict, job_to_dict
+from noctule.protocol.jobs import PlainJob, job_from_dict, job_from_fields, job_to_dict
 from noctule.protocol.profiles import ProfileReader, ProfileWriter, explain
 
 
@@ -31,19 +31,34 @@ class Document(Struct):
     noctule: _Ours | None = None
 
 
+class _PlainDocument(Document):
+    jobs: list[PlainJob]
+
+
 def read_batsim_workload(path: str | Path, name: str = "w0") -> Workload:
     """Read a workload file of Batsim 4 or 5, plain or gzipped. `name` is Batsim's name for it.
 
     Jobs come in Batsim's order: by submission time, then by id as text. In a file that Noctule
     wrote, jobs submitted together keep the order of the file, which is that of their log.
     """
-    return workload_from_document(read_document(path), path, name)
+    text = read_json_text(path)
+    try:  # twice as fast; the general way then takes any other file, or names its fault
+        document: Document = json.decode(text, type=_PlainDocument)
+    except (DecodeError, RecursionError):
+        document = _decode(text, path)
+    _refuse_repeated_profiles(document, text, path)
+    return workload_from_document(document, path, name)
 
 
 def read_document(path: str | Path) -> Document:
     text = read_json_text(path)
+    _refuse_repeated_profiles(document := _decode(text, path), text, path)
+    return document
+
+
+def _decode(text: str, path: str | Path) -> Document:
     try:
-        document = convert(json.decode(text), Document, strict=False)
+        return convert(json.decode(text), Document, strict=False)
     except ValidationError as error:
         raise InputError(
             f'{path}: {explain(error)}; a Batsim workload holds "nb_res", "jobs" and "profiles".'
@@ -52,9 +67,6 @@ def read_document(path: str | Path) -> Document:
         raise InputError(f"{path}{_place_of(error, text)}") from None
     except RecursionError:
         raise InputError(f"{path}: brackets are nested too deep; this is no workload.") from None
-    if text.count('"type"') > len(document.profiles):  # else no profile can have been lost
-        _refuse_repeated_profiles(text, path)
-    return document
 
 
 def _place_of(error: DecodeError, text: str) -> str:
@@ -70,8 +82,10 @@ def _place_of(error: DecodeError, text: str) -> str:
     return f", line {line}: not valid JSON ({problem}) at {found!r}; correct it there."
 
 
-def _refuse_repeated_profiles(text: str, path: str | Path) -> None:
+def _refuse_repeated_profiles(document: Document, text: str, path: str | Path) -> None:
     """Of two profiles with one name, msgspec silently keeps the last."""
+    if text.count('"type"') <= len(document.profiles):  # none can have been lost
+        return
     from json import loads
 
     profiles = dict(loads(text, object_pairs_hook=list))["profiles"]
@@ -83,10 +97,12 @@ def _refuse_repeated_profiles(text: str, path: str | Path) -> None:
 def workload_from_document(document: Document, path: str | Path, name: str = "w0") -> Workload:
     profiles = ProfileReader(document.profiles, folder=os.path.dirname(path) or ".")
     jobs: list[JobSpec] = []
+    read = job_from_fields if isinstance(document, _PlainDocument) else job_from_dict
     try:
         for description in document.jobs:
-            jobs.append(job_from_dict(description, profiles, name))
+            jobs.append(read(description, profiles, name))
     except InputError as error:
+        description = to_builtins(description)
         named = isinstance(description, dict) and "id" in description
         which = f" (id {description['id']!r})" if named else ""
         raise InputError(f"{path}, job number {len(jobs) + 1}{which}: {error}") from None

@@ -47,6 +47,16 @@ class _Job(Struct, gc=False):
     partition: Any = None
 
 
+class PlainJob(_Job, forbid_unknown_fields=True, gc=False):
+    """A job with no extra field and nothing to mend, which msgspec checks as it reads a file."""
+
+    recorded_wait: Annotated[float, Meta(ge=0, lt=1e300)] | None = None
+    user: str | None = None
+    application: str | None = None
+    account: str | None = None
+    partition: str | None = None
+
+
 _KNOWN = frozenset(_Job.__struct_fields__)
 _REQUIRED = frozenset(("id", "subtime", "res", "profile", "walltime"))
 
@@ -69,7 +79,16 @@ def job_from_dict(description: Any, profiles: ProfileReader, workload: str = "w0
             extra = {key: value for key, value in description.items() if key not in _KNOWN}
     except ValidationError as error:
         raise InputError(f"{explain(error)}; correct it.") from None
+    spec = job_from_fields(job, profiles, workload)
+    spec.extra = extra or None
+    # Checking them all at once spares most jobs a loop.
+    kinds = type(job.user), type(job.application), type(job.account), type(job.partition)
+    if job.recorded_wait is not None or not _TEXT.issuperset(kinds):
+        _mend_labels(spec)
+    return spec
 
+
+def job_from_fields(job: _Job, profiles: ProfileReader, workload: str) -> JobSpec:
     name, size = str(job.profile), job.res
     profile = profiles.get(name, size)
     limit = job.walltime
@@ -86,28 +105,21 @@ def job_from_dict(description: Any, profiles: ProfileReader, workload: str = "w0
     if not size and not isinstance(profile, Staging) and profile is not UNTOLD:
         raise InputError('"res" is 0; ask for at least one node.')
 
-    identifier = job.noctule_id or str(job.id).removeprefix(workload + "!")
-    wait = job.recorded_wait
-    spec = JobSpec(
-        identifier,
+    return JobSpec(
+        job.noctule_id or str(job.id).removeprefix(workload + "!"),
         job.subtime,
         size,
         limit,
         profile,
         job.user,
-        wait,
+        job.recorded_wait,
         job.application,
         job.account,
         job.partition,
-        extra or None,
+        None,
         workload,
         name,
     )
-    # Checking all five at once spares the jobs of a log a loop.
-    kinds = type(job.user), type(job.application), type(job.account), type(job.partition)
-    if not (_TEXT.issuperset(kinds) and (wait is None or (type(wait) is float and wait >= 0))):
-        _mend_labels(spec)
-    return spec
 
 
 def _mend_labels(spec: JobSpec) -> None:

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from math import inf
-from operator import le
+from operator import attrgetter, countOf, le
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from noctule.formats.files import check_folder
 from noctule.formats.run_folder import MANIFEST
 from noctule.metrics.summary import summarize
 from noctule.model.errors import InputError, first_few
-from noctule.model.job import State, spec_of
+from noctule.model.job import State
 from noctule.model.platform import Platform
 from noctule.model.profiles import Delay
 from noctule.model.record import Record
@@ -107,7 +107,8 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
     assembly = assemble(request, workload, machine.platform, backend, inputs)
     if isinstance(request.policy, ForeignScheduler):  # which maps the stores itself
         return assembly, machine, {}
-    platform, jobs = machine.platform, assembly.unprogrammed
+    platform = machine.platform
+    jobs = [job for job in assembly.unprogrammed if not isinstance(job.profile, Delay)]
     storage = map_stores(settings, platform, labels_of(jobs))
     assembly.warnings += check_routes(platform, jobs, storage, embedded=backend == "embedded")
     return assembly, machine, storage
@@ -150,7 +151,7 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
     measured = _measure(record, assembly.settings)
     summary = Summary(nodes=record.nodes, jobs=measured["jobs"], rejected=measured["rejected"])
     summary["dropped"], summary["changed"] = dict(workload.dropped), dict(workload.changed)
-    summary["jobs_without_limit"] = sum(spec_of(job).walltime == inf for job in jobs)
+    summary["jobs_without_limit"] = countOf(map(attrgetter("_spec.walltime"), jobs), inf)
     summary |= measured | record.figures
     warnings = [*workload.notes, *assembly.warnings, *record.warnings]
     if summary["rejected"]:
@@ -215,6 +216,6 @@ def _measure(record: Record, settings: Settings) -> dict[str, Any]:
 
 def _check_order(workload: Workload) -> None:
     """Readers sort their jobs, but a workload built in Python may not be sorted."""
-    submits = [0.0, *(job.submit for job in workload.jobs), inf]
+    submits = [0.0, *map(attrgetter("submit"), workload.jobs), inf]
     if not all(map(le, submits, submits[1:])) or submits[-2] == inf:
         raise InputError(f"{workload.name}: list the jobs by submission time, from 0 up.")
