@@ -107,7 +107,7 @@ def write_run_folder(
         if record.spans:
             texts = cache(bounds_text)
             spans = ((a, b, texts(s.bounds), kind, job) for a, b, s, kind, job in record.spans)
-            of_jobs = any(span.job_id for span in record.spans)
+            of_jobs = any(map(attrgetter("job_id"), record.spans))
             (write_csv if of_jobs else _write_plain)(folder / "spans.csv", _SPAN_COLUMNS, spans)
         for name, table in record.tables.items():
             write = _write_plain if table.finite else write_csv

@@ -150,11 +150,16 @@ class NodeStates:
         self.asleep ^= part
         self.rising |= part
         sleeping, now = self._sleeping_since, self._cluster.now
-        for since in [since for since, mask in sleeping.items() if mask & part]:
-            mask = sleeping.pop(since)
-            self._note(since, now, mask & part, "asleep")
-            if mask & ~part:
-                sleeping[since] = mask & ~part
+        left = part
+        for since, mask in reversed(list(sleeping.items())):  # the last to sleep are the likeliest
+            if woken := mask & left:
+                self._note(since, now, woken, "asleep")
+                if woken == mask:
+                    del sleeping[since]
+                else:
+                    sleeping[since] = mask ^ woken
+                if not (left := left ^ woken):
+                    break
         count = part.bit_count()
         self.move(OFF, count * group.off, SWITCHING, count * group.rising)
         self._begin(part, group.levels[0].pstate, end, "switching")
