@@ -45,6 +45,13 @@ def test_jobs_from_a_log(case, real_batsim, tmp_path):
     on_both(random_load(5, 40), xml(8, "mixed" in CASES[case]), tmp_path, **CASES[case])
 
 
+@pytest.mark.parametrize("settings", [{}, {"feedback": "60m"}, BOTH | {"feedback": "60m"}])
+def test_the_time_before_the_first_job_is_on_neither_meter(settings, real_batsim, root, tmp_path):
+    log = read_workload(root / "workloads" / "sample.swf")
+    late = Workload([replace(job, submit=job.submit + 5e5) for job in log.jobs[:40]], log.nodes)
+    on_both(late, platform_xml(log.nodes, power=PowerStates()), tmp_path, **settings)
+
+
 @pytest.mark.parametrize("cores", [1, 4])
 def test_the_generated_platform_and_the_sample_log(cores, real_batsim, root, tmp_path):
     log = read_workload(root / "workloads" / "sample.swf")

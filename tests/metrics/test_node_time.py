@@ -4,7 +4,11 @@ from noctule.metrics.node_time import FAILED, SHARES, STOLEN, Held, node_time
 from noctule.model.nodeset import NodeSet
 from noctule.model.record import Span
 
-ATTEMPTS = [Held("a", 0, 50, 2, FAILED), Held("a", 50, 70, 2, STOLEN), Held("b", 0, 10, 1, None)]
+ATTEMPTS = [
+    Held("a", 0, 50, NodeSet("0-1"), FAILED),
+    Held("a", 50, 70, NodeSet("1-2"), STOLEN),
+    Held("b", 0, 10, NodeSet("3"), None),
+]
 SPANS = [
     Span(30, 35, NodeSet("0-1"), "checkpoint", "a"),
     Span(35, 50, NodeSet("0-1"), "lost", "a"),
@@ -26,6 +30,12 @@ def test_shares_by_hand():
 def test_a_window_cuts_every_span():
     figures = node_time(ATTEMPTS, SPANS, 4, (32, 60))
     assert [112 * figures[share] for share in SHARES] == approx([0, 6, 10, 30, 10, 46, 10])
+
+
+def test_two_workloads_may_share_an_id():
+    attempts = [Held("a", 0, 50, NodeSet("0"), FAILED), Held("a", 0, 90, NodeSet("1"), None)]
+    figures = node_time(attempts, [Span(0, 50, NodeSet("0"), "lost", "a")], 2, (0, 100))
+    assert figures["failure_loss_share"] == 0.25
 
 
 def test_an_empty_run_has_no_shares():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from noctule.analysis.results import Results
 from noctule.metrics.labels import format_values, metric
-from noctule.metrics.schedule import Window
+from noctule.metrics.schedule import Window, overhang
 from noctule.model.units import format_duration
 
 EQUAL_UTILIZATION = 0.01
@@ -24,6 +24,7 @@ NO_LIMIT_SHARE = 0.05
 _SLOWED = 0.99
 _CLEAR_GAIN = 0.01
 """A run beats another on a metric only by more than this share, so that noise ranks nothing."""
+_OF_FEATURES = ("energy_joules", "lost_node_seconds", "io_mean_yield", "harvest_useful_share")
 _RANKED = ("mean_bounded_slowdown", "area_weighted_response", "mean_response", "utilization")
 
 
@@ -32,7 +33,8 @@ def cautions(runs: Sequence[Results], table: pd.DataFrame, window: Window | None
     about_runs: dict[str, list[str]] = defaultdict(list)
     for run, (_, figures) in zip(runs, table.iterrows(), strict=True):
         measured = _measured_jobs(run, window)
-        for sentence in (*run.warnings, *_one_run(run, measured), *_starved(measured, figures)):
+        own = (*_one_run(run, measured), *_windows(run, window), *_starved(measured, figures))
+        for sentence in dict.fromkeys((*run.warnings, *own)):
             about_runs[sentence].append(run.name)
     found = [
         sentence if len(names) == len(runs) else f"{', '.join(names)}: {sentence}"
@@ -141,6 +143,17 @@ def _one_run(run: Results, measured: pd.DataFrame) -> Iterator[str]:
             f"{unlimited:,} of {total:,} jobs ({unlimited / total:.0%}) have no time limit. A "
             "scheduler cannot plan their end, so backfilling gains less than it would on a real "
             "machine."
+        )
+
+
+def _windows(run: Results, window: Window | None) -> Iterator[str]:
+    if window:
+        yield from overhang(window, run.span)
+    if not run.was_measured_over(window) and not run.summary.keys().isdisjoint(_OF_FEATURES):
+        yield (
+            "The summary was measured over another time than this report, so the comparison "
+            "leaves out the figures of features. In their own sections, energy and node time are "
+            "measured again, and the rest is not. Give runs and report the same --window."
         )
 
 

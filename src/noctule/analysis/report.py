@@ -37,6 +37,10 @@ _HEADLINE = (
     "makespan",
 )
 _COUNTS = ("nodes", "jobs", "jobs_in_window", "rejected", "timed_out", "killed", "failed")
+_OF_ANY_WINDOW = (
+    *("nodes", "jobs_without_limit", "sessions"),
+    *("mean_lateness", "relative_lateness", "additional_lateness"),
+)
 
 
 class _Scope(NamedTuple):
@@ -164,11 +168,9 @@ def _scope(
 def _comparison(runs: Sequence[Results], scope: _Scope) -> pd.DataFrame:
     rows = []
     for run in runs:
-        stored = {
-            key: value
-            for key, value in run.summary.items()
-            if isinstance(value, Real) and not key.startswith("window_") and key != "jobs_in_window"
-        }
+        stored = {key: value for key, value in run.summary.items() if isinstance(value, Real)}
+        if not run.was_measured_over(scope.window):
+            stored = {k: v for k, v in stored.items() if k in _OF_ANY_WINDOW or k not in METRICS}
         in_turn = metrics.non_backfilled_response(run.job_schedule, window=scope.window)
         measured = run.measure(window=scope.window, tau=scope.tau)
         rows.append(stored | measured | {"non_backfilled_response": in_turn})
@@ -220,8 +222,8 @@ def _add_metrics(page: Report, scope: _Scope) -> None:
         " Plain means mostly tell how tiny jobs fare; area-weighted ones count each node-second"
         " once. At equal utilization, a higher variance means that jobs were packed as they came."
     )
-    if scope.window and len(shown.columns) > len(_HEADLINE):
-        caption += " The makespan and the rows below it are not cut to the window."
+    if scope.window:
+        caption += " The makespan is not cut to the window."
     page.table(
         "comparison", shown.reset_index(), caption, columns=columns, mark_best=True, transpose=True
     )

@@ -19,6 +19,7 @@ from noctule.formats.files import from_text_cell, read_bytes
 from noctule.formats.run_documents import read_manifest, read_summary
 from noctule.metrics.jobs import TAU
 from noctule.metrics.labels import METRICS
+from noctule.metrics.machine import bounded_window
 from noctule.metrics.schedule import Schedule, Window, chosen_window, schedule_of
 from noctule.metrics.summary import summarize_schedules
 from noctule.model.errors import InputError
@@ -134,6 +135,14 @@ class Results:
             window=chosen_window(submissions, window, trim),
             tau=tau,
         )
+
+    def was_measured_over(self, window: Window | None) -> bool:
+        """Whether the figures in `summary` are those of this window."""
+        own = self.summary.get("window_start"), self.summary.get("window_end")
+        if window is None or None in own:
+            return window is None and None in own
+        asked = bounded_window(window, self.span[:1], self.span[1:])
+        return all(abs(one - (other or 0.0)) < 1e-3 for one, other in zip(asked, own, strict=True))
 
     @cached_property
     def job_schedule(self) -> Schedule:

@@ -14,10 +14,12 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from noctule.metrics.schedule import Window
+from noctule.model.nodeset import NodeSet
 from noctule.model.record import Span
 
 FAILED, STOLEN = "node failure", "node stolen"
 """The reasons with which such attempts end."""
+LOST = "lost_node_seconds"
 SHARES = (
     "useful_share",
     "checkpoint_share",
@@ -41,7 +43,7 @@ class Held(NamedTuple):
     job_id: str
     start: float
     end: float
-    size: int
+    nodes: NodeSet
     reason: str | None
 
 
@@ -55,17 +57,17 @@ def node_time(
         return max(0.0, min(end, last) - max(start, first))
 
     busy = 0.0
-    of_job: dict[tuple[str, int], list[Held]] = defaultdict(list)
+    of_job: dict[tuple[str, NodeSet], list[Held]] = defaultdict(list)
     for attempt in sorted(attempts, key=_start):
-        busy += attempt.size * inside(attempt.start, attempt.end)
+        busy += len(attempt.nodes) * inside(attempt.start, attempt.end)
         if attempt.start < attempt.end:
-            of_job[attempt.job_id, attempt.size].append(attempt)
+            of_job[attempt.job_id, attempt.nodes].append(attempt)
 
     def owner(span: Span) -> Held | None:
-        """Two workloads may share an id, so the last attempt to begin may be another job's."""
-        known = of_job.get((span.job_id, len(span.nodes)), [])
-        begun = (known[at] for at in reversed(range(bisect_right(known, span.start, key=_start))))
-        return next((attempt for attempt in begun if attempt.end >= span.end - _SLACK), None)
+        """By its nodes too, since two workloads may share an id."""
+        known = of_job.get((span.job_id, span.nodes), [])
+        begun = bisect_right(known, span.start, key=_start)
+        return known[begun - 1] if begun and known[begun - 1].end >= span.end - _SLACK else None
 
     seconds = dict.fromkeys(SHARES, 0.0)
     down_until: dict[int, float] = {}
@@ -85,6 +87,6 @@ def node_time(
     lost = sum(seconds.get(share, 0.0) for share in (*_LOSSES.values(), OTHER_LOSS))
     seconds["useful_share"] = busy - lost - seconds["checkpoint_share"] - seconds["recovery_share"]
     seconds["idle_share"] = offered - busy - seconds["down_share"]
-    return {"lost_node_seconds": lost} | {
+    return {LOST: lost} | {
         share: time / offered if offered else None for share, time in seconds.items()
     }

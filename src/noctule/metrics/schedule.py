@@ -1,11 +1,12 @@
 """The table of jobs that every metric reads, and the windows of time that it is cut to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
-from math import isnan
+from math import isfinite, isnan
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from noctule.model.errors import InputError
+from noctule.model.units import format_duration
 
 Window: TypeAlias = tuple[float, float]
 """The seconds `[start, end)` on the simulation's clock."""
@@ -73,6 +74,18 @@ def chosen_window(
     if trim:
         raise InputError("window and trim both choose what is measured; give only one of them.")
     return checked(window, may_be_instant=False)
+
+
+def overhang(window: Window, run: Window) -> Iterator[str]:
+    """A warning, if over a hundredth of the window lies outside the run and so counts as idle."""
+    first, last = (own if isfinite(own) else end for own, end in zip(window, run, strict=True))
+    inside = max(min(last, run[1]) - max(first, run[0]), 0.0)
+    if inside < 0.99 * (last - first):
+        yield (
+            f"{1 - inside / (last - first):.0%} of the window lies outside the run, which goes "
+            f"from {format_duration(run[0])} to {format_duration(run[1])}. That time counts as "
+            "idle, and lowers the utilization."
+        )
 
 
 def checked(window: Window, *, may_be_instant: bool = True) -> Window:

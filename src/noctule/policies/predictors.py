@@ -12,6 +12,11 @@ from noctule.model.units import HOUR, MINUTE
 _STEPS = [m * MINUTE for m in (1, 5, 15, 30)] + [h * HOUR for h in (1, 2, 5, 10, 20, 50, 100)]
 
 
+def _saved(job: Job, but: Attempt | None = None) -> float:
+    """Seconds of work that checkpoints have kept from the job's attempts."""
+    return sum([attempt.useful or 0.0 for attempt in job.attempts if attempt is not but])
+
+
 class Perfect(Predictor):
     """The true run time, which no real scheduler knows."""
 
@@ -22,7 +27,7 @@ class Perfect(Predictor):
                 f"the perfect predictor needs run times, but that of job {job.id} depends on the "
                 "platform; use a log or delay profiles, or another predictor."
             )
-        return runtime
+        return runtime - _saved(job)
 
 
 class LastTwo(Predictor):
@@ -37,11 +42,13 @@ class LastTwo(Predictor):
 
     def predict(self, job: Job) -> float:
         last = self._last_two.get(job.user, ())
-        return floor(sum(last) / 2) if len(last) == 2 else job.walltime
+        left = floor(sum(last) / 2) - _saved(job)
+        return left if len(last) == 2 and left >= 0 else job.walltime
 
     def observe(self, attempt: Attempt) -> None:
         if (user := attempt.job.user) is not None and attempt.state is not State.KILLED:
-            self._last_two[user] = [*self._last_two.get(user, [])[-1:], attempt.end - attempt.start]
+            length = _saved(attempt.job, but=attempt) + attempt.end - attempt.start
+            self._last_two[user] = [*self._last_two.get(user, [])[-1:], length]
 
 
 class LastTwoWithSteps(LastTwo):

@@ -65,6 +65,13 @@ def make_request(given: Mapping[str, Any]) -> Request:
             cure = "pass it to the constructor" if isinstance(policy, Policy) else "leave it out"
             raise InputError(f"{setting.flag} does not apply to this {kind.__name__}; {cure}.")
 
+    for setting in basics.PREDICTOR, basics.PLACEMENT:  # or it would stay for the next run
+        if settings.given(setting) and isinstance(policy, Policy):
+            raise InputError(
+                f"{setting.flag} would change the {kind.__name__} that you gave; give its class, "
+                f"or make it with its {setting.name}."
+            )
+
     arguments = {name: value for name, value in given.items() if name in own}
     if not isinstance(policy, Policy):
         values = {name: _argument(kind, parameters[name], v) for name, v in arguments.items()}

@@ -169,6 +169,11 @@ def anything(value: Any) -> Any:
     return value
 
 
+def or_off(parse: Callable[[Any], T]) -> Callable[[Any], T | None]:
+    """`off` leaves a feature out, for a campaign's grid: TOML has no empty value."""
+    return lambda value: None if str(value).strip().lower() == "off" else parse(value)
+
+
 def one_of(what: str, table: Callable[[], Mapping[str, object]]) -> Callable[[Any], str]:
     """A parser that gives the table's own spelling of a name."""
     return lambda value: choose_name(what, str(value), table())

@@ -13,6 +13,7 @@ from noctule.core.agent import Agent
 from noctule.core.dispatcher import Dispatcher
 from noctule.formats.files import check_folder
 from noctule.formats.run_folder import MANIFEST
+from noctule.metrics.schedule import overhang
 from noctule.metrics.summary import summarize
 from noctule.model.errors import InputError, first_few
 from noctule.model.job import State
@@ -21,6 +22,7 @@ from noctule.model.profiles import Delay
 from noctule.model.record import Record
 from noctule.model.route_checks import check_routes
 from noctule.model.workload import Workload
+from noctule.policies.predictors import Perfect
 from noctule.simulation import basics
 from noctule.simulation.assembly import Assembly, Stage
 from noctule.simulation.features import features
@@ -128,6 +130,13 @@ def assemble(
     for feature in features():
         if feature.install:
             feature.install(assembly)
+    if isinstance(request.policy.predictor, Perfect) and (
+        assembly.has(Stage.CHECKPOINTS) or assembly.has(Stage.PROGRAMS)
+    ):
+        assembly.warnings.append(
+            "The perfect predictor knows each job's own work, but not the time that checkpoints "
+            "and waiting for I/O add. A job that outlives its prediction is given its limit."
+        )
     if settings[basics.VALIDATE]:
         from noctule.core.invariants import Validator
 
@@ -161,6 +170,9 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
                 f"Rejected as larger than the machine's {record.nodes} nodes: {len(large)} of the "
                 f"jobs ({first_few(large)})."
             )
+    if (window := assembly.settings[basics.WINDOW]) and summary["makespan"] is not None:
+        first = min(job.submit for job in jobs)
+        warnings += overhang(window, (first, first + summary["makespan"]))
     summary["warnings"] = warnings
     return Run(record, summary, manifest)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from noctule.formats.workload_files import read_jobs, refuse_options, suffix_of
 from noctule.model.choices import suggestion
-from noctule.model.errors import InputError
+from noctule.model.errors import InputError, first_few
 from noctule.model.seeds import stream_seed
 from noctule.model.workload import Workload
 from noctule.simulation.basics import NODES, SEED
@@ -111,12 +111,19 @@ def merge(parts: Sequence[Workload]) -> Workload:
     if len(parts) == 1:
         return parts[0]
     jobs = [replace(job, workload=f"w{i}") for i, part in enumerate(parts) for job in part.jobs]
+    notes = [note for part in parts for note in part.notes]
+    users = Counter(user for part in parts for user in {job.user for job in part.jobs})
+    if shared := sorted(user for user, count in users.items() if count > 1 and user is not None):
+        notes.append(
+            f"Users of the same name in several workloads are one user to feedback, predictors "
+            f"and fair share: {len(shared):,} of them ({first_few(shared)})."
+        )
     return Workload(
         sorted(jobs, key=attrgetter("submit")),
         nodes=max((part.nodes for part in parts if part.nodes), default=None),
         name="+".join(part.name for part in parts),
         dropped=sum((part.dropped for part in parts), Counter()),
         changed=sum((part.changed for part in parts), Counter()),
-        notes=[note for part in parts for note in part.notes],
+        notes=notes,
         start_epoch=parts[0].start_epoch,
     )

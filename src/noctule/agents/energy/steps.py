@@ -46,10 +46,10 @@ def follow(cluster: Cluster, changes: Changes, apply: Callable[[int], object], a
 
 
 class Requeues(Agent):
-    """Kills the jobs that a drop leaves no room for, and counts what that loses."""
+    """Kills the jobs that a drop leaves no room for, and marks the work that they lose."""
 
     def __init__(self) -> None:
-        self._count, self._lost = 0, 0.0
+        self._count = 0
 
     def kill_youngest(self, cluster: Cluster, among: Sequence[Attempt], reason: str) -> None:
         """It goes back ahead of the queue."""
@@ -57,12 +57,9 @@ class Requeues(Agent):
         job = attempt.job
         cluster.kill(job, resubmit=True, priority=REQUEUED_PRIORITY, reason=reason)
         self._count += 1
-        if attempt.useful is None and attempt.start < attempt.end:  # else checkpoints count it
-            self._lost += job.size * (attempt.end - attempt.start)
+        if attempt.useful is None and attempt.start < attempt.end:  # else checkpoints mark it
             span = Span(attempt.start, attempt.end, attempt.nodes, "lost", job.id)
             cluster.record.spans.append(span)
 
     def on_close(self, cluster: Cluster) -> None:
-        figures = cluster.record.figures
-        figures["requeued"] = self._count
-        figures["lost_node_seconds"] = figures.get("lost_node_seconds", 0.0) + self._lost
+        cluster.record.figures["requeued"] = self._count

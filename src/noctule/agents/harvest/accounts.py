@@ -5,6 +5,7 @@ from math import fsum, inf
 from noctule.metrics.schedule import Window
 from noctule.model.job import Attempt, State
 from noctule.model.record import Record, Table
+from noctule.model.units import format_duration
 from noctule.theory.control import Reading, Tracking
 
 ENDED = "end of run"
@@ -12,6 +13,7 @@ ENDED = "end of run"
 MAX_ROWS = 20_000
 """Of `harvest.csv`. When it is full, each two rows become one."""
 COLUMNS = ("time", "load", "reference", "submitted", "running", "waiting", "target")
+_ALONE = 0.05
 _SUBMITTED = COLUMNS.index("submitted")
 
 
@@ -68,6 +70,12 @@ class HarvestAccounts:
         whole = record.nodes * (self._last - self._first)
         seconds = {"normal": normal, "useful": self._useful, "killed": self._killed}
         seconds["idle"] = max(whole - normal - self._useful - self._killed, 0.0)
+        alone = min((job.submit for job in record.jobs), default=0.0) - self._first
+        if alone > _ALONE * (self._last - self._first):
+            record.warnings.append(
+                f"The harvest's figures include {format_duration(alone)} before the first job "
+                "is submitted, in which tasks have the whole machine. --window leaves that out."
+            )
         figures = record.figures
         figures["harvest_window_start"], figures["harvest_window_end"] = self._first, self._last
         figures |= {f"harvest_{k}_share": v / whole if whole else None for k, v in seconds.items()}

@@ -69,8 +69,6 @@ class RequestAccounts(Agent):
         figures = record.figures
         figures["mean_stretch"] = mean([each for own in stretches.values() for each in own])
         figures["outlasted_requests"] = total["outlasted_requests"]
-        # Under failures or periodic checkpoints, a later account puts all causes in its place.
-        figures["lost_node_seconds"] = total["lost_node_seconds"]
         self._warn(record, total["jobs"] - total["jobs_without_history"])
 
     def _warn(self, record: Record, aided: float) -> None:

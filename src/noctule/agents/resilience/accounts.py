@@ -1,18 +1,19 @@
-"""Where node time went, in a run with failures or checkpoints."""
+"""Where node time went, in a run whose jobs can lose work."""
 
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.metrics.machine import bounded_window
-from noctule.metrics.node_time import FAILED, STOLEN, Held, node_time
+from noctule.metrics.node_time import FAILED, LOST, STOLEN, Held, node_time
 from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.record import Span
 
 
 class NodeTimeAccount(Agent):
-    """Gives the summary its shares of node time, and `lost_node_seconds` for all causes."""
+    """Gives the summary `lost_node_seconds` for all causes, and with `shares` the rest too."""
 
     def __init__(self, window: Window | None = None, trim: float = 0.0) -> None:
         self._window, self._trim = window, trim
+        self.shares = False
 
     def on_close(self, cluster: Cluster) -> None:
         record = cluster.record
@@ -35,5 +36,6 @@ class NodeTimeAccount(Agent):
             submissions,
             [attempt.end for attempt in attempts],
         )
-        held = (Held(a.job.id, a.start, a.end, a.job.size, a.reason) for a in attempts)
-        record.figures |= node_time(held, record.spans, record.nodes, window)
+        held = (Held(a.job.id, a.start, a.end, a.nodes, a.reason) for a in attempts)
+        found = node_time(held, record.spans, record.nodes, window)
+        record.figures |= found if self.shares else {LOST: found[LOST]}

@@ -80,10 +80,16 @@ def _add_responses(page: Page, by_size: pd.DataFrame) -> None:
 def shares_of(run: Results, window: Window) -> dict[str, float | None]:
     """Worked out from the run's files, since the report's window may not be the run's."""
     normal = run.attempts[~run.attempts["best_effort"]]
-    columns = ["job_id", "starting_time", "finish_time", "proc_alloc", "reason"]
-    held = (Held(*row) for row in normal.reindex(columns=columns).itertuples(index=False))
     ours = run.spans[run.spans["kind"].isin(["checkpoint", "recovery", "lost", "down"])]
-    sets = {text: NodeSet(text) for text in ours["allocated_resources"].unique()}
+    texts = {*normal["allocated_resources"], *ours["allocated_resources"]}
+    sets = {text: NodeSet(text) for text in texts}
+    columns = ["job_id", "starting_time", "finish_time", "allocated_resources", "reason"]
+    held = (
+        Held(job, start, end, sets[nodes], reason)
+        for job, start, end, nodes, reason in normal.reindex(columns=columns).itertuples(
+            index=False
+        )
+    )
     columns = ["starting_time", "finish_time", "allocated_resources", "kind", "job_id"]
     spans = (
         Span(start, end, sets[nodes], kind, job)

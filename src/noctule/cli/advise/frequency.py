@@ -58,7 +58,7 @@ def command(
                 )
             advice[name] = advise_frequency(own, exponent=exponent, max_slowdown=bound)
     if out is not None:
-        from noctule.analysis.frequency_page import frequency_page
+        from noctule.analysis.pages.frequency import frequency_page
 
         tell(f"Wrote {frequency_page(advice).write(out, overwrite=overwrite)}.")
     if json:

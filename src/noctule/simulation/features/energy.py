@@ -13,6 +13,8 @@ from noctule.simulation.settings import (
     anything,
     duration,
     non_negative,
+    or_off,
+    percent,
     positive,
     share,
     switch,
@@ -39,12 +41,6 @@ def _sources() -> Mapping[str, str]:
         "random": "Drawn for each job from the measured shares.",
         **dict.fromkeys(FLUID_SHARES, "As table, but as measured on this Grid'5000 cluster."),
     }
-
-
-def percent(value: Any) -> Any:
-    """`5%` as 0.05, and anything else as it is."""
-    text = str(value).strip()
-    return non_negative(text[:-1]) / 100 if text.endswith("%") else value
 
 
 def fluid_share(value: Any) -> float:
@@ -107,14 +103,14 @@ SHUTDOWN_AFTER: Setting[float | None] = Setting(
     "The idle time before that, or never but for the cap. Default: the break-even time.",
     "DURATION|never")
 POWER_CAP: Setting[Any] = Setting(
-    "power_cap", anything, None,
+    "power_cap", or_off(anything), None,
     "As in 15kW, or 80% of the machine at full load, or a table of time,watts.", "WATTS|FILE",
     path=True)
 POWER_MARGIN = Setting(
     "power_margin", _small_share, 0.0, "Plan to stay this far below the cap, such as 2%.", "SHARE")
 CAPACITY: Setting[Any] = Setting(
-    "capacity", anything, None, "The nodes that jobs may use: a table of time,nodes.", "FILE",
-    path=True)
+    "capacity", or_off(anything), None, "The nodes that jobs may use: a table of time,nodes.",
+    "FILE", path=True)
 SURPRISE = Setting(
     "surprise", switch, False, "Each step of the cap or the capacity is known only when it comes.")
 # fmt: on
@@ -138,7 +134,7 @@ def _install(assembly: Assembly) -> None:
     settings.refuse_without(POWER_CAP, POWER_MARGIN)
     if not settings.given(POWER_CAP):
         settings.refuse_without(DVFS, *_OF_FREQUENCY)
-    from noctule.simulation.energy_setup import install
+    from noctule.simulation.energy.setup import install
 
     install(assembly)
 

@@ -13,6 +13,7 @@ from noctule.model.errors import InputError
 from noctule.model.units import format_duration
 from noctule.simulation.assembly import Assembly, Feature, Stage
 from noctule.simulation.features._failure_laws import EXAMPLES, failure_law, law_table
+from noctule.simulation.features.selection import SINCE
 from noctule.simulation.settings import (
     Setting,
     duration,
@@ -75,6 +76,8 @@ def drawn(assembly: Assembly, law: FailureLaw, stream: str) -> Iterator[tuple[fl
     from noctule.theory.resilience.traces import draw_failures, with_cascades
 
     settings, nodes, jobs = assembly.settings, assembly.platform.size, assembly.workload.jobs
+    if since := settings[SINCE]:  # or every window of a split log would meet the same failures
+        stream = f"{stream} since {since[0]}"
     span = settings[PLATFORM_AGE] + (jobs[-1].submit if jobs else 0.0)
     if span * nodes / law.mean > MAX_FAILURES:
         raise InputError(
@@ -162,13 +165,15 @@ def _install(assembly: Assembly) -> None:
     keep_account(assembly)
 
 
-def keep_account(assembly: Assembly) -> None:
+def keep_account(assembly: Assembly, *, shares: bool = True) -> None:
+    """The run's one account of lost work, for every feature that kills jobs and resubmits them."""
     from noctule.agents.resilience.accounts import NodeTimeAccount
     from noctule.simulation.basics import TRIM, WINDOW
 
-    if not assembly.find(NodeTimeAccount):
+    if not (account := assembly.find(NodeTimeAccount)):
         account = NodeTimeAccount(assembly.settings[WINDOW], assembly.settings[TRIM])
         assembly.add(Stage.ACCOUNTING, account)
+    account.shares |= shares
 
 
 FEATURE = Feature(

@@ -16,6 +16,7 @@ from noctule.simulation.settings import (
     duration,
     natural,
     one_of,
+    or_off,
     parts,
     positive,
     positive_duration,
@@ -59,7 +60,8 @@ def _window(value: Any) -> str | tuple[float, float]:
 
 # fmt: off
 IO: Setting[Any] = Setting(
-    "io", _strategy, None, "Share the file system by this strategy, or by your own function.",
+    "io", or_off(_strategy), None,
+    "Share the file system by this strategy, or by your own function.",
     "NAME|FILE.py", choices=_strategies, path=True)
 PFS_BANDWIDTH: Setting[float | None] = Setting(
     "pfs_bandwidth", bandwidth, None, "Of the file system. Default: from the platform's links.",

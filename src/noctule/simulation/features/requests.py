@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
 from noctule.simulation.assembly import Assembly, Feature, Stage
-from noctule.simulation.settings import Setting, count, duration, one_of, positive, switch
+from noctule.simulation.features.failures import keep_account
+from noctule.simulation.settings import Setting, count, duration, one_of, or_off, positive, switch
 
 if TYPE_CHECKING:
     from noctule.theory.reservations import Chain, CheckpointCosts
@@ -37,7 +38,7 @@ _CHECKPOINTS = _late("theory.reservations.optimal:CHECKPOINTS")
 
 # fmt: off
 REQUESTS: Setting[str | None] = Setting(
-    "requests", one_of("request strategy", _RULES), None,
+    "requests", or_off(one_of("request strategy", _RULES)), None,
     "How jobs choose their walltime. One that outlasts it is resubmitted with the next request.",
     "STRATEGY", choices=_RULES)
 PAST_RUNS: Setting[int | None] = Setting(
@@ -112,6 +113,7 @@ def install(assembly: Assembly) -> None:
         settings[basics.TRIM],
     )
     assembly.add(Stage.REQUESTS, accounts)
+    keep_account(assembly, shares=False)
     if backfills:
         # Before the harvester takes the nodes that are left, or they are put to sleep.
         backfilling = assembly.add(Stage.REQUESTS, SpeculativeBackfilling(requests))

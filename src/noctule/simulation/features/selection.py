@@ -7,18 +7,21 @@ from noctule.model.errors import InputError
 from noctule.model.platform import Platform
 from noctule.model.units import format_duration
 from noctule.model.workload import Workload
-from noctule.simulation.assembly import Feature, Stage
+from noctule.simulation.assembly import Assembly, Feature, Stage
 from noctule.simulation.settings import (
     Setting,
     Settings,
     count,
     duration,
+    files_in,
+    flag_of,
     one_of,
     positive,
     positive_duration,
 )
 
 _SIZES = {"nodes": "Whole nodes.", "cpus": "CPUs, for a machine whose jobs share nodes."}
+_TIMED = ("failures", "events", "power_cap", "capacity")
 _STATES = (
     *("completed", "failed", "cancelled", "timeout", "node_fail", "out_of_memory"),
     *("preempted", "requeued", "boot_fail", "deadline"),
@@ -156,9 +159,32 @@ def _machine_size(workload: Workload, settings: Settings) -> int:
     raise InputError(f"{workload.name}: --load needs the size of the machine; add --nodes N.")
 
 
+def _install(assembly: Assembly) -> None:
+    """Warn of the settings whose meaning shifts with a selection."""
+    settings = assembly.settings
+    if not (settings[LOAD] or settings[SINCE]):
+        return
+    from noctule.simulation.basics import SPEED
+
+    if (load := settings[LOAD]) and settings.given(SPEED):
+        assembly.warnings.append(
+            f"{LOAD.flag} applies before {SPEED.flag}, so the machine is offered a load of "
+            f"{load / settings[SPEED]:.3g}."
+        )
+    given = settings.as_json()
+    timed = [n for n in _TIMED if isinstance(given[n], list) or files_in(given[n])]
+    since = settings[SINCE]
+    if timed and since and since != (0.0, False):
+        assembly.warnings.append(
+            f"{SINCE.flag} becomes time 0, so the seconds in {' and '.join(map(flag_of, timed))} "
+            "count from there, not from the beginning of the log."
+        )
+
+
 FEATURE = Feature(
     "Reading, selecting and scaling the workload",
     Stage.USERS,
     (COLUMNS, SIZE_IN, STATES, *_SELECTING),
+    install=_install,
     transform=transform,
 )

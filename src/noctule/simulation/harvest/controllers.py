@@ -167,7 +167,7 @@ def _proportional(plant: Plant, settling: float | None) -> Controller:
 def _users(choice: Any) -> Controller:
     kind = choice
     if not isinstance(choice, type):
-        kind = find_class(load_file(choice), Controller)  # type: ignore[type-abstract]
+        kind = find_class(load_file(choice), Controller)
     if kind is None or isabstract(kind):
         raise InputError(
             f"{choice}: holds no controller; define a subclass of "

@@ -22,9 +22,10 @@ from noctule.model.profiles import Delay
 from noctule.policies.placement import least_energy
 from noctule.simulation.assembly import Assembly, Stage
 from noctule.simulation.basics import PLACEMENT
-from noctule.simulation.energy_figures import Figures
-from noctule.simulation.energy_limits import cap_steps, capacity_steps, check_cap
+from noctule.simulation.energy.figures import Figures
+from noctule.simulation.energy.limits import cap_steps, capacity_steps, check_cap
 from noctule.simulation.features import energy
+from noctule.simulation.features.failures import keep_account
 from noctule.simulation.features.io import runner_of
 from noctule.simulation.foreign import ForeignScheduler
 from noctule.simulation.settings import Setting
@@ -52,6 +53,7 @@ def install(assembly: Assembly) -> None:
     requeues = Requeues()
     if counts or len(cap or ()) > 1:
         assembly.add(Stage.POWER, requeues)
+        keep_account(assembly, shares=False)
         assembly.needs_dynamic_jobs(energy.CAPACITY if counts else energy.POWER_CAP)
 
     launcher: Launcher | None = None

@@ -12,7 +12,7 @@ from noctule.model.errors import InputError
 from noctule.model.units import format_duration, parse_quantity_in
 from noctule.simulation.assembly import Assembly
 from noctule.simulation.features import energy
-from noctule.simulation.settings import duration, natural
+from noctule.simulation.settings import duration, natural, non_negative, percent
 
 MAX_KNOWN_CAPACITY_STEPS = 10_000
 """The plan is built afresh at each of these."""
@@ -29,7 +29,7 @@ def cap_steps(assembly: Assembly, hardware: Hardware) -> Changes:
 
     def watts(text: Any) -> float:
         is_share = str(text).strip().endswith("%")
-        return float(energy.percent(text) * full) if is_share else parse_quantity_in(text, "W")
+        return non_negative(percent(text)) * full if is_share else parse_quantity_in(text, "W")
 
     if isinstance(value, list | tuple):
         steps = _typed(flag, value, watts)

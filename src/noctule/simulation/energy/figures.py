@@ -4,6 +4,7 @@ import csv
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from math import inf
 
 from noctule.agents.energy.account import Account
@@ -12,14 +13,14 @@ from noctule.agents.energy.steps import Changes
 from noctule.formats.batsim_outputs import read_outputs
 from noctule.metrics.energy import POWER_COLUMNS, Rows, cap_figures, energy_figures, within
 from noctule.metrics.machine import bounded_window
-from noctule.metrics.schedule import chosen_window
-from noctule.model.job import Attempt, profile_of
+from noctule.metrics.schedule import Window, chosen_window
+from noctule.model.job import Attempt, profile_of, spec_of
 from noctule.model.nodeset import NodeSet
 from noctule.model.profiles import Delay
 from noctule.model.record import Record, Table
 from noctule.simulation.assembly import Assembly
 from noctule.simulation.basics import TRIM, WINDOW
-from noctule.simulation.energy_limits import UNCAPPED
+from noctule.simulation.energy.limits import UNCAPPED
 from noctule.simulation.features.energy import RUN_NOISE
 
 _BATSIM_FILES = [f"batsim/out_{name}.csv" for name in ("consumed_energy", "jobs", "schedule")]
@@ -38,6 +39,11 @@ class Figures:
         rows: Rows = self._account.nodes.trace()
         if computed := [a for a in attempts if not isinstance(profile_of(a), _TIMED)]:
             rows = _at_true_load(record, rows, computed)
+        if cut := {a.job for a in attempts if profile_of(a) is None and _has_steps(a)}:
+            record.warnings.append(
+                f"The energy of {len(cut):,} jobs whose profile runs as a program is an upper "
+                "bound: their nodes count as fully loaded, in delays and transfers too."
+            )
         submissions, ends = [job.submit for job in record.jobs], [each.end for each in attempts]
         whole = bounded_window(None, submissions, ends)
         asked = chosen_window(submissions, self._settings[WINDOW], self._settings[TRIM])
@@ -54,17 +60,22 @@ class Figures:
         figures["mean_job_joules"] = joules / len(ran) if ran else None
         if self._account.task_joules:
             figures["best_effort_joules"] = self._account.task_joules
+            if asked or _harvests_beyond(record, whole):
+                record.warnings.append(
+                    "The energy of best-effort tasks covers the whole harvest, which reaches "
+                    "beyond the time that the other figures of energy cover."
+                )
         if self._cap:
             cap = [(time, inf if each == UNCAPPED else each / MICRO) for time, each in self._cap]
             record.tables["power_cap"] = Table(("time", "watts"), list(within(cap, whole)))
             figures |= cap_figures(rows, cap, window)
         if _BATSIM_FILES[0] in record.files and attempts:
-            figures["batsim_joules"] = self._compare(record, energy_figures(rows, whole))
+            figures["batsim_joules"] = self._compare(record, rows, whole)
         record.figures = figures | record.figures
 
-    def _compare(self, record: Record, ours: dict[str, float | None]) -> float:
-        theirs = read_outputs(*(record.files[name] for name in _BATSIM_FILES[1:])).consumed_joules
-        joules = ours["energy_joules"] or 0.0
+    def _compare(self, record: Record, rows: Rows, whole: Window) -> float:
+        theirs = _batsim_joules(record, whole[0])
+        joules = energy_figures(rows, whole)["energy_joules"] or 0.0
         if abs(theirs - joules) > _AGREEMENT * joules + 1 and not self._settings[RUN_NOISE]:
             record.warnings.append(
                 f"Batsim's own meter gives {theirs:,.0f} J, and Noctule {joules:,.0f} J. Batsim "
@@ -72,6 +83,15 @@ class Figures:
                 "node if a run time spans several speeds, or in version 5."
             )
         return theirs
+
+
+def _has_steps(attempt: Attempt) -> bool:
+    return not isinstance(spec_of(attempt.job).profile, Delay)
+
+
+def _harvests_beyond(record: Record, jobs: Window) -> bool:
+    beyond = jobs[0] + record.figures.get("harvest_window_end", 0.0) - jobs[1]
+    return bool(beyond > _AGREEMENT * (jobs[1] - jobs[0]))
 
 
 def _at_true_load(record: Record, rows: Rows, computed: Sequence[Attempt]) -> Rows:
@@ -95,6 +115,18 @@ def _at_true_load(record: Record, rows: Rows, computed: Sequence[Attempt]) -> Ro
         busy = round(min(max(total - rest, 0.0), row[2]), 6)
         merged.append((time, round(rest + busy, 6), busy, *row[3:]))
     return merged
+
+
+def _batsim_joules(record: Record, first_submission: float) -> float:
+    """Batsim's total starts at the first job of a workload file, and at time 0 if none came."""
+    total = read_outputs(*(record.files[name] for name in _BATSIM_FILES[1:])).consumed_joules
+    trace = record.files[_BATSIM_FILES[0]]
+    entries = csv.DictReader(trace.decode().splitlines())
+    ends = [float(row["energy"]) for row in entries if row["event_type"] == "e"]
+    if not ends or total < ends[-1] or not (watts := _batsim_watts(trace)):
+        return total
+    before = within(list(watts.items()), (0.0, first_submission))
+    return ends[-1] - sum((end - start) * power for (start, power), (end, _) in pairwise(before))
 
 
 def _batsim_watts(content: bytes) -> dict[float, float]:

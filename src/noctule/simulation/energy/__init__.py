@@ -1,0 +1,1 @@
+"""Setting up a run that accounts energy, and summing it up."""
