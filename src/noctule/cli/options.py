@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 from typer.core import TyperCommand
@@ -13,6 +13,9 @@ from noctule.cli.flags import split_settings
 from noctule.formats.files import check_folder
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import parse_duration
+
+if TYPE_CHECKING:
+    from noctule.simulation.settings import Setting
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
@@ -67,7 +70,7 @@ class _SettingsCommand(TyperCommand):
 
         for title, settings in sections().items():
             rows = [
-                (f"{s.flag} {s.metavar}".strip(), s.help + _default(s.default))
+                (f"{s.flag} {s.metavar}".strip(), help_of(s))
                 for s in settings
                 if s.name not in self.omitted
             ]
@@ -107,7 +110,7 @@ def with_settings(
     return decorate
 
 
-def _default(value: object) -> str:
-    if value is None or value is False:
-        return ""
-    return f" Default: {value:g}." if isinstance(value, float) else f" Default: {value}."
+def help_of(setting: "Setting[Any]") -> str:
+    if (value := setting.default) is None or value is False:
+        return setting.help
+    return f"{setting.help} Default: {value:{'g' if isinstance(value, float) else ''}}."
