@@ -24,6 +24,7 @@ class Due:
 
 class Agenda:
     def __init__(self) -> None:
+        self.next_time = inf
         self._instants: dict[float, list[Due]] = {}
         self._times: list[float] = []
         self._serial = 0
@@ -38,18 +39,20 @@ class Agenda:
         else:
             self._instants[time] = [due]
             heappush(self._times, time)
+        if time < self.next_time:
+            self.next_time = time
         return due
 
     def discard(self, due: Due) -> None:
         if due in (events := self._instants.get(due.time, [])):
             events.remove(due)
+            self._find_next()
 
-    @property
-    def next_time(self) -> float:
-        times = self._times
-        while times and not self._instants[times[0]]:
-            del self._instants[heappop(times)]
-        return times[0] if times else inf
+    def is_heard(self, time: float) -> bool:
+        for due in self._instants.get(time, ()):  # noqa: SIM110 (a generator costs thrice as much)
+            if not due.heard:
+                return False
+        return True
 
     def unheard(self, time: float) -> list[Due]:
         return [due for due in self._instants.get(time, ()) if not due.heard]
@@ -59,4 +62,11 @@ class Agenda:
         if time not in self._instants:
             return []
         events, self._instants[time] = self._instants[time], []
+        self._find_next()
         return sorted(events, key=attrgetter("order")) if len(events) > 1 else events
+
+    def _find_next(self) -> None:
+        times = self._times
+        while times and not self._instants[times[0]]:
+            del self._instants[heappop(times)]
+        self.next_time = times[0] if times else inf

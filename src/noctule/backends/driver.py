@@ -80,10 +80,16 @@ class Driver:
         self._now = now
         decisions: list[Decision] = []
         for event in events:
-            self._hear(event, decisions)
+            if type(event) is e.Completed:  # these two are most events, and `match` is slow
+                self._completed(event.time, event.key, event.state)
+            elif type(event) is e.Submitted and event.key not in self._withheld:
+                self._submitted(event.key, event.spec)
+            else:
+                self._hear(event, decisions)
         if self.record is None:
             self._advance()
-        self.orders.send(decisions)
+        if self.orders.backlog:
+            self.orders.send(decisions)
         if self.record is None:
             self._ask_for_call(decisions)
         elif self._dynamic_jobs and not self.orders.backlog:
@@ -107,12 +113,8 @@ class Driver:
 
     def _hear(self, event: e.Event, decisions: list[Decision]) -> None:
         match event:
-            case e.Completed(time, key, state):
-                self._completed(time, key, state)
-            case e.Submitted(_, key, _) if key in self._withheld:
-                decisions.append(Reject(key))
-            case e.Submitted(_, key, spec):
-                self._submitted(key, spec)
+            case e.Submitted(_, withheld, _):
+                decisions.append(Reject(withheld))
             case e.Called() if self._calls:
                 heappop(self._calls)
             case e.Killed(_, keys):
@@ -173,9 +175,11 @@ class Driver:
 
     def _advance(self) -> None:
         dispatcher, agenda, timers = self._dispatcher, self._agenda, self._dispatcher.timers
-        while (time := min(agenda.next_time, timers.next_time)) <= self._now + self.tolerance:
-            if unheard := agenda.unheard(time):
-                if self._now < time + _PATIENCE or not self._stop_expecting(unheard):
+        reach = self._now + self.tolerance
+        while agenda.next_time <= reach or timers.next_time <= reach:
+            time = agenda.next_time if agenda.next_time < timers.next_time else timers.next_time
+            if not agenda.is_heard(time):
+                if self._now < time + _PATIENCE or not self._stop_expecting(agenda.unheard(time)):
                     return
                 continue
             if time > self._now + _PRECISION and time < agenda.next_time:
@@ -187,8 +191,9 @@ class Driver:
                 self._wake(self._now)
             else:
                 dispatcher.step()
-            self._collect()
-            if agenda.next_time > self._now and self._is_over():
+            if dispatcher.outbox:
+                self._collect()
+            if not self._to_submit and agenda.next_time > self._now and self._is_over():
                 return self._close()
         if agenda.next_time == inf and self._is_over():  # the last submission may be news
             self._close()
@@ -252,7 +257,7 @@ class Driver:
         time = self._dispatcher.timers.next_time
         if agenda.next_time <= time:
             time = agenda.next_time
-            if time == inf or agenda.unheard(time):
+            if time == inf or not agenda.is_heard(time):
                 return
         if not self._calls or time < self._calls[0]:
             heappush(self._calls, time)

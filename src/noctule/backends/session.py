@@ -14,6 +14,7 @@ MAX_MESSAGE_BYTES = 256 * 2**20
 MAX_RECEIVED_BYTES = 2 * MAX_MESSAGE_BYTES
 """Past this ZeroMQ drops the peer in silence. Below it, we can say what is wrong."""
 _CHECK_EVERY_MS = 100
+_HAS_MORE = zmq.RCVMORE
 _FAREWELL = b"The scheduler has failed; see its own output."
 """No valid reply, so that a Batsim which would wait for ever stops."""
 
@@ -57,7 +58,7 @@ class Session:
                 request = self._wait(watch, spoken)
             spoken = True
             try:
-                if socket.rcvmore:
+                if socket.get(_HAS_MORE):
                     socket.recv_multipart()
                 if len(request) > MAX_MESSAGE_BYTES:
                     raise too_long("Batsim", request)

@@ -62,16 +62,18 @@ class Batsim4:
     def decode(self, frame: bytes) -> tuple[float, list[e.Event]]:
         try:
             request = self._decode(frame)
-            return request.now, [event for raw in request.events if (event := self._event(raw))]
+            return request.now, [*filter(None, map(self._event, request.events))]
         except MALFORMED as error:
             raise unreadable(frame, 4, error) from None
 
     def encode(self, now: float, decisions: Sequence[d.Decision]) -> bytes:
-        events = [
-            {"timestamp": now, "type": kind, "data": data}
-            for decision in decisions
-            for kind, data in self._describe(decision)
-        ]
+        events = []
+        for decision in decisions:
+            if type(decision) is d.Execute:  # most are, and `match` is slow
+                events.append({"timestamp": now, "type": "EXECUTE_JOB", "data": _start(decision)})
+            else:
+                for kind, data in self._describe(decision):
+                    events.append({"timestamp": now, "type": kind, "data": data})
         return self._encode({"now": now, "events": events})
 
     def _event(self, event: _Event) -> e.Event | None:
@@ -131,11 +133,6 @@ class Batsim4:
 
     def _describe(self, decision: d.Decision) -> Iterator[tuple[str, dict[str, Any]]]:
         match decision:
-            case d.Execute(key, nodes, storage, executors):
-                mapping: dict[str, Any] = {"storage_mapping": storage} if storage else {}
-                if places := [str(at) for at, count in enumerate(executors) for _ in range(count)]:
-                    mapping = {"mapping": {str(rank): at for rank, at in enumerate(places)}}
-                yield "EXECUTE_JOB", {"job_id": key, "alloc": str(nodes), **mapping}
             case d.CallAt(time):
                 yield "CALL_ME_LATER", {"timestamp": time}
             case d.Kill(keys):
@@ -169,6 +166,16 @@ class Batsim4:
         if self._acknowledges:
             self._registered.add(job["id"])
         yield "REGISTER_JOB", {"job_id": job["id"], "job": job}
+
+
+def _start(order: d.Execute) -> dict[str, Any]:
+    data: dict[str, Any] = {"job_id": order.key, "alloc": str(order.nodes)}
+    if any(order.executors):
+        places = [str(at) for at, count in enumerate(order.executors) for _ in range(count)]
+        data["mapping"] = {str(rank): at for rank, at in enumerate(places)}
+    elif order.storage:
+        data["storage_mapping"] = order.storage
+    return data
 
 
 def _host(resource: _Resource) -> Host:
