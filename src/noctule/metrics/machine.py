@@ -18,6 +18,9 @@ from noctule.metrics.schedule import JobTable, Schedule, Window, checked, schedu
 from noctule.model.errors import InputError
 from noctule.model.units import DAY, HOUR
 
+_WORTH_NUMPY = 100_000
+"""Jobs from which numpy's import costs less than it saves."""
+
 
 class Steps(NamedTuple):
     """A count over time: `levels[i]` holds from `times[i]` to the next. It is 0 outside."""
@@ -80,8 +83,7 @@ def utilization_variance(
 
 
 def utilization_spread(jobs: JobTable, nodes: int, *, window: Window | None = None) -> Spread:
-    ran = schedule_of(jobs)
-    return _spread(busy_nodes(ran).seconds_by_level([_measured(ran, window)]), nodes)
+    return _spread(_seconds_by_level(schedule_of(jobs), window), nodes)
 
 
 def useful_utilization(jobs: JobTable, nodes: int, *, window: Window | None = None) -> float | None:
@@ -107,8 +109,7 @@ def utilization_distribution(
     jobs: JobTable, nodes: int, *, window: Window | None = None
 ) -> list[tuple[float, float]]:
     """For each level x that u(t) takes, rising: x, and the share of the time with u(t) <= x."""
-    ran = schedule_of(jobs)
-    seconds = busy_nodes(ran).seconds_by_level([_measured(ran, window)])
+    seconds = _seconds_by_level(schedule_of(jobs), window)
     levels = sorted(seconds)
     below = list(accumulate(seconds[level] for level in levels))
     return [(level / nodes, time / below[-1]) for level, time in zip(levels, below, strict=True)]
@@ -139,6 +140,22 @@ def utilization_by_day_and_night(
         return _spread(busy.seconds_by_level(windows), nodes)
 
     return {"day": between(*day), "night": between(day[1], day[0] + 24)}
+
+
+def _seconds_by_level(ran: Schedule, window: Window | None) -> dict[int, float]:
+    """For each number of busy nodes, how long it held in the window."""
+    first, last = _measured(ran, window)
+    if len(ran.size) < _WORTH_NUMPY:
+        return busy_nodes(ran).seconds_by_level([(first, last)])
+    import numpy as np
+
+    times = np.concatenate([[first], ran.start, ran.end, [last]]).clip(first, last)
+    order, sizes = times.argsort(kind="stable"), np.asarray(ran.size)
+    levels = np.concatenate([[0], sizes, -sizes, [0]])[order[:-1]].cumsum()
+    lengths = np.diff(times[order])
+    held, which = np.unique(levels[lengths > 0], return_inverse=True)
+    seconds = np.bincount(which, lengths[lengths > 0])
+    return dict(zip(held.tolist(), seconds.tolist(), strict=True))
 
 
 def _measured(ran: Schedule, window: Window | None) -> Window:
