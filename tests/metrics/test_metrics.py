@@ -95,12 +95,6 @@ def test_job_metrics_follow_their_definitions(every, window):
             assert figures == approx([len(members), fmean(members), median(members), max(members)])
 
 
-@pytest.fixture(params=[metrics.machine._WORTH_NUMPY, 0], ids=["short", "long"])
-def either_way_to_count(request, monkeypatch):
-    monkeypatch.setattr(metrics.machine, "_WORTH_NUMPY", request.param)
-
-
-@pytest.mark.usefixtures("either_way_to_count")
 @given(schedules, windows)
 def test_machine_metrics_equal_a_count_at_every_second(rows, window):
     success = [at % 2 for at in range(len(rows))]

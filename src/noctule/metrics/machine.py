@@ -9,17 +9,14 @@ last end. At equal utilization a higher variance is better, because jobs were pa
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 from math import floor, isinf
-from operator import sub
+from operator import ne, neg, sub
 from typing import NamedTuple
 
 from noctule.metrics.schedule import JobTable, Schedule, Window, checked, schedule_of
 from noctule.model.errors import InputError
 from noctule.model.units import DAY, HOUR
-
-_WORTH_NUMPY = 100_000
-"""Jobs from which numpy's import costs less than it saves."""
 
 
 class Steps(NamedTuple):
@@ -52,16 +49,15 @@ class Spread(NamedTuple):
 
 
 def count_over_time(
-    starts: Iterable[float], ends: Iterable[float], weights: Iterable[int]
+    starts: Sequence[float], ends: Sequence[float], weights: Sequence[int]
 ) -> Steps:
     """The total weight of the intervals `[start, end)` that hold each instant."""
-    changes: dict[float, int] = {}
-    change_at = changes.get
-    for start, end, weight in zip(starts, ends, weights, strict=False):
-        changes[start] = change_at(start, 0) + weight
-        changes[end] = change_at(end, 0) - weight
-    times = sorted(changes)
-    return Steps(times, list(accumulate(map(changes.__getitem__, times))))
+    times, changes = [*starts, *ends], [*weights, *map(neg, weights)]
+    order = sorted(range(len(times)), key=times.__getitem__)  # twice as fast as summing in a dict
+    times = list(map(times.__getitem__, order))
+    levels = accumulate(map(changes.__getitem__, order))
+    ends_instant = [*map(ne, times, times[1:]), True]
+    return Steps(list(compress(times, ends_instant)), list(compress(levels, ends_instant)))
 
 
 def busy_nodes(jobs: JobTable) -> Steps:
@@ -83,7 +79,8 @@ def utilization_variance(
 
 
 def utilization_spread(jobs: JobTable, nodes: int, *, window: Window | None = None) -> Spread:
-    return _spread(_seconds_by_level(schedule_of(jobs), window), nodes)
+    ran = schedule_of(jobs)
+    return _spread(busy_nodes(ran).seconds_by_level([_measured(ran, window)]), nodes)
 
 
 def useful_utilization(jobs: JobTable, nodes: int, *, window: Window | None = None) -> float | None:
@@ -109,7 +106,8 @@ def utilization_distribution(
     jobs: JobTable, nodes: int, *, window: Window | None = None
 ) -> list[tuple[float, float]]:
     """For each level x that u(t) takes, rising: x, and the share of the time with u(t) <= x."""
-    seconds = _seconds_by_level(schedule_of(jobs), window)
+    ran = schedule_of(jobs)
+    seconds = busy_nodes(ran).seconds_by_level([_measured(ran, window)])
     levels = sorted(seconds)
     below = list(accumulate(seconds[level] for level in levels))
     return [(level / nodes, time / below[-1]) for level, time in zip(levels, below, strict=True)]
@@ -140,22 +138,6 @@ def utilization_by_day_and_night(
         return _spread(busy.seconds_by_level(windows), nodes)
 
     return {"day": between(*day), "night": between(day[1], day[0] + 24)}
-
-
-def _seconds_by_level(ran: Schedule, window: Window | None) -> dict[int, float]:
-    """For each number of busy nodes, how long it held in the window."""
-    first, last = _measured(ran, window)
-    if len(ran.size) < _WORTH_NUMPY:
-        return busy_nodes(ran).seconds_by_level([(first, last)])
-    import numpy as np
-
-    times = np.concatenate([[first], ran.start, ran.end, [last]]).clip(first, last)
-    order, sizes = times.argsort(kind="stable"), np.asarray(ran.size)
-    levels = np.concatenate([[0], sizes, -sizes, [0]])[order[:-1]].cumsum()
-    lengths = np.diff(times[order])
-    held, which = np.unique(levels[lengths > 0], return_inverse=True)
-    seconds = np.bincount(which, lengths[lengths > 0])
-    return dict(zip(held.tolist(), seconds.tolist(), strict=True))
 
 
 def _measured(ran: Schedule, window: Window | None) -> Window:
