@@ -9,9 +9,9 @@ last end. At equal utilization a higher variance is better, because jobs were pa
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, compress
+from itertools import accumulate
 from math import floor, isinf
-from operator import ne, neg, sub
+from operator import sub
 from typing import NamedTuple
 
 from noctule.metrics.schedule import JobTable, Schedule, Window, checked, schedule_of
@@ -49,15 +49,16 @@ class Spread(NamedTuple):
 
 
 def count_over_time(
-    starts: Sequence[float], ends: Sequence[float], weights: Sequence[int]
+    starts: Iterable[float], ends: Iterable[float], weights: Iterable[int]
 ) -> Steps:
     """The total weight of the intervals `[start, end)` that hold each instant."""
-    times, changes = [*starts, *ends], [*weights, *map(neg, weights)]
-    order = sorted(range(len(times)), key=times.__getitem__)  # twice as fast as summing in a dict
-    times = list(map(times.__getitem__, order))
-    levels = accumulate(map(changes.__getitem__, order))
-    ends_instant = [*map(ne, times, times[1:]), True]
-    return Steps(list(compress(times, ends_instant)), list(compress(levels, ends_instant)))
+    changes: dict[float, int] = {}
+    change_at = changes.get
+    for start, end, weight in zip(starts, ends, weights, strict=False):
+        changes[start] = change_at(start, 0) + weight
+        changes[end] = change_at(end, 0) - weight
+    times = sorted(changes)
+    return Steps(times, list(accumulate(map(changes.__getitem__, times))))
 
 
 def busy_nodes(jobs: JobTable) -> Steps:
