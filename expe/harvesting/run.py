@@ -165,7 +165,7 @@ def baseline(study, gain):
 
 def horizon(study):
     horizons = [0, 240] if study.quick else [0, 30, 60, 120, 180, 240, 480]
-    jobs = {**JOBS, "jobs": 15 if study.quick else 400, "load": 0.8, "profile": {"type": "delay"}}
+    jobs = {**JOBS, "jobs": 50 if study.quick else 400, "load": 0.8, "profile": {"type": "delay"}}
     jobs["limits"] = {"rule": "exact"}
     common = {**TOTALS, "workload": jobs, "policy": "conservative"}
     common |= {"harvest_task": 120, "harvest_write": "10MB"}
