@@ -8,7 +8,7 @@ import os
 import shutil
 import time
 
-from common import HERE, cost, figure, python, scratch
+from common import HERE, ROUNDS, cost, figure, python, scratch
 
 ORDERS = ("fcfs", "spf", "saf", "lpf", "laf")
 POLICIES = ("easy", "conservative")
@@ -51,10 +51,17 @@ with scratch() as folder:
         spent = cost(["noctule", "campaign", file, "--out", file.with_suffix(""), "--workers", 2])
         return spent, time.monotonic() - start
 
-    cost(python(ALONE.format(folder=str(folder), seeds=SAMPLE, **grid)))
-    own = float((folder / "seconds").read_text()) * 50 / SAMPLE
+    def one_round():
+        for made in ("alone", "50"):
+            shutil.rmtree(folder / made, ignore_errors=True)
+        cost(python(ALONE.format(folder=str(folder), seeds=SAMPLE, **grid)))
+        own = float((folder / "seconds").read_text()) * 50 / SAMPLE
+        spent, elapsed = campaign(50)
+        print(f"  alone {own:.1f} s; campaign {spent.seconds:.1f} s, elapsed {elapsed:.1f} s")
+        return own, spent, elapsed
+
+    own, large, elapsed = map(min, zip(*(one_round() for _ in range(ROUNDS)), strict=True))
     figure("500 simulations in one loop, CPU seconds", own)
-    large, elapsed = campaign(50)
     figure("The campaign with its report, CPU seconds", large.seconds)
     figure("The campaign with its report, elapsed seconds", elapsed)
     figure("Its CPU / the simulations' CPU", large.seconds / own, at_most=1.3)
