@@ -14,7 +14,7 @@ from noctule.analysis import compare, load_results
 from noctule.backends import session
 from noctule.backends.dropin import socket
 from noctule.campaign import load_campaign, rerun
-from noctule.formats import files, simgrid_xml, tables
+from noctule.formats import files, simgrid_xml, table_layout
 from noctule.model.units import parse_duration
 from noctule.protocol.batsim4_server import printed
 from noctule.simulation.explain import explain
@@ -191,8 +191,8 @@ def test_an_allocation_may_be_in_many_pieces(scratch):
 
 
 def test_a_wide_matrix_is_refused_after_its_first_rows(scratch, monkeypatch):
-    lines, split = set(), tables._split
-    monkeypatch.setattr(tables, "_split", lambda line, by: lines.add(line) or split("", by))
+    lines, split = set(), table_layout._split
+    monkeypatch.setattr(table_layout, "_split", lambda line, by: lines.add(line) or split("", by))
     refused(RESULTS, scratch, "".join(f"{row}," * 20_000 + "\n" for row in range(200)), "missing")
     assert len(lines) < 10
 

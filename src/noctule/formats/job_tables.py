@@ -7,7 +7,8 @@ from pathlib import Path
 from sys import intern
 
 from noctule.formats.files import MAX_LINES
-from noctule.formats.tables import Columns, InputTable, read_table
+from noctule.formats.table_layout import Columns
+from noctule.formats.tables import InputTable, read_table
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy

@@ -15,7 +15,8 @@ from sys import intern
 from typing import Any
 
 from noctule.formats.files import MAX_LINES, from_text_cell, read_text
-from noctule.formats.tables import Columns, InputTable, Row, read_table
+from noctule.formats.table_layout import Columns
+from noctule.formats.tables import InputTable, Row, read_table
 from noctule.model.errors import InputError
 from noctule.model.job import State
 from noctule.model.nodeset import NodeSet

@@ -11,7 +11,6 @@ error. A cell that reads two ways (`1,234`, `01/02/2024`) is settled by the rest
 refused.
 """
 
-import _csv
 import csv
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,39 +18,25 @@ from functools import cached_property
 from itertools import chain, islice, pairwise
 from math import isfinite
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
 
 from noctule.formats import cells as spelling
-from noctule.formats.files import MAX_LINE_LENGTH, check_lines, from_text_cell, read_text
+from noctule.formats.files import check_lines, from_text_cell, read_text
+from noctule.formats.table_layout import (
+    LINE,
+    Columns,
+    Layout,
+    cell_reader,
+    find_layout,
+    is_filler,
+    name_and_unit,
+)
 from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
 
-Columns: TypeAlias = Mapping[str, Sequence[str]]
-"""A column's name -> its other names, best first."""
-
-HEADER_WITHIN = 200
-"""Lines in which the header is looked for."""
 MAX_TABLE_LINES = 2_000_000
 MAX_SECONDS = 1e12
-_TOP_LENGTH = 200_000
-"""Characters in which the header is looked for, so that a wide matrix is refused quickly."""
 _LONGEST_VALUE = 100
-_BLANKS = " "
-_SEPARATORS = ("|", "\t", ";", ",", _BLANKS)
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_UNIT = re.compile(r"(.+?)[(\[]\s*(?:in )?([^()\[\]]*?)\s*[)\]]\s*")
-_SUFFIX = re.compile(r"(.+?)[_ ](?:in[_ ])?(ms|s|secs?|seconds|mins?|minutes|h|hours|days)", re.I)
-_NUMERIC = re.compile(r"[+-]?[.,]?\d")
 _TOTALS = {"total", "totals", "grand total", "sum", "average"}
-_RULE = re.compile(r"[-=:+\s]*")
-
-
-class _Layout(NamedTuple):
-    separator: str
-    quoted: bool
-    header: list[str]
-    skip: int
-    """Lines above the first row."""
 
 
 def read_table(
@@ -73,27 +58,8 @@ def read_table(
         text: The content, where the caller has read it already.
     """
     text = read_text(path) if text is None else text
-    wanted = {**required, **(optional or {})}
     check_lines(text, path, max_lines)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    top = [line[0] for line in islice(_LINE.finditer(text, 0, _TOP_LENGTH), HEADER_WITHIN)]
-    if not text or text.isspace():
-        raise InputError(f"{path}: is empty; it needs a header and rows.")
-    layout, found = _likeliest_header(top, wanted, required)
-    if headerless and not found:
-        layout = _without_header(top, headerless, wanted, required) or layout
-        found = _match(layout.header, wanted)
-    if not found.keys() >= required.keys():
-        missing = [
-            name + (f" (or {', '.join(others)})" if others else "")
-            for name, others in required.items()
-            if name not in found
-        ]
-        has = ", ".join(filter(None, layout.header))
-        raise InputError(
-            f"{path}: missing column{'s' * (len(missing) > 1)}: {'; '.join(missing)}. "
-            f"The header seems to be {has[:300]!r}; name the columns in a line above the rows."
-        )
+    layout, found = find_layout(path, text, required, optional, headerless)
     return InputTable(path, text, layout, found)
 
 
@@ -105,14 +71,14 @@ class InputTable:
         index: A wanted column's name -> its position.
     """
 
-    def __init__(self, path: str | Path, text: str, layout: _Layout, index: dict[str, int]) -> None:
+    def __init__(self, path: str | Path, text: str, layout: Layout, index: dict[str, int]) -> None:
         self.path = path
         self.header = layout.header
         self.separator = layout.separator
         self.index = index
         self._text = text
         self._layout = layout
-        keys = [_name_and_unit(cell) for cell in self.header]
+        keys = [name_and_unit(cell) for cell in self.header]
         self._units = [unit for _, unit in keys]
         for at in index.values():
             if keys.count(keys[at]) > 1:
@@ -163,12 +129,12 @@ class InputTable:
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and raw cells, whatever their number."""
         separator, quoted, header, skip = self._layout
-        lines = (line[0] for line in islice(_LINE.finditer(self._text), skip, None))
-        reader = _reader(lines, separator, quoted)
+        lines = (line[0] for line in islice(LINE.finditer(self._text), skip, None))
+        reader = cell_reader(lines, separator, quoted)
         line = skip + 1
         try:
             for cells in reader:
-                if any(cells) and (cells[0].isdigit() or not _is_filler(cells, header, separator)):
+                if any(cells) and (cells[0].isdigit() or not is_filler(cells, header, separator)):
                     yield line, cells
                 line = skip + reader.line_num + 1
         except csv.Error as error:
@@ -343,107 +309,3 @@ class Row:
 def _unmark(comma: re.Match[str]) -> str:
     """A decimal comma becomes a point, and the comma of `1 day, 2h` goes."""
     return "." if comma.string[comma.start() - 1].isdigit() else ""
-
-
-def _reader(lines: Iterator[str], separator: str, quoted: bool) -> "_csv.Reader":
-    if separator == _BLANKS:
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(
-        lines,
-        delimiter=separator,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=True,
-    )
-
-
-def _split(line: str, separator: str) -> _Layout:
-    # sacct quotes nothing, so between pipes a quotation mark is text unless the header has one.
-    quoted = separator != "|" or line.lstrip().startswith('"')
-    try:
-        cells = next(_reader(iter([line]), separator, quoted), [])
-    except csv.Error:
-        cells = []
-    return _Layout(separator, quoted, [cell.strip() for cell in cells], 0)
-
-
-def _is_filler(cells: list[str], header: list[str], separator: str) -> bool:
-    first = cells[0].strip()
-    if first.startswith("#") and (len(cells) != len(header) or len(cells) == 1 or separator == " "):
-        return True
-    if [first.lstrip("\ufeff")] == header[:1] and list(map(str.strip, cells[1:])) == header[1:]:
-        return True
-    return not first[:1].isalnum() and _RULE.fullmatch("".join(cells)) is not None
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).lower()
-
-
-def _name_and_unit(cell: str) -> tuple[str, str]:
-    split = len(cell) < 100 and (_UNIT.fullmatch(cell) or _SUFFIX.fullmatch(cell))
-    return (_key(split[1]), split[2]) if split else (_key(cell), "")
-
-
-def _match(header: Sequence[str], wanted: Columns) -> dict[str, int]:
-    places = {_name_and_unit(cell)[0]: at for at, cell in enumerate(header)}
-    places |= {_key(cell): at for at, cell in enumerate(header)}
-    found: dict[str, int] = {}
-    for name, others in wanted.items():
-        for key in map(_key, (name, *others)):
-            if key in places and places[key] not in found.values():
-                found[name] = places[key]
-                break
-    return found
-
-
-def _likeliest_header(
-    top: list[str], wanted: Columns, required: Columns
-) -> tuple[_Layout, dict[str, int]]:
-    """The line and the separator that give the most wanted columns, and fit the row below."""
-    filled = [(number, line) for number, line in enumerate(top, 1) if line.strip(" \t\r\n,;|")]
-    best = _split(filled[0][1] if filled else "", ",")._replace(skip=1)
-    best_found: dict[str, int] = {}
-    best_score = (0, 0, False)
-    for (number, line), (_, below) in zip(filled, [*filled[1:], (0, "")], strict=False):
-        for separator in _SEPARATORS:
-            layout = _split(line.lstrip("# ") if separator == _BLANKS else line, separator)
-            found = _match(layout.header, wanted)
-            next_row = _split(below, separator).header
-            fits = len(next_row) == len(layout.header)
-            if separator == _BLANKS and len(found) < 2 and not fits:
-                continue  # a title in which one of the names occurs
-            complete = bool(required) and found.keys() >= required.keys()
-            if not complete and sum(1 for c in layout.header if _NUMERIC.match(c)) >= len(found):
-                continue  # a row in which one of the names occurs, or none
-            score = (len(found.keys() & required.keys()), len(found), fits)
-            if score > best_score:
-                if len(layout.header) == 1:  # so that no decimal comma or blank splits a cell
-                    layout = layout._replace(separator=";")
-                best, best_found, best_score = layout._replace(skip=number), found, score
-        if best_score >= (len(required), min(3, len(wanted)), True):
-            break
-    return best, best_found
-
-
-def _without_header(
-    top: list[str], names: Sequence[str], wanted: Columns, required: Columns
-) -> _Layout | None:
-    """The first line that looks like a row, unless a header of unknown names lies above it."""
-    places = _match(names, wanted)
-    least = max((places.get(name, 0) for name in required), default=0) + 1
-    for number, line in enumerate(top):
-        layouts = [_split(line, separator) for separator in (_SEPARATORS if names[1:] else ";")]
-        layout = next((each for each in layouts if each.header[1:]), layouts[0])
-        cells = layout.header if layout.separator != _BLANKS else layout.header[:1]
-        if line.startswith("#") or not any(map(_NUMERIC.match, cells)):
-            continue
-        above = _split(top[number - 1], layout.separator).header if number else []
-        width = len(layout.header)
-        if width > 1 and len(above) == width and all(above) and above[0][0] != "#":
-            return layout._replace(header=above, skip=number)
-        header = list(names[: max(width, least)])
-        if width == 1 and above and (unit := _name_and_unit(above[0])[1]):
-            header[0] += f" ({unit})"
-        return layout._replace(header=header, skip=number)
-    return None
