@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, NullFormatter
 
 from noctule.analysis.style import STYLE, plain_log_ticks
-from noctule.formats.files import whole_folder, write_csv
+from noctule.formats.writing import whole_folder, write_csv
 from noctule.metrics.labels import METRICS, Metric, format_value, format_values, metric
 
 PAGE = "report.html"

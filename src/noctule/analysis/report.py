@@ -14,7 +14,7 @@ from noctule.analysis.plots import batch
 from noctule.analysis.results import Results, Sources, load_all
 from noctule.analysis.sections import add_sections
 from noctule.analysis.style import as_label
-from noctule.formats.files import check_folder
+from noctule.formats.writing import check_folder
 from noctule.metrics.jobs import TAU
 from noctule.metrics.labels import METRICS, Metric, format_values
 from noctule.metrics.schedule import Window, chosen_window

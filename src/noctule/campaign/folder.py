@@ -16,8 +16,9 @@ from typing import Any
 from msgspec import DecodeError, Struct, json
 
 from noctule.campaign.task import Outcome
-from noctule.formats.files import check_folder, read_bytes, write_csv
+from noctule.formats.files import read_bytes
 from noctule.formats.run_folder import to_json
+from noctule.formats.writing import check_folder, write_csv
 from noctule.model.errors import InputError
 
 FORMAT = 1

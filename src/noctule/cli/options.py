@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from noctule.cli.flags import split_settings
-from noctule.formats.files import check_folder
+from noctule.formats.writing import check_folder
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import parse_duration
 

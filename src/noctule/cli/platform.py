@@ -9,7 +9,7 @@ import typer
 from noctule.cli.app import new_app
 from noctule.cli.options import Json, Overwrite, option, parsed
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.formats.files import whole_file
+from noctule.formats.writing import whole_file
 from noctule.model.errors import InputError
 from noctule.model.units import format_quantity, parse_bytes, parse_duration
 

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 from batsim.batsim import BatsimScheduler
 
 from noctule.cli.output import printable, say, tell
-from noctule.formats.files import check_folder
 from noctule.formats.run_folder import MANIFEST
+from noctule.formats.writing import check_folder
 from noctule.model.errors import InputError, NoctuleError, SimulationError
 from noctule.model.job import State
 from noctule.model.record import Record

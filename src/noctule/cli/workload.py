@@ -16,8 +16,8 @@ from noctule.cli.options import (
     with_settings,
 )
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.formats.files import spare_input
 from noctule.formats.workload_files import suffix_of
+from noctule.formats.writing import spare_input
 from noctule.model.errors import InputError
 from noctule.model.workload import Workload
 from noctule.simulation.features.feedback import FEEDBACK

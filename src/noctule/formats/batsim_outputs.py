@@ -8,7 +8,8 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from noctule.formats.files import as_text_cell, whole_file
+from noctule.formats.files import as_text_cell
+from noctule.formats.writing import whole_file
 from noctule.model.errors import InputError
 from noctule.model.job import State
 from noctule.model.nodeset import NodeSet

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json, to_builtins
 
-from noctule.formats.files import read_json_text, whole_file
+from noctule.formats.files import read_json_text
+from noctule.formats.writing import whole_file
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
 from noctule.model.workload import JobSpec, Workload

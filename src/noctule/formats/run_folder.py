@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import json
 
-from noctule.formats.files import whole_folder, write_csv
+from noctule.formats.writing import whole_folder, write_csv
 from noctule.model.job import Attempt, State
 from noctule.model.nodeset import bounds_text
 from noctule.model.record import Record

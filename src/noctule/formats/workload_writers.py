@@ -10,10 +10,10 @@ from math import inf
 from pathlib import Path
 
 from noctule.formats.batsim_workload import write_batsim_workload
-from noctule.formats.files import whole_file, write_csv
 from noctule.formats.job_tables import could_be_serial_dates
 from noctule.formats.swf import NAMED
 from noctule.formats.workload_files import suffix_of
+from noctule.formats.writing import whole_file, write_csv
 from noctule.model.choices import choose_name
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from noctule.analysis.report import Report, report_page
-from noctule.formats.files import whole_folder
 from noctule.formats.workload_writers import write_workload
+from noctule.formats.writing import whole_folder
 from noctule.simulation.simulate import simulate
 from noctule.simulation.workloads import read_workload
 

@@ -11,9 +11,9 @@ from noctule.backends.driver import Driver
 from noctule.backends.session import listen
 from noctule.core.agent import Agent
 from noctule.formats.batsim_workload import read_document, workload_from_document
-from noctule.formats.files import check_folder
 from noctule.formats.run_folder import MANIFEST
 from noctule.formats.simgrid import read_platform
+from noctule.formats.writing import check_folder
 from noctule.model.errors import InputError, SimulationError
 from noctule.model.events import Began
 from noctule.model.platform import Platform

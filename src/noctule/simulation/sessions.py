@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from noctule.formats.files import spare_input
 from noctule.formats.sessions import write_sessions
+from noctule.formats.writing import spare_input
 from noctule.model.errors import InputError
 from noctule.simulation.features.feedback import FEEDBACK, USUAL_THRESHOLD, infer_sessions
 from noctule.simulation.settings import Settings

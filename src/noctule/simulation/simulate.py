@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from noctule.backends.embedded import run_delays
 from noctule.core.agent import Agent
 from noctule.core.dispatcher import Dispatcher
-from noctule.formats.files import check_folder
 from noctule.formats.run_folder import MANIFEST
+from noctule.formats.writing import check_folder
 from noctule.metrics.schedule import overhang
 from noctule.metrics.summary import summarize
 from noctule.model.errors import InputError, first_few
