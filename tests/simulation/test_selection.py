@@ -75,7 +75,7 @@ def test_demand_scales_the_work_over_the_same_period(root, demand):
     [
         ({"partition": "gpu"}, "choose among large, small"),
         ({"since": "9d"}, "no job is submitted between"),
-        ({"since": "01/02/2024"}, "write the date"),
+        ({"since": "01/02/2024"}, "its day or its month first"),
         ({"default_limit": "0.5x"}, "would kill every job"),
         ({"states": "done"}, "no state 'done'"),
         ({"demand": 1e9}, "over 5,000,000 jobs"),

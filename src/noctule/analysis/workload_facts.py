@@ -46,9 +46,9 @@ def describe_workload(workload: Workload) -> dict[str, Any]:
 
     Run times are cut at the limit, as in a run.
     """
-    jobs, nodes, epoch = workload.jobs, workload.nodes, workload.start_epoch
+    jobs, nodes, calendar = workload.jobs, workload.nodes, workload.calendar
     timed = all(job.runtime is not None for job in jobs)
-    clock = [] if epoch is None else [epoch + job.submit for job in jobs]
+    clock = [calendar.clock(job.submit) for job in jobs] if calendar else []
     hours = Counter(int(time % DAY // HOUR) for time in clock)
     days = Counter(int(time // DAY + _EPOCH_WEEKDAY) % 7 for time in clock)
     busy = recorded_use(workload)

@@ -7,14 +7,23 @@ from typing import Any, NamedTuple
 
 from noctule.campaign.grid import check_size
 from noctule.model.errors import InputError
-from noctule.simulation.features.selection import SINCE, UNTIL
+from noctule.simulation.features.selection import SINCE, UNTIL, time_of
 from noctule.simulation.settings import Settings
 from noctule.simulation.workloads import read_workload
 
 WINDOW = "split_window"
 SHORT = "split_short"
 """Marks a last window of under half the length, which the report leaves out of its means."""
-CHOOSES_JOBS = ("workload", "columns", "size_in", "states", "partition", "since", "until")
+CHOOSES_JOBS = (
+    "workload",
+    "columns",
+    "size_in",
+    "states",
+    "partition",
+    "time_zone",
+    "since",
+    "until",
+)
 
 
 class Window(NamedTuple):
@@ -30,14 +39,11 @@ def windows_of(settings: Mapping[str, Any], length: float) -> list[Window]:
     period = {name: reading.pop(name) for name in ("since", "until")}
     workload = read_workload(reading.pop("workload"), **reading)
     read_workload(workload, **period)  # refuses a period that is wrong for this log
-    checked, bounds = Settings((SINCE, UNTIL), period), []
-    for setting, default in (
-        (SINCE, workload.jobs[0].submit if workload.jobs else 0),
-        (UNTIL, inf),
-    ):
-        seconds, dated = checked[setting] or (default, False)
-        bounds.append(seconds - dated * (workload.start_epoch or 0.0))
-    start, end = max(bounds[0], 0.0), bounds[1]
+    checked = Settings((SINCE, UNTIL), period)
+    start = max(
+        time_of(SINCE, workload, checked, workload.jobs[0].submit if workload.jobs else 0), 0.0
+    )
+    end = time_of(UNTIL, workload, checked, inf)
     submits = [job.submit for job in workload.jobs if start <= job.submit < end]
     if not submits:
         raise InputError(f"{workload.name}: has no job to split.")

@@ -10,6 +10,7 @@ from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json, t
 
 from noctule.formats.files import read_json_text
 from noctule.formats.writing import whole_file
+from noctule.model.calendar import TimeZone
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
 from noctule.model.workload import JobSpec, Workload
@@ -17,10 +18,11 @@ from noctule.protocol.jobs import PlainJob, job_from_dict, job_from_fields, job_
 from noctule.protocol.profiles import ProfileReader, ProfileWriter, explain
 
 
-class _Ours(Struct):
+class _Ours(Struct, omit_defaults=True):
     """What Noctule adds to the files that it writes."""
 
     start_epoch: float | None = None
+    time_zone: TimeZone | None = None
 
 
 class Document(Struct):
@@ -120,6 +122,7 @@ def workload_from_document(document: Document, path: str | Path, name: str = "w0
         nodes=document.nb_res,
         name=Path(str(path).removesuffix(".gz")).stem,
         start_epoch=document.noctule.start_epoch if document.noctule else None,
+        time_zone=document.noctule.time_zone if document.noctule else None,
     )
 
 
@@ -153,7 +156,7 @@ def write_batsim_workload(
     nodes = workload.nodes or max((job.size for job in workload.jobs), default=1)
     content = _LAYOUT % (
         nodes,
-        json.encode(_Ours(workload.start_epoch)),
+        json.encode(_Ours(workload.start_epoch, workload.time_zone)),
         b",\n    ".join(jobs),
         b",\n    ".join(json.encode({k: v})[1:-1] for k, v in profiles.descriptions.items()),
     )

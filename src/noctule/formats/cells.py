@@ -2,8 +2,12 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
-_EPOCH = datetime(1970, 1, 1)
+from noctule.model.calendar import EPOCH, Date
+
+AMBIGUOUS_ORDER = "may have its day or its month first; write dates as 2024-01-31 13:00:00"
+_NO_DATE = "is not a date; write it as 2024-01-31 13:00:00"
 _GAPS = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
 _TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WRITTEN_WITH = {
@@ -13,19 +17,11 @@ _WRITTEN_WITH = {
     )
     for mark, group in (".,", ",.")
 }
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_CLOCK = re.compile(
-    r"(?:[ ,t]+|-)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? *(?:([ap])\.?m\.?)?"
-    r" *(?:z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?$"
-)
-_YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d{1,2})\2(\d{1,2})")
-_YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|(?<!-)\d\d)")
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
-_DAY, _MONTH = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?", rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*"
-_NAMED = [
-    re.compile(rf"{_WEEKDAY}{first}[-/. ]+{second}[-/., ]+(?P<year>\d{{4}}|\d\d)")
-    for first, second in ((_DAY, _MONTH), (_MONTH, _DAY))
-]
+_YEAR_FIRST = re.compile(r"\d{4}([-/.])\d{1,2}\1\d{1,2}|\d{8}T\d\d")
+_YEAR_LAST = re.compile(r"(?:[A-Za-z]{3,9},? +)?(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|(?<!-)\d\d)")
+_MONTH_NAME = re.compile(r"(?i)(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
+_MINUTES = re.compile(r"(?<=\d):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?![\d:.,])")
+_UNIX_EPOCH = EPOCH.replace(tzinfo=UTC)
 
 
 def _plain(text: str) -> str:
@@ -64,6 +60,10 @@ def day_comes_first(text: str) -> bool | None:
     return int(date[1]) > 12
 
 
+def starts_with_day_or_month(text: str) -> bool:
+    return _YEAR_LAST.match(text) is not None
+
+
 def needs_order(text: str) -> bool:
     """Whether a date starts with its day and its month, and nothing in its form tells which."""
     date = _YEAR_LAST.match(text)
@@ -76,47 +76,64 @@ def is_date(text: str) -> bool:
         return False
     if _YEAR_FIRST.match(text) or _YEAR_LAST.match(text):
         return True
-    return any(form.match(text.lower()) for form in _NAMED)
+    return _MONTH_NAME.search(text) is not None and any(map(str.isdecimal, text))
 
 
-def parse_date(text: str, day_first: bool = True) -> float:
-    """Seconds since 1970 on the writer's own clock, or in UTC if the date has an offset.
+def parse_date(text: str, day_first: bool | None = None) -> Date:
+    """A whole date, or a `ValueError` with fault and cure. `day_first` settles `01/02/2024`.
 
-    >>> parse_date("1970-01-02T00:01"), parse_date("Jan 2, 1970 12:01 AM")
-    (86460.0, 86460.0)
+    >>> parse_date("1970-01-02T00:01"), parse_date("Jan 2, 1970 12:01 AM +01:00")
+    ((86460.0, None), (86460.0, 3600.0))
     """
     if text[4:5] == "-":
         try:
-            moment = datetime.fromisoformat(text)
+            return _written(datetime.fromisoformat(text))
         except ValueError:
             pass
-        else:
-            return (
-                moment - (_EPOCH.replace(tzinfo=UTC) if moment.tzinfo else _EPOCH)
-            ).total_seconds()
-    text, seconds = " ".join(text.lower().split()), 0.0
-    if clock := _CLOCK.search(text):
-        text, seconds = text[: clock.start()], _time_of_day(clock)
-    if date := _YEAR_FIRST.fullmatch(text):
-        year, month, day = int(date[1]), int(date[3]), int(date[4])
-    elif date := _YEAR_LAST.fullmatch(text):
-        year, month, day = int(date[4]), int(date[3]), int(date[1])
-        if not day_first:
-            month, day = day, month
-    elif date := _NAMED[0].fullmatch(text) or _NAMED[1].fullmatch(text):
-        year, month, day = int(date["year"]), _MONTHS.index(date["month"]) + 1, int(date["day"])
-    else:
-        raise ValueError(text)
-    if year < 100:
-        year += 1900 if year >= 69 else 2000  # POSIX's pivot
-    return (datetime(year, month, day) - _EPOCH).total_seconds() + seconds
+    if day_first is None:
+        day_first = day_comes_first(text)
+    if day_first is None and needs_order(text):
+        raise ValueError(AMBIGUOUS_ORDER)
+    seconds = 0.0
+    if clock := _MINUTES.search(text):
+        # dateutil is slow, so it is asked once for each hour of a log.
+        seconds = int(clock[1]) * 60 + float((clock[2] or "0").replace(",", "."))
+        text = f"{text[: clock.start()]}:00{text[clock.end() :]}"
+    hour, offset = _parse_freely(text, day_first is not False)
+    return hour + seconds, offset
 
 
-def _time_of_day(clock: re.Match[str]) -> float:
-    hour, minute, second = (float(part.replace(",", ".")) for part in clock.groups("0")[:3])
-    if hour > (12 if clock[4] else 23) or minute > 59 or second >= 61:
-        raise ValueError(clock[0])
-    if clock[4]:
-        hour = hour % 12 + (12 if clock[4] == "p" else 0)
-    offset = int(clock[6] or 0) * 3600 + int(clock[7] or 0) * 60
-    return hour * 3600 + minute * 60 + second + (offset if clock[5] == "-" else -offset)
+def _written(moment: datetime) -> Date:
+    if (offset := moment.utcoffset()) is None:
+        return (moment - EPOCH).total_seconds(), None
+    return (moment - _UNIX_EPOCH + offset).total_seconds(), offset.total_seconds()
+
+
+@lru_cache(maxsize=2**16)
+def _parse_freely(text: str, day_first: bool) -> Date:
+    from dateutil.parser import parse
+
+    def offset_of(name: str | None, offset: int | None) -> int | None:
+        if name and offset is None:  # CST, for one, is three different zones
+            raise LookupError(name)
+        return offset
+
+    # dateutil reads GMT+1 as POSIX does, west of Greenwich, and people mean east.
+    text = re.sub(r"(?i)(utc|gmt)(?=[+-]\d)", "", text).upper()
+    day_first = day_first and _YEAR_LAST.match(text) is not None
+    try:
+        # It fills in a missing year, month or day, which two different defaults reveal.
+        first, second = (
+            _written(parse(text, default=default, dayfirst=day_first, tzinfos=offset_of))
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+        )
+    except LookupError as name:
+        raise ValueError(
+            f"has the zone {name}, and such short names are not unique; write its offset, "
+            "as in 2024-01-31 13:00+01:00, or leave it out"
+        ) from None
+    except (ValueError, ArithmeticError):
+        raise ValueError(_NO_DATE) from None
+    if first != second or not is_date(text):
+        raise ValueError(_NO_DATE)
+    return first

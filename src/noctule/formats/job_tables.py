@@ -9,13 +9,12 @@ from sys import intern
 from noctule.formats.files import MAX_LINES
 from noctule.formats.table_layout import Columns
 from noctule.formats.tables import InputTable, read_table
+from noctule.model.calendar import UNIX_TIME_FROM, Calendar, TimeZone
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
 from noctule.model.workload import JobSpec, Workload
 
-_UNIX_TIME_FROM = 5e8
-"""A first submission past this (1985, or 16 years into a log) is a Unix time."""
 _SERIAL_DAYS = 30_000, 60_000
 """A spreadsheet's numbers for the days from 1982 to 2064."""
 
@@ -81,6 +80,12 @@ def could_be_serial_dates(jobs: Sequence[JobSpec]) -> bool:
     return all(low < job.submit < high for job in jobs) and any(job.submit % 1 for job in jobs)
 
 
+def _calendar(origin: float, offsets: dict[float | None, float]) -> Calendar:
+    """Of a log that begins then. One with no written date holds Unix times."""
+    offset = min(offsets, key=offsets.__getitem__, default=0.0)
+    return Calendar(origin) if offset is None else Calendar(origin + offset, TimeZone(offset))
+
+
 class JobList:
     """Collects rows into a workload, by the rules that hold for every log."""
 
@@ -142,8 +147,9 @@ class JobList:
                 "spreadsheet's dates or seconds; write dates as 2024-01-31 13:00:00, or call the "
                 f"column {name} (s)."
             )
-        if jobs and (dated or jobs[0].submit > _UNIX_TIME_FROM):
-            origin = self.workload.start_epoch = jobs[0].submit
+        if jobs and (dated or jobs[0].submit > UNIX_TIME_FROM):
+            origin = jobs[0].submit
+            self.workload.calendar = _calendar(origin, table.offsets)
             for job in jobs:
                 job.submit = round(job.submit - origin, 6)
         return self.workload

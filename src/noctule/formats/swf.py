@@ -18,11 +18,14 @@ from pathlib import Path
 from msgspec import DecodeError, json
 
 from noctule.formats.files import lines_of, read_text
+from noctule.model.calendar import Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
 from noctule.model.workload import JobSpec, Workload
 
 FIELDS = 18
+LOCAL_CLOCK = "local"
+"""The `TimeZoneString` that Noctule writes for a log whose zone is unknown."""
 _NUMBERS = {2: "submit time", 3: "wait", 4: "run time", 5: "allocated processors"}
 _NUMBERS |= {8: "requested processors", 9: "requested time"}
 _LARGEST = 1e12
@@ -86,8 +89,7 @@ def _read_header(lines: list[str], workload: Workload, path: str | Path) -> None
         if (size := re.match(r"\d{1,18}", header.get(key, ""))) and int(size[0]):
             workload.nodes = int(size[0])
     if re.fullmatch(r"\d{1,11}", header.get("unixstarttime", "")):
-        start = int(header["unixstarttime"])
-        workload.start_epoch = start + _utc_offset(header, start)
+        workload.calendar = _calendar(header, workload.notes)
     titles = 0
     for number, line in enumerate(lines, 1):
         if not _is_comment(line):
@@ -109,19 +111,22 @@ def _restore_names(header: list[str], jobs: list[JobSpec]) -> None:
             setattr(job, field, by_number.get(number, number))
 
 
-def _utc_offset(header: dict[str, str], start: int) -> float:
-    if re.fullmatch(r"[+-]?\d{1,5}", header.get("timezone", "")):
-        return float(header["timezone"])
-    if name := header.get("timezonestring"):
-        from datetime import datetime
-        from zoneinfo import ZoneInfo
-
-        try:
-            offset = datetime.fromtimestamp(start, ZoneInfo(name)).utcoffset()
-        except (KeyError, ValueError, OSError, OverflowError):
-            return 0.0
-        return offset.total_seconds() if offset else 0.0
-    return 0.0
+def _calendar(header: dict[str, str], notes: list[str]) -> Calendar:
+    """`TimeZone` is deprecated, as it knows no summer time: `TimeZoneString` wins."""
+    start, name = int(header["unixstarttime"]), header.get("timezonestring")
+    if name == LOCAL_CLOCK:
+        return Calendar(start)
+    if name:
+        with suppress(ValueError):
+            return Calendar.from_unix(start, zone_named(name))
+    given = header.get("timezone", "")
+    offset = int(given) if re.fullmatch(r"[+-]?[0-7]?\d{1,4}", given) else 0
+    if name:
+        notes.append(
+            f"TimeZoneString {name[:60]!r} is no known zone, so dates are {offset} s east of UTC "
+            "all year. --time-zone names the zone."
+        )
+    return Calendar(start + offset, TimeZone(offset))
 
 
 def _is_comment(line: str) -> bool:

@@ -16,7 +16,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice, pairwise
-from math import isfinite
+from math import inf, isfinite
 from pathlib import Path
 
 from noctule.formats import cells as spelling
@@ -30,6 +30,7 @@ from noctule.formats.table_layout import (
     is_filler,
     name_and_unit,
 )
+from noctule.model.calendar import Calendar, Date
 from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
 
@@ -69,6 +70,7 @@ class InputTable:
     Attributes:
         header: The file's own names for all of its columns.
         index: A wanted column's name -> its position.
+        offsets: Each offset from UTC that the dates read so far had, or None -> its earliest date.
     """
 
     def __init__(self, path: str | Path, text: str, layout: Layout, index: dict[str, int]) -> None:
@@ -76,6 +78,7 @@ class InputTable:
         self.header = layout.header
         self.separator = layout.separator
         self.index = index
+        self.offsets: dict[float | None, float] = {}
         self._text = text
         self._layout = layout
         keys = [name_and_unit(cell) for cell in self.header]
@@ -258,18 +261,35 @@ class Row:
         """Whether the cell is spelled as a date, where a column may hold dates or durations."""
         return spelling.is_date(self.text(column))
 
-    def date(self, column: str) -> float:
-        """Seconds since 1970 on the writer's own clock, or in UTC if the date has an offset."""
+    def written_date(self, column: str) -> Date:
         text = self._short(column, self.text(column))
-        day_first = self.table._day_first if spelling.needs_order(text) else True
-        if day_first is None:
-            raise self.error(
-                column, "may have its day or its month first; write dates as 2024-01-31 13:00:00"
-            )
+        day_first = None
+        if text[4:5] != "-" and spelling.starts_with_day_or_month(text):
+            day_first = self.table._day_first
+            if day_first is None and spelling.needs_order(text):
+                raise self.error(column, spelling.AMBIGUOUS_ORDER)
         try:
             return spelling.parse_date(text, day_first)
-        except ValueError:
-            raise self.error(column, "is not a date; write it as 2024-01-31 13:00:00") from None
+        except ValueError as error:
+            raise self.error(column, str(error)) from None
+
+    def date(self, column: str) -> float:
+        """Seconds since 1970 on the writer's own clock, or in UTC if the date has an offset."""
+        clock, offset = self.written_date(column)
+        seconds, seen = clock - (offset or 0.0), self.table.offsets
+        if seen and offset not in seen and (offset is None or None in seen):
+            raise self.error(column, "mixes dates with and without a UTC offset; write all alike")
+        if seconds < seen.get(offset, inf):
+            seen[offset] = seconds
+        return seconds
+
+    def time_in(self, column: str, calendar: Calendar) -> float:
+        """Seconds from a log's time 0, from a date, a Unix time or a duration."""
+        written = self.written_date(column) if self.is_date(column) else self.duration(column)
+        try:
+            return calendar.time(written) if isinstance(written, tuple) else calendar.place(written)
+        except ValueError as error:
+            raise self.error(column, str(error)) from None
 
     def time(self, column: str) -> float:
         """Seconds, from a cell that holds a date or a duration."""

@@ -5,15 +5,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
 from math import inf
 from pathlib import Path
 
 from noctule.formats.batsim_workload import write_batsim_workload
 from noctule.formats.job_tables import could_be_serial_dates
-from noctule.formats.swf import NAMED
+from noctule.formats.swf import LOCAL_CLOCK, NAMED
 from noctule.formats.workload_files import suffix_of
 from noctule.formats.writing import whole_file, write_csv
+from noctule.model.calendar import Calendar
 from noctule.model.choices import choose_name
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
@@ -126,8 +126,11 @@ def _swf_lines(workload: Workload) -> Iterator[str]:
     yield f"; MaxJobs: {len(jobs)}\n; MaxRecords: {len(jobs)}\n"
     if workload.nodes:
         yield f"; MaxNodes: {workload.nodes}\n; MaxProcs: {workload.nodes}\n"
-    if workload.start_epoch is not None:  # which is local time already
-        yield f"; UnixStartTime: {round(workload.start_epoch)}\n; TimeZone: 0\n"
+    if calendar := workload.calendar:
+        offset, zone = calendar.zone or (0, LOCAL_CLOCK)
+        yield f"; UnixStartTime: {round(calendar.unix_time)}\n; TimeZone: {round(offset)}\n"
+        if zone:
+            yield f"; TimeZoneString: {zone}\n"
     for field, by_name in numbers.items():
         for name, number in by_name.items():
             if name is not None and name != str(number):
@@ -160,7 +163,7 @@ def _swf_time(seconds: float | None) -> float:
 def _sacct_lines(workload: Workload) -> Iterator[str]:
     """Slurm has no word for an unknown start, so a workload with no waits has no such column."""
     waits = any(job.recorded_wait is not None for job in workload.jobs)
-    origin = datetime(1970, 1, 1) + timedelta(seconds=round(workload.start_epoch or 0))
+    calendar = Calendar(round(workload.start_epoch or 0), workload.time_zone)
     yield "JobID|Submit|" + "Start|" * waits
     yield "Elapsed|Timelimit|NNodes|User|Account|Partition|JobName\n"
     for job in workload.jobs:
@@ -168,7 +171,7 @@ def _sacct_lines(workload: Workload) -> Iterator[str]:
         moments = [submit, submit + round(job.recorded_wait or 0)][: 1 + waits]
         cells = [
             job.id.replace(".", "_"),  # a point would make it a step
-            *((origin + timedelta(seconds=moment)).isoformat() for moment in moments),
+            *(calendar.date(moment).isoformat() for moment in moments),
             *map(_slurm_time, (job.runtime or 0, job.walltime)),
             str(job.size),
             *(getattr(job, name) or "" for name in _LABELS),

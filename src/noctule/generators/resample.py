@@ -46,5 +46,6 @@ def resample(rng: Generator, *, log: Workload, weeks: Count | None = None) -> Wo
         f"Resampled from the {logged} whole weeks of {log.name}, which leaves out its last "
         f"{unused:,} jobs and the {log.dropped.total():,} rows that reading it dropped."
     )
-    epoch = None if log.start_epoch is None else log.start_epoch + origin
-    return Workload(jobs, log.nodes, notes=[*log.notes, note], start_epoch=epoch)
+    resampled = Workload(jobs, log.nodes, notes=[*log.notes, note])
+    resampled.calendar = log.calendar and log.calendar.from_time(origin)
+    return resampled

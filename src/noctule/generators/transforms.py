@@ -4,15 +4,41 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from math import floor, fsum, inf
-from operator import attrgetter
+from operator import attrgetter, is_not
 from random import Random
 
 from noctule.generators.recipes import MAX_JOBS
 from noctule.metrics.demand import area, offered_load
+from noctule.model.calendar import UNIX_TIME_FROM, Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError
 from noctule.model.seeds import stream_seed
 from noctule.model.units import DAY, WEEK
 from noctule.model.workload import JobSpec, Workload
+
+
+def in_time_zone(workload: Workload, name: str) -> Workload:
+    """The log with its clock in this zone.
+
+    Times that were differences of local dates lose the hours that the clock jumped.
+    """
+    if not (old := workload.calendar):
+        raise InputError(f"{workload.name}: has no dates; leave out --time-zone.")
+    origin = old.unix_time if old.zone else Calendar(0, TimeZone(0, name)).time((old.start, None))
+    calendar = Calendar.from_unix(origin, zone_named(name))
+
+    def corrected(job: JobSpec) -> JobSpec:
+        clock, wait = old.start + job.submit, job.recorded_wait or 0.0
+        submit = round(calendar.time((clock, None)), 6)
+        wait = max(round(calendar.time((clock + wait, None)) - submit, 6), 0.0)
+        if abs(submit - job.submit) + abs(wait - (job.recorded_wait or 0.0)) < 1:
+            return job
+        return replace(job, submit=submit, recorded_wait=job.recorded_wait and wait)
+
+    jobs = workload.jobs if old.zone else list(map(corrected, workload.jobs))
+    moved = {"times corrected for a change of the clock": sum(map(is_not, jobs, workload.jobs))}
+    result = _with(workload, sorted(jobs, key=attrgetter("submit")), changed=moved)
+    result.calendar = calendar
+    return result
 
 
 def select_partitions(workload: Workload, names: Collection[str]) -> Workload:
@@ -35,8 +61,8 @@ def select_period(workload: Workload, since: float, until: float) -> Workload:
         if since <= job.submit < until
     ]
     selected = _with(workload, jobs, dropped="submitted outside the period")
-    if selected.start_epoch is not None:
-        selected.start_epoch += since
+    if calendar := workload.calendar:
+        selected.calendar = calendar.from_time(since)
     return selected
 
 
@@ -85,7 +111,7 @@ def scale_to_load(workload: Workload, load: float, nodes: int) -> Workload:
         for job in workload.jobs
     ]
     result = _with(workload, jobs, changed={"submission moved to scale the load": len(jobs)})
-    result.start_epoch = None
+    result.calendar, result.dates_lost = None, (workload.start_epoch or 0) > UNIX_TIME_FROM
     result.notes.append(f"The offered load on {nodes:,} nodes went from {offered:.3g} to {load:g}.")
     return result
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
+from noctule.model.calendar import Calendar, TimeZone
 from noctule.model.profiles import Delay, Profile
 
 NO_EXTRA: Mapping[str, Any] = MappingProxyType({})
@@ -55,3 +56,14 @@ class Workload:
     """Sentences for the user, such as the constraints that are not simulated."""
     start_epoch: float | None = None
     """Local time, as seconds since 1970, of time 0: it tells day from night."""
+    time_zone: TimeZone | None = None
+    dates_lost: bool = False
+    """Whether the log had dates, and its jobs were moved off them."""
+
+    @property
+    def calendar(self) -> Calendar | None:
+        return None if self.start_epoch is None else Calendar(self.start_epoch, self.time_zone)
+
+    @calendar.setter
+    def calendar(self, calendar: Calendar | None) -> None:
+        self.start_epoch, self.time_zone = calendar or (None, None)

@@ -76,8 +76,9 @@ def drawn(assembly: Assembly, law: FailureLaw, stream: str) -> Iterator[tuple[fl
     from noctule.theory.resilience.traces import draw_failures, with_cascades
 
     settings, nodes, jobs = assembly.settings, assembly.platform.size, assembly.workload.jobs
-    if since := settings[SINCE]:  # or every window of a split log would meet the same failures
-        stream = f"{stream} since {since[0]}"
+    if (since := settings[SINCE]) is not None:  # or all windows would meet the same failures
+        seconds = since[0] - (since[1] or 0.0) if isinstance(since, tuple) else since
+        stream = f"{stream} since {seconds}"
     span = settings[PLATFORM_AGE] + (jobs[-1].submit if jobs else 0.0)
     if span * nodes / law.mean > MAX_FAILURES:
         raise InputError(

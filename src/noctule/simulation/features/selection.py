@@ -3,6 +3,7 @@
 from math import inf
 from typing import Any
 
+from noctule.model.calendar import Date, zone_named
 from noctule.model.errors import InputError
 from noctule.model.platform import Platform
 from noctule.model.units import format_duration
@@ -42,19 +43,21 @@ def _states(value: Any) -> list[str]:
     return states
 
 
-def _moment(value: Any) -> tuple[float, bool]:
-    """Seconds, and whether they count from 1970 rather than from the log's time 0."""
+def _moment(value: Any) -> float | Date:
+    """A date, or seconds from the log's time 0."""
     from noctule.formats import cells
 
     text = str(value).strip()
     if not cells.is_date(text):
-        return duration(text), False
+        return duration(text)
     try:
-        if not cells.needs_order(text):
-            return cells.parse_date(text), True
-    except ValueError:
-        pass
-    raise ValueError(f"write the date {text!r} as 2024-01-31 or 2024-01-31T13:00")
+        return cells.parse_date(text[:100])
+    except ValueError as error:
+        raise ValueError(f"{text[:60]!r} {error}") from None
+
+
+def _zone(value: Any) -> str:
+    return str(zone_named(str(value).strip()))
 
 
 def _limit(value: Any) -> dict[str, float]:
@@ -79,10 +82,13 @@ STATES: Setting[list[str] | None] = Setting(
     "A,B,...", serve=False)
 PARTITION: Setting[list[str] | None] = Setting(
     "partition", _names, None, "Keep the jobs of these partitions.", "A,B,...", serve=False)
-SINCE: Setting[tuple[float, bool] | None] = Setting(
+TIME_ZONE: Setting[str | None] = Setting(
+    "time_zone", _zone, None, "The zone of the log's clock, where the log does not name it.",
+    "Europe/Paris", serve=False)
+SINCE: Setting[float | Date | None] = Setting(
     "since", _moment, None, "Keep the jobs submitted from then on, which becomes time 0.",
     "DATE|DURATION", serve=False)
-UNTIL: Setting[tuple[float, bool] | None] = Setting(
+UNTIL: Setting[float | Date | None] = Setting(
     "until", _moment, None, "Keep the jobs submitted before then.", "DATE|DURATION", serve=False)
 CORES_PER_NODE: Setting[int | None] = Setting(
     "cores_per_node", count, None, "Turn sizes in processors into whole nodes of this many.", "N",
@@ -100,7 +106,7 @@ LOAD: Setting[float | None] = Setting(
 # fmt: on
 
 _SELECTING: tuple[Setting[Any], ...] = (
-    *(PARTITION, SINCE, UNTIL),
+    *(TIME_ZONE, PARTITION, SINCE, UNTIL),
     *(CORES_PER_NODE, DEFAULT_LIMIT, DEMAND, LOAD),
 )
 
@@ -111,9 +117,11 @@ def transform(workload: Workload, settings: Settings) -> Workload:
     from noctule.generators import transforms
     from noctule.simulation.basics import SEED
 
+    if zone := settings[TIME_ZONE]:
+        workload = transforms.in_time_zone(workload, zone)
     if partitions := settings[PARTITION]:
         workload = transforms.select_partitions(workload, partitions)
-    if settings[SINCE] or settings[UNTIL]:
+    if settings[SINCE] is not None or settings[UNTIL] is not None:
         workload = transforms.select_period(workload, *_period(workload, settings))
     if cores := settings[CORES_PER_NODE]:
         workload = transforms.cores_to_nodes(workload, cores)
@@ -126,17 +134,26 @@ def transform(workload: Workload, settings: Settings) -> Workload:
     return workload
 
 
-def _period(workload: Workload, settings: Settings) -> tuple[float, float]:
-    bounds = []
-    for setting, default in ((SINCE, 0.0), (UNTIL, inf)):
-        seconds, dated = settings[setting] or (default, False)
-        if dated and workload.start_epoch is None:
+def time_of(setting: Setting[Any], workload: Workload, settings: Settings, default: float) -> float:
+    """`since` or `until`, in seconds from the workload's time 0."""
+    moment: float | Date | None = settings[setting]
+    if moment is None:
+        return default
+    if not (calendar := workload.calendar):
+        if isinstance(moment, tuple):
             raise InputError(
                 f"{workload.name}: does not say on which date it begins; give {setting.flag} a "
                 "duration from its time 0, such as 30d."
             )
-        bounds.append(seconds - dated * (workload.start_epoch or 0.0))
-    since, until = bounds
+        return moment
+    try:
+        return calendar.time(moment) if isinstance(moment, tuple) else calendar.place(moment)
+    except ValueError as error:
+        raise InputError(f"{workload.name}: the date of {setting.flag} {error}.") from None
+
+
+def _period(workload: Workload, settings: Settings) -> tuple[float, float]:
+    since, until = time_of(SINCE, workload, settings, 0.0), time_of(UNTIL, workload, settings, inf)
     if workload.jobs and not any(since <= job.submit < until for job in workload.jobs):
         first, last = (format_duration(workload.jobs[at].submit) for at in (0, -1))
         raise InputError(
@@ -174,10 +191,10 @@ def _install(assembly: Assembly) -> None:
     given = settings.as_json()
     timed = [n for n in _TIMED if isinstance(given[n], list) or files_in(given[n])]
     since = settings[SINCE]
-    if timed and since and since != (0.0, False):
+    if timed and since:
         assembly.warnings.append(
             f"{SINCE.flag} becomes time 0, so the seconds in {' and '.join(map(flag_of, timed))} "
-            "count from there, not from the beginning of the log."
+            "count from there, not from the beginning of the log. Dates keep their place."
         )
 
 

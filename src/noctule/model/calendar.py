@@ -1,0 +1,102 @@
+"""The one calendar of a run: which date a time is, and which time a date is."""
+
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import cache
+from typing import NamedTuple, TypeAlias
+
+Date: TypeAlias = tuple[float, float | None]
+"""A date as written: seconds since 1970 on its writer's clock, and its offset from UTC if any."""
+
+EPOCH = datetime(1970, 1, 1)
+UNIX_TIME_FROM = 5e8
+"""A number of seconds past this (1985, or 16 years into a log) is a Unix time."""
+
+
+class TimeZone(NamedTuple):
+    """`offset` is the seconds east of UTC at time 0. With no `name`, it holds all year."""
+
+    offset: float
+    name: str | None = None
+
+
+@cache
+def zone_named(name: str) -> tzinfo:
+    """The rules of a zone such as `Europe/Paris`, in any letter case, or a `ValueError`."""
+    from zoneinfo import ZoneInfo, available_timezones
+
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        for known in available_timezones():
+            if known.lower() == name.lower():
+                return ZoneInfo(known)
+    raise ValueError(f"there is no time zone {name[:60]!r}; name one such as Europe/Paris or UTC")
+
+
+class Calendar(NamedTuple):
+    """Time 0 on the log's own clock, as seconds since 1970, and that clock's zone if it is known.
+
+    >>> paris = Calendar.from_unix(1719828000, zone_named("Europe/Paris"))
+    >>> str(paris.date(0)), str(paris.date(180 * 86400))
+    ('2024-07-01 12:00:00+02:00', '2024-12-28 11:00:00+01:00')
+    """
+
+    start: float
+    zone: TimeZone | None = None
+
+    @classmethod
+    def from_unix(cls, unix_time: float, rules: tzinfo) -> "Calendar":
+        offset = (
+            datetime.fromtimestamp(unix_time, rules).utcoffset() or timedelta()
+        ).total_seconds()
+        return cls(unix_time + offset, TimeZone(offset, getattr(rules, "key", None)))
+
+    @property
+    def unix_time(self) -> float:
+        """Of time 0. A clock whose zone is unknown is taken for UTC."""
+        return self.start - (self.zone.offset if self.zone else 0.0)
+
+    def date(self, time: float) -> datetime:
+        """What the log's clock shows at this time. It has a zone if the log has."""
+        if self.zone is None:
+            return EPOCH + timedelta(seconds=self.start + time)
+        offset, name = self.zone
+        rules = zone_named(name) if name else timezone(timedelta(seconds=offset))
+        moment = EPOCH.replace(tzinfo=UTC) + timedelta(seconds=self.unix_time + time)
+        return moment.astimezone(rules)
+
+    def clock(self, time: float) -> float:
+        """`date` as seconds since 1970, from which the hour and the weekday follow."""
+        return self.from_time(time).start
+
+    def from_time(self, time: float) -> "Calendar":
+        """The same calendar, with this time as its time 0."""
+        if self.zone and self.zone.name:
+            return self.from_unix(self.unix_time + time, zone_named(self.zone.name))
+        return Calendar(self.start + time, self.zone)
+
+    def time(self, date: Date) -> float:
+        """Seconds from time 0. A date with no offset is on the log's clock.
+
+        An hour that the clock shows twice is read as the first. A `ValueError` says why a date
+        cannot be placed.
+        """
+        clock, offset = date
+        if self.zone is None:
+            if offset is None:
+                return clock - self.start
+            raise ValueError(
+                "is tied to UTC, but the log does not name its time zone; add --time-zone, as in "
+                "--time-zone Europe/Paris, or write the date as the log's clock showed it"
+            )
+        if offset is None:
+            offset = self.zone.offset
+            if self.zone.name:
+                local = zone_named(self.zone.name).utcoffset(EPOCH + timedelta(seconds=clock))
+                offset = (local or timedelta()).total_seconds()
+        return clock - offset - self.unix_time
+
+    def place(self, seconds: float) -> float:
+        """The time that a bare number means: itself, unless it is a Unix time."""
+        is_unix = min(seconds, self.start) > UNIX_TIME_FROM
+        return self.time((seconds, 0.0)) if is_unix else seconds
