@@ -14,6 +14,7 @@ MAX_LINE_LENGTH = 4 * 2**20
 MAX_JSON_OBJECTS, MAX_JSON_VALUES = 12_000_000, 30_000_000
 MAX_NESTING = 30
 _BLOCK_BYTES = 4 * 2**20
+_HEAD_BYTES = 4096
 
 
 def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -40,20 +41,29 @@ def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def read_text(path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
-    """The content of a UTF-8 file, without its byte-order mark. Line ends are left as they are."""
-    try:
-        return read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+    r"""The content of a UTF-8 file, without its byte-order mark. Line ends are left as they are.
+
+    A stray byte is spelled out, as in `caf\xe9`, so that names which differ stay different.
+    """
+    content = read_bytes(path, limit)
+    if (at := content.find(0, 0, _HEAD_BYTES)) >= 0:  # as in UTF-16 and in binary files
+        line = content.count(b"\n", 0, at) + 1
         raise InputError(
             f"{path}, line {line}: not UTF-8 text; save the file as UTF-8, or as CSV if it is a "
             "spreadsheet. Of compressed files, those named .gz are read."
-        ) from None
+        )
+    return content.decode("utf-8-sig", "backslashreplace")
 
 
 def read_json_text(path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
     """`read_text` for JSON, in which two characters can take sixty bytes once decoded."""
-    text = read_text(path, limit)
+    return as_json_text(read_text(path, limit), path)
+
+
+def as_json_text(text: str, path: str | Path) -> str:
+    """Check the limits on JSON, and escape the backslash with which a stray byte is spelled."""
+    if "\\x" in text:
+        text = "\\\\".join(part.replace("\\x", "\\\\x") for part in text.split("\\\\"))
     for marks, most, what in ("[{", MAX_JSON_OBJECTS, "objects"), (",", MAX_JSON_VALUES, "values"):
         if len(text) > most and sum(map(text.count, marks)) > most:
             raise InputError(f"{path}: more than the limit of {most:,} JSON {what}; split it.")

@@ -32,13 +32,22 @@ _LARGEST = 1e12
 _MOST_NODES = 10**9
 """Above it, a row goes the slow way, which checks each number."""
 _PARTIAL = frozenset("234")
-"""Statuses of rows that describe one piece of a swapped job, which also has a row of its own."""
+"""Statuses of rows that describe one piece of a preempted job."""
+_PIECE = "one piece of a job, whose work is kept in another row"
 _STATES = {"0": "failed", "1": "completed", "5": "cancelled"}
 NAMED = ("id", "user", "account", "application", "partition")
 """What SWF knows by number only. Noctule keeps names in comments: `; Name: user 3 "alice"`."""
 _NAME = re.compile(rf'; Name: ({"|".join(NAMED)}) (\d+) ("(?:[^"\\]|\\.)*")\s*')
 _ROW = re.compile(r"""[\s"]*[\w.-]+[\s",;|]+-?\d[\d.]*[\s",;|]+[-\d",;|]""")
 _HEADER = re.compile(r"""[\s"]*[;#][\s";,]*(\w+)\s*:[\s";,]*([^\s";,]+)""")
+_SIZE_LINE = re.compile(r"""[\s"]*[;#][\s";,]*(maxnodes|maxprocs)\s*:[\s";,]*(\d.*)""", re.I)
+_SIZE = re.compile(
+    r"(?>([1-9]\d{0,2}(?:(?:[\s,'\u2019_]\d{3})+|(?!\.000\b)(?:\.\d{3})+)(?!\d)|\d{1,18})"
+    r"(?:[.,]00?(?!\d))?)"
+    r"(?!\w|[\s\";,.'|]*(?:[\d*+/\u00d7]|-\s*\d|(?:[km]|x\d*|thousand|million)\b))",
+    re.I,
+)
+"""A count, perhaps with grouped thousands, before nothing that could be more of the amount."""
 
 
 def is_swf(text: str) -> bool:
@@ -65,11 +74,16 @@ def read_swf(path: str | Path, text: str | None = None, states: Collection[str] 
         raise InputError(f"{path}: no row of {FIELDS} numbers; is this an SWF log?")
     workload = Workload([], name=Path(str(path).removesuffix(".gz")).stem)
     _read_header(lines[:first], workload, path)
-    _read_rows(lines, first, workload, path, states)
+    split = _splitter(lines[first])
+    if pieces := _read_rows(lines, first, split, workload, path, states):
+        workload.jobs, workload.dropped, workload.changed = [], Counter(), Counter()
+        joined = _join_pieces(lines, first, split, pieces, workload)
+        _read_rows(
+            lines, first, lambda line: joined.get(line) or split(line), workload, path, states
+        )
     jobs = workload.jobs
     if len({job.id for job in jobs}) < len(jobs):
         repeated = Counter(job.id for job in jobs).most_common(1)[0][0]
-        split = _splitter(lines[first])
         places = [str(n) for n, line in enumerate(lines, 1) if split(line)[:1] == [repeated]]
         raise InputError(
             f"{path}, lines {' and '.join(places[:2])}: both are job {repeated}; "
@@ -85,9 +99,7 @@ def read_swf(path: str | Path, text: str | None = None, states: Collection[str] 
 
 def _read_header(lines: list[str], workload: Workload, path: str | Path) -> None:
     header = {m[1].lower(): m[2] for m in map(_HEADER.match, lines) if m}
-    for key in ("maxnodes", "maxprocs"):  # sizes count processors, so those win
-        if (size := re.match(r"\d{1,18}", header.get(key, ""))) and int(size[0]):
-            workload.nodes = int(size[0])
+    workload.nodes = _machine_size(lines, path)
     if re.fullmatch(r"\d{1,11}", header.get("unixstarttime", "")):
         workload.calendar = _calendar(header, workload.notes)
     titles = 0
@@ -98,6 +110,21 @@ def _read_header(lines: list[str], workload: Workload, path: str | Path) -> None
             titles += 1
     if titles:
         workload.notes.append(f"Lines of text above the first job, taken as titles: {titles}.")
+
+
+def _machine_size(header: list[str], path: str | Path) -> int | None:
+    stated = {m[1].lower(): (n, m) for n, m in enumerate(map(_SIZE_LINE.match, header), 1) if m}
+    for key in ("maxprocs", "maxnodes"):  # sizes count processors, so those win
+        if key in stated:
+            number, line = stated[key]
+            if not (size := _SIZE.match(line[2][:40])):
+                raise InputError(
+                    f"{path}, line {number}: {line[1]} {line[2].strip()[:40]!r} is not one whole "
+                    "number; write it in digits alone, as in 20480."
+                )
+            if count := int(re.sub(r"\D", "", size[1])):
+                return count
+    return None
 
 
 def _restore_names(header: list[str], jobs: list[JobSpec]) -> None:
@@ -151,11 +178,19 @@ def _splitter(row: str) -> Callable[[str], list[str]]:
 
 
 def _read_rows(
-    lines: list[str], first: int, workload: Workload, path: str | Path, states: Collection[str]
-) -> None:
-    """One loop with few calls, since reading is a quarter of a run."""
-    split = _splitter(lines[first])
+    lines: list[str],
+    first: int,
+    split: Callable[[str], list[str]],
+    workload: Workload,
+    path: str | Path,
+    states: Collection[str],
+) -> dict[str, list[int]]:
+    """One loop with few calls, since reading is a quarter of a run.
+
+    It leaves out the pieces of jobs, and gives their places in `lines` for each id.
+    """
     width = max(len(split(lines[first])), FIELDS)
+    pieces: dict[str, list[int]] = defaultdict(list)
     add, dropped = workload.jobs.append, workload.dropped
     label = cache(lambda text: None if text.startswith("-") else text)  # one string for each user
     profiles: dict[float, Busy] = {}
@@ -179,14 +214,14 @@ def _read_rows(
             )
             size = int(used if (allocated := asked <= 0) else asked)
 
-        if size <= 0:
+        if row[10] in _PARTIAL:
+            pieces[row[0]].append(number - 1)
+        elif size <= 0:
             dropped["no positive size"] += 1
         elif runtime <= 0:
             dropped["no positive run time"] += 1
         elif submit < 0:
             dropped["no submission time"] += 1
-        elif row[10] in _PARTIAL:
-            dropped["one piece of a swapped job"] += 1
         elif states and (state := _state(row[10], runtime, limit)) and state not in states:
             dropped[f"recorded as {state}"] += 1
         else:
@@ -208,6 +243,47 @@ def _read_rows(
             )
     if allocated_only:
         workload.changed["no requested size, so given the allocated one"] = allocated_only
+    return pieces
+
+
+def _join_pieces(
+    lines: list[str],
+    first: int,
+    split: Callable[[str], list[str]],
+    pieces: dict[str, list[int]],
+    workload: Workload,
+) -> dict[str, list[str]]:
+    """For each job that has only pieces, the line of the first -> a row for the whole job.
+
+    Under `Preemption: Double` a job has such a row already.
+    """
+    whole = {
+        row[0]
+        for row in map(split, lines[first:])
+        if len(row) >= FIELDS and row[10] not in _PARTIAL and not row[3].startswith("-")
+    }
+    joined = {}
+    for job_id, places in pieces.items():
+        if spare := len(places) - (job_id not in whole):
+            workload.dropped[_PIECE] += spare
+        if job_id in whole:
+            continue
+        rows = [split(lines[at]) for at in places]
+        _, _, runtimes, used, asked, limits = zip(
+            *(_numbers(row, len(row), f"{workload.name}, job {job_id}") for row in rows),
+            strict=True,
+        )
+        sizes = used if len(set(used)) > 1 and min(used) > 0 else (max(asked),) * len(rows)
+        sizes = sizes if max(sizes) > 0 else used
+        size, row = max(sizes), rows[0]
+        work = sum(max(n, 0) * max(time, 0) for n, time in zip(sizes, runtimes, strict=True))
+        row[3], row[7], row[8] = str(work / max(size, 1)), str(int(size)), str(max(limits))
+        row[10] = {"3": "1", "4": "0"}.get(max(piece[10] for piece in rows), "-1")
+        joined[lines[places[0]]] = row
+        for at in places[1:]:
+            lines[at] = ""
+        workload.changed["pieces joined into one job"] += 1
+    return joined
 
 
 def _state(status: str, runtime: float, limit: float) -> str | None:

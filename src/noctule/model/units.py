@@ -21,7 +21,7 @@ _SECONDS = {
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 _TERM = rf"((?>{_NUMBER}))\s*([a-z]+)\s*"
 _CLOCK = r"(?:(\d+)-)?(\d+):([0-5]?\d):([0-5]?\d(?:\.\d+)?)"
-_BYTES = rf"({_NUMBER})\s*(?:([kmgtpe])(i?))?(b?)(ps|/s)?"
+_BYTES = rf"({_NUMBER})\s*(?:([kmgtpe])(i?))?(b|bits?|)(ps|/s)?"
 
 
 def parse_duration(value: str | float) -> float:
@@ -56,10 +56,16 @@ def parse_bytes(value: str | float) -> float:
     if not match or not isfinite(float(match[1])):
         raise ValueError(f"{value!r} is not a size or a bandwidth; write it as 100MB or 1.2GiB/s")
     number, prefix, binary, unit, per_second = match.groups()
-    if unit == "b" and not per_second:
+    bits = unit == "b" or len(unit) > 1
+    # Whoever types in one case throughout has not chosen between B and b.
+    careless = unit == "b" and prefix and prefix.islower() and (prefix, per_second) != ("k", "ps")
+    if per_second and (careless or (unit, per_second) == ("B", "PS")):
+        amount = number + (prefix or "").upper() + (binary or "").lower()
+        raise ValueError(f"{value!r} may count bytes or bits; write {amount}B/s or {amount}bit/s")
+    if bits and not per_second:
         raise ValueError(f"{value!r} would count bits; write B for bytes, as in 100MB")
     power = "kmgtpe".index(prefix.lower()) + 1 if prefix else 0
-    return float(number) * (1024.0 if binary else 1000.0) ** power / (8 if unit == "b" else 1)
+    return float(number) * (1024.0 if binary else 1000.0) ** power / (8 if bits else 1)
 
 
 def parse_quantity_in(value: str | float, unit: str) -> float:
@@ -72,6 +78,8 @@ def parse_quantity_in(value: str | float, unit: str) -> float:
     match = re.fullmatch(rf"({_NUMBER})\s*([kmg]?)({names})?", str(value).strip().lower())
     if not match or not float(match[1]) < 1e18:
         raise ValueError(f"{value!r} is no amount in {unit}; write it as 1500 or 1.5k{unit}")
+    if re.search(r"m[WJ]", str(value)):
+        raise ValueError(f"{value!r} may be milli or mega; write M for mega, or no prefix")
     prefix = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[match[2]]
     return float(match[1]) * prefix * (HOUR if match[3] == "wh" else 1)
 
