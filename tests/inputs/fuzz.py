@@ -155,7 +155,7 @@ TARGETS = {
     "batsim5": partial(schedule, 5),
     "noctule-batsim": stand_in_for_batsim,
     "compare": partial(read_back, compare),
-    "explain": partial(read_back, lambda run: explain(run, 2)),
+    "explain": partial(read_back, lambda run: (explain(run, 2), explain(run, 2, replay=True))),
     "rerun": partial(read_back, lambda run: str(rerun(run))),
     "campaign": lambda *given: load_campaign(_damaged(DATA / "format1/campaign", *given)),
 }

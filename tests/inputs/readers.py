@@ -106,12 +106,12 @@ TABLES = [
     ),
     Reader(
         "cap.csv",
-        lambda path: energy_tables.read_cap(path, 5000, None),
+        lambda path: energy_tables.read_cap(path, 5000, None).steps,
         "time,watts\n0,9000\n100.5,4500.25\n",
     ),
     Reader(
         "capacity.csv",
-        lambda path: energy_tables.read_capacity(path, 8, None),
+        lambda path: energy_tables.read_capacity(path, 8, None).steps,
         "time,nodes\n0,2\n100.5,4\n",
     ),
     Reader(

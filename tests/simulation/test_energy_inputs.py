@@ -16,6 +16,7 @@ from noctule.cli.app import build_app
 from noctule.formats.energy_tables import read_cap, read_capacity, read_measures
 from noctule.formats.simgrid import parse_platform
 from noctule.generators.platforms import platform_xml
+from noctule.model.calendar import Calendar
 from noctule.model.power import power_model
 from noctule.model.profiles import Homogeneous
 from tests.agents.energy_runs import NODE, machine, play, random_load, run, xml
@@ -112,7 +113,10 @@ def test_fluid_shares_in_a_csv_workload(file):
     ],
 )
 def test_a_cap_as_people_write_it(text, file):
-    assert read_cap(file(text), 2000, epoch=86400) == [(0, approx(1500)), (3600, approx(800))]
+    assert read_cap(file(text), 2000, Calendar(86400)).steps == [
+        (0, approx(1500)),
+        (3600, approx(800)),
+    ]
 
 
 def test_faults_in_tables_of_steps(file):
@@ -125,7 +129,7 @@ def test_faults_in_tables_of_steps(file):
     }.items():
         with pytest.raises(InputError, match=message):
             read_cap(file(text), 2000, None)
-    assert read_capacity(file("time,nodes\n0,50%\n1h,7\n"), 7, None) == [(0, 3), (3600, 7)]
+    assert read_capacity(file("time,nodes\n0,50%\n1h,7\n"), 7, None).steps == [(0, 3), (3600, 7)]
     with pytest.raises(InputError, match="line 2: nodes '8' must lie from 0 to the platform's 7"):
         read_capacity(file("time,nodes\n0,8\n"), 7, None)
 

@@ -252,7 +252,7 @@ def _add_load(page: Page, runs: Sequence[Results], window: Window | None) -> Non
     )
     with page.figure("utilization-distribution", caption, size=(7, 3.2)) as ax:
         batch.plot_utilization_distribution(runs, ax, window=window)
-    if all(run.start_epoch is not None for run in runs):
+    if all(run.calendar for run in runs):
         _add_day_and_night(page, runs, window)
 
 
@@ -261,7 +261,7 @@ def _add_day_and_night(page: Page, runs: Sequence[Results], window: Window | Non
     for run in runs:
         row: dict[str, Any] = {"run": run.name}
         parts = metrics.utilization_by_day_and_night(
-            run.attempt_schedule, run.nodes, clock=run.start_epoch or 0, window=window
+            run.attempt_schedule, run.nodes, clock=run.calendar or 0, window=window
         )
         for part, spread in parts.items():
             row[f"{part}_utilization"], row[f"{part}_variance"] = spread

@@ -22,6 +22,7 @@ from noctule.metrics.labels import METRICS
 from noctule.metrics.machine import bounded_window
 from noctule.metrics.schedule import Schedule, Window, chosen_window, schedule_of
 from noctule.metrics.summary import summarize_schedules
+from noctule.model.calendar import Calendar, TimeZone
 from noctule.model.errors import InputError
 from noctule.model.job import State
 
@@ -161,10 +162,11 @@ class Results:
         return first, max(self.attempt_schedule.end, default=first)
 
     @property
-    def start_epoch(self) -> float | None:
-        """The local time of time 0, as seconds since 1970, if the workload gave it."""
-        epoch: float | None = self.manifest.get("workload", {}).get("start_epoch")
-        return epoch
+    def calendar(self) -> Calendar | None:
+        """That of the workload, if it gave its date."""
+        workload = self.manifest.get("workload", {})
+        start, zone = workload.get("start_epoch"), workload.get("time_zone")
+        return None if start is None else Calendar(start, zone and TimeZone(*zone))
 
 
 Source: TypeAlias = str | PathLike[str] | Results | Saveable

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from string import ascii_letters
+from typing import NamedTuple
 from unicodedata import normalize
 
 from noctule.formats.tables import InputTable, Row, read_table
+from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.units import parse_quantity_in
 
@@ -29,8 +31,13 @@ def _with_units(unit: str, *names: str) -> list[str]:
 _WATTS = _with_units("W", "power", "cap", "power cap", "limit", "value")
 
 
-def read_cap(path: str | Path, full: float, epoch: float | None) -> list[tuple[float, float]]:
-    """(Time, watts) steps. A percentage is of `full`, and `epoch` is the date of time 0."""
+class Steps(NamedTuple):
+    steps: list[tuple[float, float]]
+    dated: bool
+
+
+def read_cap(path: str | Path, full: float, calendar: Calendar | None) -> Steps:
+    """(Time, watts) steps. A percentage is of `full`, and `calendar` is the log's."""
     table = read_table(path, {"time": _TIME, "watts": _WATTS}, headerless=["time", "watts"])
 
     def watts(row: Row) -> float:
@@ -39,10 +46,10 @@ def read_cap(path: str | Path, full: float, epoch: float | None) -> list[tuple[f
             raise row.error("watts", "is no power; give watts from 0 up")
         return value
 
-    return _steps(table, epoch, watts)
+    return _steps(table, calendar, watts)
 
 
-def read_capacity(path: str | Path, size: int, epoch: float | None) -> list[tuple[float, float]]:
+def read_capacity(path: str | Path, size: int, calendar: Calendar | None) -> Steps:
     """(Time, nodes) steps for a machine of `size` nodes. A percentage is rounded down."""
 
     def nodes(row: Row) -> float:
@@ -53,7 +60,7 @@ def read_capacity(path: str | Path, size: int, epoch: float | None) -> list[tupl
         return count
 
     table = read_table(path, {"time": _TIME, "nodes": _NODES}, headerless=["time", "nodes"])
-    return _steps(table, epoch, nodes)
+    return _steps(table, calendar, nodes)
 
 
 def read_measures(path: str | Path) -> dict[str, list[tuple[float, float, float]]]:
@@ -95,19 +102,17 @@ def in_gigahertz(frequency: float, *, bare: bool) -> float:
     return frequency if bare else float(f"{frequency / 1e9:.12g}")
 
 
-def _steps(
-    table: InputTable, epoch: float | None, value: Callable[[Row], float]
-) -> list[tuple[float, float]]:
+def _steps(table: InputTable, calendar: Calendar | None, value: Callable[[Row], float]) -> Steps:
     steps: list[tuple[float, float]] = []
     line = 0
     for row in table:
-        if not row.is_date("time"):
-            if (time := row.duration("time")) < 0:
-                raise row.error("time", "lies before the run; count seconds from 0")
-        elif epoch is None:
+        dated = row.is_date("time")
+        if dated and not calendar:
             raise row.error("time", "is a date, but the workload has none; count seconds from 0")
-        else:
-            time = row.date("time") - epoch
+        if not dated and row.duration("time") < 0:
+            raise row.error("time", "lies before the run; count seconds from 0")
+        time = row.time_in("time", calendar) if calendar else row.duration("time")
+        dated = dated or time != row.duration("time")  # a Unix time
         if steps and time <= steps[-1][0]:
             raise row.error(
                 "time", f"is not later than that of line {line}; put the steps in order"
@@ -118,7 +123,7 @@ def _steps(
         line = row.line
     if not steps:
         raise InputError(f"{table.path}: lists no step; add a row for each.")
-    return steps
+    return Steps(steps, dated)
 
 
 def _without(row: Row, column: str, suffix: str) -> Row:

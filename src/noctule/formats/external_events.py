@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 from msgspec import DecodeError, Struct, ValidationError, convert, json
 
+from noctule.formats import cells
 from noctule.formats.files import lines_of, read_text
 from noctule.formats.tables import MAX_TABLE_LINES
+from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.nodeset import NodeSet
 from noctule.protocol.profiles import Amount, explain
@@ -24,6 +26,7 @@ class ExternalEvent(NamedTuple):
     fields: dict[str, Any]
     place: str
     """The file and the line."""
+    dated: bool = False
 
 
 class _Line(Struct):
@@ -31,13 +34,16 @@ class _Line(Struct):
     timestamp: Amount
 
 
-def read_external_events(paths: Iterable[str | Path], hosts: int) -> list[ExternalEvent]:
+def read_external_events(
+    paths: Iterable[str | Path], hosts: int, calendar: Calendar | None = None
+) -> list[ExternalEvent]:
     """The events of all the files, for a machine of so many hosts.
 
     They come in Batsim's order: by time, then hosts that return, hosts that leave, and the rest.
+    A timestamp may be a date in the log's `calendar`; one before time 0 is negative.
     """
     events = [
-        _event(line, f"{path}, line {number}", hosts)
+        _event(line, f"{path}, line {number}", hosts, calendar)
         for path in paths
         for number, line in enumerate(lines_of(read_text(path), path, MAX_TABLE_LINES), 1)
         if line.strip()
@@ -47,19 +53,23 @@ def read_external_events(paths: Iterable[str | Path], hosts: int) -> list[Extern
     return events
 
 
-def _event(line: str, place: str, hosts: int) -> ExternalEvent:
+def _event(line: str, place: str, hosts: int, calendar: Calendar | None) -> ExternalEvent:
     try:
         fields = json.decode(line)
-        head = convert(fields, _Line, strict=False)
+        stamp = fields.get("timestamp") if isinstance(fields, dict) else None
+        date = stamp.strip() if isinstance(stamp, str) and cells.is_date(stamp.strip()) else None
+        head = convert(fields | {"timestamp": 0} if date else fields, _Line, strict=False)
     except ValidationError as error:
         raise InputError(
             f'{place}: {explain(error)}; an event has a "type" and a "timestamp" in seconds.'
         ) from None
     except (DecodeError, RecursionError) as error:
         raise InputError(f"{place}: {error}; write one whole JSON object on each line.") from None
+    time = _time(date or head.timestamp, place, calendar)
+    dated = bool(date) or time != head.timestamp
     kind = head.type.strip().lower()
     if kind not in _ORDER:
-        return ExternalEvent(head.timestamp, head.type, None, fields, place)
+        return ExternalEvent(time, head.type, None, fields, place, dated)
     try:
         nodes = NodeSet(str(fields.get("resources", "")))
     except ValueError as error:
@@ -70,12 +80,25 @@ def _event(line: str, place: str, hosts: int) -> ExternalEvent:
         raise InputError(
             f"{place}: there is no host {nodes.bounds[-1] - 1}; use ids from 0 to {hosts - 1}."
         )
-    return ExternalEvent(head.timestamp, kind, nodes, fields, place)
+    return ExternalEvent(time, kind, nodes, fields, place, dated)
+
+
+def _time(stamp: str | float, place: str, calendar: Calendar | None) -> float:
+    try:
+        if not isinstance(stamp, str):
+            return calendar.place(stamp) if calendar else stamp
+        if not calendar:
+            raise ValueError(
+                "is a date, which needs a dated log and a noctule.Policy; count seconds from 0"
+            )
+        return calendar.time(cells.parse_date(stamp[:100]))
+    except ValueError as error:
+        raise InputError(f"{place}: the timestamp {str(stamp)[:60]!r} {error}.") from None
 
 
 def _check_alternation(events: list[ExternalEvent]) -> None:
     away = NodeSet()
-    for time, kind, nodes, _, place in events:
+    for time, kind, nodes, _, place, _ in events:
         if nodes is None:
             continue
         leaving = kind == UNAVAILABLE

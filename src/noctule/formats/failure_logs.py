@@ -10,6 +10,7 @@ import msgspec
 
 from noctule.formats.files import read_text
 from noctule.formats.tables import InputTable, Row, read_table
+from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.platform import Platform
 from noctule.model.units import DAY, MINUTE
@@ -32,17 +33,24 @@ class FailureLog:
     nodes: int | None = None
     """The size of the machine, where the log states it."""
     notes: list[str] = field(default_factory=list)
+    dated: bool = False
 
 
 def read_failure_log(
-    path: str | Path, *, system: str | None = None, platform: Platform | None = None
+    path: str | Path,
+    *,
+    system: str | None = None,
+    platform: Platform | None = None,
+    calendar: Calendar | None = None,
 ) -> FailureLog:
-    """Read a log in any of the three formats. Dates become seconds since the first failure.
+    """Read a log in any of the three formats.
 
     Args:
         system: Which machine to take from a log of several, as LANL's is.
         platform: The machine on which the log is replayed, where every node must exist.
             Without it, nodes are mere labels and may be missing.
+        calendar: That of the jobs, in which dates are placed; those before time 0 are negative.
+            Without it, dates become seconds since the first failure.
     """
     text = read_text(path, _MAX_BYTES)
     if text.lstrip().startswith(("[", "{")):
@@ -63,12 +71,13 @@ def read_failure_log(
         raise rows[0].error(
             "time", "is not a date; write 2024-01-31 13:00, or call a column of seconds time"
         )
-    times = [row.date("time") if dated else _not_negative(row, "time") for row in rows]
-    origin = min(times) if dated else 0.0
-    if dated and platform:
-        notes.append(
-            f"{path}: time 0 is the first failure, {rows[times.index(origin)].text('time')}."
-        )
+    times = [_time(row, dated, calendar) for row in rows]
+    origin = min(times) if dated and not calendar else 0.0
+    if dated and platform and not calendar:
+        first = rows[times.index(origin)].text("time")
+        notes.append(f"{path}: its times count from the first failure, {first}.")
+    elif calendar and not dated:
+        dated = times[0] != rows[0].duration("time")  # Unix times
     # LANL's header gives no unit, and its figures are minutes.
     unit = MINUTE if lanl and not table.unit("downtime") else 1.0
     node_of = _node_reader(platform)
@@ -81,7 +90,17 @@ def read_failure_log(
         for time, row in zip(times, rows, strict=True)
     ]
     failures.sort(key=lambda failure: failure[0])
-    return FailureLog(failures, rows[0].integer("nodes") if rows[0].text("nodes") else None, notes)
+    nodes = rows[0].integer("nodes") if rows[0].text("nodes") else None
+    return FailureLog(failures, nodes, notes, dated)
+
+
+def _time(row: Row, dated: bool, calendar: Calendar | None) -> float:
+    if dated and calendar and row.is_date("time"):
+        return row.time_in("time", calendar)
+    if dated:
+        return row.date("time")
+    seconds = _not_negative(row, "time")
+    return row.time_in("time", calendar) if calendar else seconds
 
 
 def _rows_of_system(table: InputTable, system: str | None) -> tuple[list[Row], list[str]]:

@@ -8,6 +8,7 @@ from msgspec import DecodeError, Meta, Struct, convert, field, json
 
 from noctule.formats.files import MAX_NESTING, is_too_deep, read_text
 from noctule.formats.run_folder import FORMAT, MANIFEST
+from noctule.model.calendar import TimeZone
 from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
 
@@ -29,6 +30,7 @@ class _Summary(Struct):
 class _Workload(Struct):
     name: str = ""
     start_epoch: float | None = None
+    time_zone: TimeZone | None = None
 
 
 class _Settings(Struct):

@@ -9,7 +9,7 @@ from random import Random
 
 from noctule.generators.recipes import MAX_JOBS
 from noctule.metrics.demand import area, offered_load
-from noctule.model.calendar import UNIX_TIME_FROM, Calendar, TimeZone, zone_named
+from noctule.model.calendar import Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError
 from noctule.model.seeds import stream_seed
 from noctule.model.units import DAY, WEEK
@@ -111,7 +111,8 @@ def scale_to_load(workload: Workload, load: float, nodes: int) -> Workload:
         for job in workload.jobs
     ]
     result = _with(workload, jobs, changed={"submission moved to scale the load": len(jobs)})
-    result.calendar, result.dates_lost = None, (workload.start_epoch or 0) > UNIX_TIME_FROM
+    result.calendar = None
+    result.dates_lost |= bool(workload.calendar and workload.calendar.is_real)
     result.notes.append(f"The offered load on {nodes:,} nodes went from {offered:.3g} to {load:g}.")
     return result
 

@@ -15,6 +15,7 @@ from operator import sub
 from typing import NamedTuple
 
 from noctule.metrics.schedule import JobTable, Schedule, Window, checked, schedule_of
+from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.units import DAY, HOUR
 
@@ -118,24 +119,28 @@ def utilization_by_day_and_night(
     jobs: JobTable,
     nodes: int,
     *,
-    clock: float = 0.0,
+    clock: float | Calendar = 0.0,
     day: tuple[float, float] = (8.0, 20.0),
     window: Window | None = None,
 ) -> dict[str, Spread]:
     """The mean and variance of u(t) over the hours `day`, and over the others, as "night".
 
-    `clock` is the local time at the simulation's time 0, in seconds after a midnight.
+    `clock` is the local time at the simulation's time 0, in seconds after a midnight; or a
+    log's calendar, which follows summer time.
     """
     if not 0 <= day[0] < day[1] <= 24:
         raise InputError(f"the day runs over the hours {day}; give two rising hours from 0 to 24.")
     ran = schedule_of(jobs)
     first, last = _measured(ran, window)
     busy = busy_nodes(ran)
-    days = range(floor((first + clock) / DAY) - 1, floor((last + clock) / DAY) + 1)
+    calendar = clock if isinstance(clock, Calendar) else Calendar(clock)
+    days = range(floor(calendar.clock(first) / DAY) - 1, floor(calendar.clock(last) / DAY) + 1)
+
+    def at(number: int, hour: float) -> float:
+        return calendar.time((number * DAY + hour * HOUR, None))
 
     def between(opens: float, closes: float) -> Spread:
-        midnights = (number * DAY - clock for number in days)
-        windows = ((max(first, t + opens * HOUR), min(last, t + closes * HOUR)) for t in midnights)
+        windows = ((max(first, at(n, opens)), min(last, at(n, closes))) for n in days)
         return _spread(busy.seconds_by_level(windows), nodes)
 
     return {"day": between(*day), "night": between(day[1], day[0] + 24)}

@@ -1,5 +1,6 @@
 """The one calendar of a run: which date a time is, and which time a date is."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from typing import NamedTuple, TypeAlias
@@ -56,6 +57,11 @@ class Calendar(NamedTuple):
         """Of time 0. A clock whose zone is unknown is taken for UTC."""
         return self.start - (self.zone.offset if self.zone else 0.0)
 
+    @property
+    def is_real(self) -> bool:
+        """A generated workload's calendar begins in 1970, and tells only hours and weekdays."""
+        return self.start > UNIX_TIME_FROM
+
     def date(self, time: float) -> datetime:
         """What the log's clock shows at this time. It has a zone if the log has."""
         if self.zone is None:
@@ -98,5 +104,19 @@ class Calendar(NamedTuple):
 
     def place(self, seconds: float) -> float:
         """The time that a bare number means: itself, unless it is a Unix time."""
-        is_unix = min(seconds, self.start) > UNIX_TIME_FROM
+        is_unix = self.is_real and seconds > UNIX_TIME_FROM
         return self.time((seconds, 0.0)) if is_unix else seconds
+
+
+def common_calendar(calendars: Sequence[Calendar | None]) -> tuple[Calendar | None, list[float]]:
+    """One calendar for several logs, from the earliest, and the time at which each begins in it.
+
+    A log with no dates begins at 0. One with no zone is on the clock of the first that has one.
+    """
+    real = {at: each for at, each in enumerate(calendars) if each and each.is_real}
+    if not real:
+        return calendars[0], [0.0] * len(calendars)
+    base = min(real.values(), key=lambda each: each.zone is None)
+    starts = {at: base.time((c.start, c.zone and c.zone.offset)) for at, c in real.items()}
+    first = min(starts.values())
+    return base.from_time(first), [starts.get(at, first) - first for at in range(len(calendars))]

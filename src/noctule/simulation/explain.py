@@ -1,12 +1,16 @@
-"""`explain`: replay a run with a witness beside one job."""
+"""`explain`: why a job waited, from a run's files or from a replay with a witness beside it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isnan
 from pathlib import Path
+from typing import Any, Literal, overload
 
 from noctule.agents.witness import Moment, StoryTold, Witness
-from noctule.formats.jobs_csv import read_jobs
+from noctule.formats.jobs_csv import read_attempts, read_jobs, read_spans
+from noctule.formats.run_documents import read_manifest, read_summary
+from noctule.formats.run_folder import MANIFEST
+from noctule.metrics.verdict import Verdict, wait_verdict
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.job import spec_of
@@ -32,11 +36,43 @@ class Story:
     moments: list[Moment]
 
 
-def explain(run: str | Path, job: str | int) -> Story:
-    """Tell why a job of a stored run waited. With several workloads, name it as in `w1!7`."""
+@overload
+def explain(run: str | Path, job: str | int, *, replay: Literal[False] = False) -> Verdict: ...
+@overload
+def explain(run: str | Path, job: str | int, *, replay: Literal[True]) -> Story: ...
+def explain(run: str | Path, job: str | int, *, replay: bool = False) -> Verdict | Story:
+    """Tell why a job of a stored run waited. With several workloads, name it as in `w1!7`.
+
+    The answer comes from the folder's tables. With `replay`, the run is made again, which runs
+    the code that its manifest names, and the answer is the job's whole story.
+    """
     folder = Path(run)
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder}: holds no {MANIFEST}; give the folder of one run.")
+    read_manifest(folder)  # refuses a format that it does not know
+    jobs = read_jobs(folder / "jobs.csv").columns
+    row = _find(folder, jobs, str(job))
+    if replay:
+        return _replay(
+            folder, *(jobs[n][row] for n in ("job_id", "workload_name", "starting_time"))
+        )
+    summary, attempts, spans = read_summary(folder), folder / "attempts.csv", folder / "spans.csv"
+    if len(jobs["job_id"]) != summary["jobs"]:
+        raise InputError(
+            f"{folder}: jobs.csv has {len(jobs['job_id']):,} jobs, and summary.json counts "
+            f"{summary['jobs']:,}; copy the folder again."
+        )
+    return wait_verdict(
+        jobs,
+        row,
+        summary["nodes"],
+        attempts=read_attempts(attempts).columns if attempts.is_file() else None,
+        spans=read_spans(spans).columns if spans.is_file() else None,
+    )
+
+
+def _replay(folder: Path, job_id: str, workload: str, recorded_start: float) -> Story:
     stored = read_stored_run(folder)
-    job_id, workload, recorded_start = _find(folder, str(job))
     for path, what in stored.changed_inputs().items():
         raise InputError(f"{path}: {what} since the run; put it back, or run it again first.")
     settings = stored.settings
@@ -61,24 +97,22 @@ def explain(run: str | Path, job: str | int) -> Story:
         is_same = abs(start - recorded_start) <= _SAME_START
     if seen is None or not is_same:
         raise InputError(
-            f"{folder}: the replay does not start job {job} when the run did, so it cannot explain "
-            "it; `noctule rerun` tells what has changed. A policy must draw its random numbers "
-            "from cluster.seed."
+            f"{folder}: the replay does not start job {job_id} when the run did, so it cannot "
+            "explain it; `noctule rerun` tells what has changed. A policy must draw its random "
+            "numbers from cluster.seed."
         )
     wait = None if start is None else start - seen.submit
     return Story(job_id, seen.size, spec_of(seen).walltime, seen.submit, wait, witness.moments)
 
 
-def _find(folder: Path, name: str) -> tuple[str, str, float]:
-    """The job's id, its workload and its start."""
-    columns = read_jobs(folder / "jobs.csv").columns
-    ids, workloads, starts = (columns[n] for n in ("job_id", "workload_name", "starting_time"))
-    rows = list(zip(ids, workloads, starts, strict=True))
-    found = [row for row in rows if name in (row[0], f"{row[1]}!{row[0]}")]
+def _find(folder: Path, jobs: dict[str, list[Any]], name: str) -> int:
+    """The job's row."""
+    ids, workloads = jobs["job_id"], jobs["workload_name"]
+    found = [row for row, job in enumerate(ids) if name in (job, f"{workloads[row]}!{job}")]
     if not found:
         near = suggestion(name, ids[:10_000])
         raise InputError(f"{folder}: has no job {name!r}; take an id from its jobs.csv.{near}")
     if len(found) > 1:
-        names = " or ".join(f"{workload}!{job_id}" for job_id, workload, _ in found)
+        names = " or ".join(f"{workloads[row]}!{ids[row]}" for row in found)
         raise InputError(f"{folder}: several workloads have a job {name!r}; write {names}.")
     return found[0]

@@ -34,7 +34,11 @@ def make_manifest(request: Request, assembly: Assembly) -> dict[str, Any]:
         "backend": assembly.backend,
         "policy": type(policy).__name__,
         "predictor": type(policy.predictor).__name__ if policy.predictor else None,
-        "workload": {"name": workload.name, "start_epoch": workload.start_epoch},
+        "workload": {
+            "name": workload.name,
+            "start_epoch": workload.start_epoch,
+            "time_zone": workload.time_zone and list(workload.time_zone),
+        },
         "inputs": hash_files(files),
         "versions": {"noctule": VERSION, "python": sys.version.split()[0], **loaded},
     }

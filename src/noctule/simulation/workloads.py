@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from noctule.formats.workload_files import read_jobs, refuse_options, suffix_of
+from noctule.model.calendar import common_calendar
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError, first_few
 from noctule.model.seeds import stream_seed
+from noctule.model.units import format_duration
 from noctule.model.workload import Workload
 from noctule.simulation.basics import NODES, SEED
 from noctule.simulation.features import selection
@@ -110,20 +112,31 @@ def merge(parts: Sequence[Workload]) -> Workload:
     """Several workloads on one machine, named w0, w1 and so on, as in Batsim."""
     if len(parts) == 1:
         return parts[0]
-    jobs = [replace(job, workload=f"w{i}") for i, part in enumerate(parts) for job in part.jobs]
+    calendar, delays = common_calendar([part.calendar for part in parts])
+    jobs = [
+        replace(job, workload=f"w{i}", submit=job.submit + delays[i])
+        for i, part in enumerate(parts)
+        for job in part.jobs
+    ]
     notes = [note for part in parts for note in part.notes]
+    notes += [
+        f"{part.name} keeps its dates, so it begins {format_duration(delay)} after time 0."
+        for part, delay in zip(parts, delays, strict=True)
+        if delay
+    ]
     users = Counter(user for part in parts for user in {job.user for job in part.jobs})
     if shared := sorted(user for user, count in users.items() if count > 1 and user is not None):
         notes.append(
             f"Users of the same name in several workloads are one user to feedback, predictors "
             f"and fair share: {len(shared):,} of them ({first_few(shared)})."
         )
-    return Workload(
+    merged = Workload(
         sorted(jobs, key=attrgetter("submit")),
         nodes=max((part.nodes for part in parts if part.nodes), default=None),
         name="+".join(part.name for part in parts),
         dropped=sum((part.dropped for part in parts), Counter()),
         changed=sum((part.changed for part in parts), Counter()),
         notes=notes,
-        start_epoch=parts[0].start_epoch,
     )
+    merged.calendar = calendar
+    return merged

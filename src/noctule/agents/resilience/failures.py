@@ -146,7 +146,7 @@ class Failures(Agent):
         if self.trace and not self._rows:
             side = "begins after the run's end" if self._next else "ends before the run begins"
             record.warnings.append(
-                f"No node fails: the trace {side}. Its times are seconds, and --platform-age "
+                f"No node fails: the trace {side}. Bare times are seconds, and --platform-age "
                 "says how far into it the run begins."
             )
         if self._next is None and len(self._rows) >= 20:

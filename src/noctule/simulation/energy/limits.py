@@ -12,6 +12,7 @@ from noctule.model.errors import InputError
 from noctule.model.units import format_duration, parse_quantity_in
 from noctule.simulation.assembly import Assembly
 from noctule.simulation.features import energy
+from noctule.simulation.features.selection import warn_of_seconds
 from noctule.simulation.settings import duration, natural, non_negative, percent
 
 MAX_KNOWN_CAPACITY_STEPS = 10_000
@@ -33,10 +34,13 @@ def cap_steps(assembly: Assembly, hardware: Hardware) -> Changes:
 
     if isinstance(value, list | tuple):
         steps = _typed(flag, value, watts)
+        warn_of_seconds(assembly, energy.POWER_CAP)
     elif isinstance(value, Path) or (isinstance(value, str) and _names_a_file(value)):
         from noctule.formats.energy_tables import read_cap
 
-        steps = read_cap(value, full, assembly.workload.start_epoch)
+        steps, dated = read_cap(value, full, assembly.workload.calendar)
+        if not dated:
+            warn_of_seconds(assembly, energy.POWER_CAP)
     else:
         try:
             steps = [(0.0, watts(value))]
@@ -80,10 +84,13 @@ def capacity_steps(assembly: Assembly) -> Changes:
 
     if isinstance(value, list | tuple):
         steps = _typed(energy.CAPACITY.flag, value, nodes)
+        warn_of_seconds(assembly, energy.CAPACITY)
     elif isinstance(value, str | Path):
         from noctule.formats.energy_tables import read_capacity
 
-        steps = read_capacity(value, size, assembly.workload.start_epoch)
+        steps, dated = read_capacity(value, size, assembly.workload.calendar)
+        if not dated:
+            warn_of_seconds(assembly, energy.CAPACITY)
     else:
         raise InputError(f"{energy.CAPACITY.flag}: give a table of time,nodes, or a list of pairs.")
     counts = _from_zero([(time, int(count)) for time, count in steps], size)

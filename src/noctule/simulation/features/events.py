@@ -5,6 +5,7 @@ from typing import Any
 
 from noctule.model.nodeset import NodeSet
 from noctule.simulation.assembly import Assembly, Feature, Stage
+from noctule.simulation.features.selection import warn_of_seconds
 from noctule.simulation.settings import Setting
 
 
@@ -33,14 +34,22 @@ def _install(assembly: Assembly) -> None:
     platform = assembly.platform
     compute = NodeSet(range(platform.size))
     changes, unused = [], []
-    events = read_external_events(files, platform.size + len(platform.stores))
+    hosts, away = platform.size + len(platform.stores), NodeSet()
+    events = read_external_events(files, hosts, assembly.workload.calendar)
+    if not all(event.dated for event in events):
+        warn_of_seconds(assembly, EVENTS)
     if not events:
         assembly.warnings.append(f"There is no external event in {', '.join(map(str, files))}.")
     for event in events:
         if event.nodes is None or event.nodes - compute:
             unused.append(event)
         if event.nodes and (nodes := event.nodes & compute):
-            changes.append(AvailabilityChanged(event.time, nodes, event.kind == AVAILABLE))
+            if event.time >= 0:
+                changes.append(AvailabilityChanged(event.time, nodes, event.kind == AVAILABLE))
+            else:
+                away = away - nodes if event.kind == AVAILABLE else away | nodes
+    if away:  # since before the run
+        changes.insert(0, AvailabilityChanged(0.0, away, False))
     if unused:
         assembly.warnings.append(
             f"External events of other types, or on stores, have no effect: {len(unused)} of them, "

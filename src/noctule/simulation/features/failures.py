@@ -9,11 +9,12 @@ from os.path import exists
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
-from noctule.model.units import format_duration
+from noctule.model.units import DAY, format_duration
 from noctule.simulation.assembly import Assembly, Feature, Stage
 from noctule.simulation.features._failure_laws import EXAMPLES, failure_law, law_table
-from noctule.simulation.features.selection import SINCE
+from noctule.simulation.features.selection import LOAD, SINCE, UNTIL, warn_of_seconds
 from noctule.simulation.settings import (
     Setting,
     duration,
@@ -30,6 +31,7 @@ TITLE = "Failures and checkpoints"
 NONE = "none"
 """For a grid's runs without failures, in which the settings of failures are let pass."""
 _CASCADE_SPEEDUP = 100
+_ANOTHER_ERA = 365 * DAY
 
 
 def _source(value: Any) -> Any:
@@ -114,8 +116,18 @@ def _trace(assembly: Assembly) -> list[Failure]:
     settings, platform = assembly.settings, assembly.platform
     source = settings[FAILURES]
     if isinstance(source, list | tuple):
+        warn_of_seconds(assembly, FAILURES)
         return sorted((_typed(row, platform.size) for row in source), key=lambda row: row[0])
-    log = read_failure_log(source, system=settings[FAILURE_SYSTEM], platform=platform)
+    calendar = assembly.workload.calendar
+    if settings.given(PLATFORM_AGE) or not (calendar and calendar.is_real):
+        calendar = None
+    log = read_failure_log(
+        source, system=settings[FAILURE_SYSTEM], platform=platform, calendar=calendar
+    )
+    if not log.dated:
+        warn_of_seconds(assembly, FAILURES)
+    elif not settings.given(PLATFORM_AGE):
+        _check_dates(assembly, log.failures[0][0], log.failures[-1][0], calendar)
     assembly.warnings += log.notes
     if log.nodes and log.nodes != platform.size:
         assembly.warnings.append(
@@ -131,6 +143,23 @@ def _trace(assembly: Assembly) -> list[Failure]:
     elif default and not unstated:
         assembly.warnings.append(f"{source} gives every downtime, so {DOWNTIME.flag} is not used.")
     return [(time, node, default if down is None else down) for time, node, down in log.failures]
+
+
+def _check_dates(assembly: Assembly, first: float, last: float, calendar: Calendar | None) -> None:
+    """Refuse a dated trace that cannot be of the time of the jobs."""
+    settings, jobs = assembly.settings, assembly.workload.jobs
+    source = settings[FAILURES]
+    cure = f"To replay it whatever its dates, give {PLATFORM_AGE.flag}, such as 1d."
+    if assembly.workload.dates_lost:
+        raise InputError(f"{source}: has dates, and {LOAD.flag} moves the jobs off theirs. {cure}")
+    if not (calendar and jobs) or settings.given(SINCE) or settings.given(UNTIL):
+        return
+    if max(-last, first - jobs[-1].submit) > _ANOTHER_ERA:
+        side = "before the first" if last < 0 else "after the last"
+        raise InputError(
+            f"{source}: its dates lie over a year {side} submission of the log, which begins on "
+            f"{calendar.date(0):%Y-%m-%d}. {cure}"
+        )
 
 
 def _typed(row: Any, nodes: int) -> Failure:

@@ -14,15 +14,12 @@ from noctule.simulation.settings import (
     Settings,
     count,
     duration,
-    files_in,
-    flag_of,
     one_of,
     positive,
     positive_duration,
 )
 
 _SIZES = {"nodes": "Whole nodes.", "cpus": "CPUs, for a machine whose jobs share nodes."}
-_TIMED = ("failures", "events", "power_cap", "capacity")
 _STATES = (
     *("completed", "failed", "cancelled", "timeout", "node_fail", "out_of_memory"),
     *("preempted", "requeued", "boot_fail", "deadline"),
@@ -179,7 +176,7 @@ def _machine_size(workload: Workload, settings: Settings) -> int:
 def _install(assembly: Assembly) -> None:
     """Warn of the settings whose meaning shifts with a selection."""
     settings = assembly.settings
-    if not (settings[LOAD] or settings[SINCE]):
+    if not settings[LOAD]:
         return
     from noctule.simulation.basics import SPEED
 
@@ -188,13 +185,14 @@ def _install(assembly: Assembly) -> None:
             f"{LOAD.flag} applies before {SPEED.flag}, so the machine is offered a load of "
             f"{load / settings[SPEED]:.3g}."
         )
-    given = settings.as_json()
-    timed = [n for n in _TIMED if isinstance(given[n], list) or files_in(given[n])]
-    since = settings[SINCE]
-    if timed and since:
+
+
+def warn_of_seconds(assembly: Assembly, timed: Setting[Any]) -> None:
+    """For a setting whose times are no dates."""
+    if assembly.settings[SINCE]:
         assembly.warnings.append(
-            f"{SINCE.flag} becomes time 0, so the seconds in {' and '.join(map(flag_of, timed))} "
-            "count from there, not from the beginning of the log. Dates keep their place."
+            f"{SINCE.flag} becomes time 0, so the seconds in {timed.flag} count from there, not "
+            "from the beginning of the log."
         )
 
 

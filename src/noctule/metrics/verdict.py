@@ -1,0 +1,208 @@
+"""Why one job waited, as far as the tables of a finished run tell. No policy is asked."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from math import inf, isnan
+from typing import NamedTuple
+
+from noctule.metrics.schedule import Columns, Window
+from noctule.model.nodeset import NodeSet
+
+CAUSES = {
+    "busy_nodes": "other jobs left too few nodes free",
+    "down_nodes": "it would have fitted, but for nodes out of service",
+    "earlier_jobs": "it fitted, while earlier jobs were waiting too",
+    "held_back": "it fitted, and no earlier job waited: the policy, power or a hold kept it",
+}
+"""Each instant of a wait goes to the first of these that is true."""
+_JUST_BEFORE = 0.01
+"""Seconds. On Batsim, a start follows the end that allows it after a latency."""
+
+
+@dataclass
+class Other:
+    """A job that bore on the wait, with the node-seconds that it held meanwhile."""
+
+    job: str
+    size: int
+    submit: float
+    start: float
+    node_seconds: float
+
+
+@dataclass
+class Verdict:
+    """Times are seconds. With several workloads, jobs are named as in `w1!7`.
+
+    Attributes:
+        wait: To the start of the last attempt; None for a job that never started.
+        earlier_attempts: The part of `wait` in which the job ran, before it had to start again.
+        waited_for: The rest of `wait`, by the keys of `CAUSES`.
+        ahead: How many earlier jobs were still waiting once it was submitted.
+        overtaken_by: The jobs submitted later that started while it waited, the largest first.
+        overtaken_by_peers: Likewise, those submitted at the same instant but queued behind it.
+        in_the_way: The jobs that ran while other jobs left it too few nodes, the largest first.
+        started_after: The jobs that ended as it started.
+    """
+
+    job: str
+    size: int
+    limit: float
+    submit: float
+    state: str
+    nodes: int
+    wait: float | None = None
+    earlier_attempts: float = 0.0
+    waited_for: dict[str, float] = field(default_factory=lambda: dict.fromkeys(CAUSES, 0.0))
+    ahead: int = 0
+    overtaken_by: list[Other] = field(default_factory=list)
+    overtaken_by_peers: list[Other] = field(default_factory=list)
+    in_the_way: list[Other] = field(default_factory=list)
+    started_after: list[str] = field(default_factory=list)
+
+
+class _Run(NamedTuple):
+    start: float
+    end: float
+    size: int
+
+
+class _Stretches:
+    """Rising, disjoint stretches of time."""
+
+    def __init__(self, windows: list[Window]) -> None:
+        self._starts, self._ends = [w[0] for w in windows], [w[1] for w in windows]
+        self._before = [0.0, *accumulate(end - start for start, end in windows)]
+
+    def __contains__(self, time: float) -> bool:
+        at = bisect_right(self._starts, time)
+        return at > 0 and time < self._ends[at - 1]
+
+    def node_seconds(self, runs: list[_Run]) -> float:
+        return sum(run.size * (self._until(run.end) - self._until(run.start)) for run in runs)
+
+    def _until(self, time: float) -> float:
+        at = bisect_right(self._ends, time)
+        inside = at < len(self._starts) and time > self._starts[at]
+        return self._before[at] + (time - self._starts[at] if inside else 0.0)
+
+
+def wait_verdict(
+    jobs: Columns,
+    row: int,
+    nodes: int,
+    *,
+    attempts: Columns | None = None,
+    spans: Columns | None = None,
+) -> Verdict:
+    """The verdict on the job in this row of a job table, on a machine of so many nodes.
+
+    `attempts` and `spans` are the run's tables of those names, where it has them.
+    """
+    names, submits = _names(jobs), list(jobs["submission_time"])
+    size, limit, state = (
+        list(jobs[name])[row]
+        for name in ("requested_number_of_resources", "requested_time", "final_state")
+    )
+    submit, runs = submits[row], _runs(jobs, attempts)
+    verdict = Verdict(names[row], int(size), limit if limit > 0 else inf, submit, state, nodes)
+    if not (own := runs.pop(row, None)):
+        return verdict
+    start, waits = own[-1].start, _waits(submit, own)
+    verdict.wait = start - submit
+    verdict.earlier_attempts = sum(run.end - run.start for run in own[:-1])
+    runs = {at: its for at, its in runs.items() if its[-1].end > submit and submits[at] <= start}
+    earlier = [
+        wait
+        for at, its in runs.items()
+        if (submits[at], at) < (submit, row)
+        for wait in _waits(submits[at], its)
+    ]
+    verdict.ahead = sum(first <= submit < last for first, last in earlier)
+    held = [run for its in runs.values() for run in its]
+    by_cause = _by_cause(waits, nodes - verdict.size, held, _outages(spans), earlier)
+    for cause, windows in by_cause.items():
+        verdict.waited_for[cause] = sum(last - first for first, last in windows)
+
+    waiting, blocked = _Stretches(waits), _Stretches(by_cause["busy_nodes"])
+    for at, its in runs.items():
+        facts = names[at], its[0].size, submits[at], its[0].start
+        if (submits[at], at) > (submit, row) and any(run.start in waiting for run in its):
+            group = verdict.overtaken_by if submits[at] > submit else verdict.overtaken_by_peers
+            group.append(Other(*facts, waiting.node_seconds(its)))
+        if (node_seconds := blocked.node_seconds(its)) > 0:
+            verdict.in_the_way.append(Other(*facts, node_seconds))
+        if any(run.start < start and 0 <= start - run.end <= _JUST_BEFORE for run in its):
+            verdict.started_after.append(names[at])
+    for group in verdict.overtaken_by, verdict.overtaken_by_peers, verdict.in_the_way:
+        group.sort(key=lambda other: -other.node_seconds)
+    return verdict
+
+
+def _keys(table: Columns) -> list[tuple[str, str]]:
+    return list(zip(table["workload_name"], map(str, table["job_id"]), strict=True))
+
+
+def _names(jobs: Columns) -> list[str]:
+    several = len(set(jobs["workload_name"])) > 1
+    return [f"{workload}!{job}" if several else job for workload, job in _keys(jobs)]
+
+
+def _runs(jobs: Columns, attempts: Columns | None) -> dict[int, list[_Run]]:
+    """Row -> its attempts in order. Best-effort tasks, which give way to jobs, have no row."""
+    rows = {key: row for row, key in enumerate(_keys(jobs))}
+    table = jobs if attempts is None else attempts
+    columns = (table[name] for name in ("starting_time", "finish_time", "proc_alloc"))
+    runs = defaultdict(list)
+    for key, start, end, size in zip(_keys(table), *columns, strict=True):
+        if key in rows and not isnan(start):
+            runs[rows[key]].append(_Run(start, end, int(size)))
+    return {row: sorted(its) for row, its in runs.items()}
+
+
+def _waits(submit: float, runs: list[_Run]) -> list[Window]:
+    since = [submit, *(run.end for run in runs[:-1])]
+    return [(time, run.start) for time, run in zip(since, runs, strict=True) if time < run.start]
+
+
+def _outages(spans: Columns | None) -> list[_Run]:
+    """A node that is down for two reasons at once counts once."""
+    if spans is None:
+        return []
+    changes: dict[float, Counter[int]] = defaultdict(Counter)
+    names = "starting_time", "finish_time", "allocated_resources", "kind"
+    for start, end, nodes, kind in zip(*(spans[name] for name in names), strict=True):
+        if kind == "down":
+            changes[start].update(NodeSet(nodes))
+            changes[end].subtract(NodeSet(nodes))
+    down: Counter[int] = Counter()
+    outages = []
+    for start, end in pairwise(sorted(changes)):
+        down += changes[start]
+        outages.append(_Run(start, end, len(down)))
+    return outages
+
+
+def _by_cause(
+    waits: list[Window], spare: int, held: list[_Run], down: list[_Run], earlier: list[Window]
+) -> dict[str, list[Window]]:
+    """Split the waits of a job that fits while no more than `spare` nodes are taken."""
+    counted: list[Iterable[tuple[float, float, int]]] = [held, down]
+    counted += [[(*window, 1) for window in windows] for windows in (earlier, waits)]
+    changes: dict[float, list[int]] = defaultdict(lambda: [0] * len(counted))
+    for which, stretches in enumerate(counted):
+        for start, end, amount in stretches:
+            changes[start][which] += amount
+            changes[end][which] -= amount
+    found: dict[str, list[Window]] = {cause: [] for cause in CAUSES}
+    levels = [0] * len(counted)
+    for start, end in pairwise(sorted(changes)):
+        levels = [level + change for level, change in zip(levels, changes[start], strict=True)]
+        busy, out, queued, waiting = levels
+        if waiting:
+            truths = [busy > spare, busy + out > spare, queued > 0, True]
+            found[list(CAUSES)[truths.index(True)]].append((start, end))
+    return found
