@@ -64,5 +64,5 @@ with Study(
         "An order's name stands for EASY with its queue in that order. Under the threshold, jobs "
         f"that have waited {STARVATION:,} s go first."
     )
-    table = results[METRICS].rename_axis("policy").reset_index()
-    page.table("policies", table, caption, mark_best=True)
+    table = results[[*METRICS, "rejected", "killed", "starved"]].rename_axis("policy").reset_index()
+    page.table("policies", table, caption, mark_best=results["job_set"].nunique() == 1)

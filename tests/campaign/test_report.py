@@ -66,7 +66,7 @@ def test_identical_runs_give_no_interval(home, noctule):
 def test_a_split_log_is_paired_and_ranked_over_its_windows(home, noctule):
     orders, log, out, days = ["fcfs", "spf", "saf"], home / "log.swf", home / "out", 2 * 86400
     (home / "c.toml").write_text(
-        'split = "2d"\nmetrics = "mean_wait"\n[run]\nworkload = "log.swf"\n'
+        'split = "2d"\nwindows = "separate"\nmetrics = "mean_wait"\n[run]\nworkload = "log.swf"\n'
         f"[grid]\norder = {orders}"
     )
     shown, _ = noctule("campaign", home / "c.toml", "-o", out, "--workers", 1, "--json")

@@ -9,14 +9,13 @@ import pandas as pd
 
 from noctule.analysis.results import Results
 from noctule.metrics.labels import format_values, metric
+from noctule.metrics.outcomes import JOB_SET, job_set, starving_wait
 from noctule.metrics.schedule import Window, overhang
+from noctule.model.job import State
 from noctule.model.units import format_duration
 
 EQUAL_UTILIZATION = 0.01
 """Variances compare only between runs whose utilizations lie this close."""
-STARVED_SECONDS = 200_000.0
-STARVED_FACTOR = 10
-"""A job starved if it waited over `STARVED_SECONDS` and this many times the 95th percentile."""
 LOW_LOAD = 0.93
 """Below this utilization, Boëzennec, Dufossé and Pallez saw all schedulers give the same one."""
 FEW_WAITED = 0.05
@@ -33,7 +32,7 @@ def cautions(runs: Sequence[Results], table: pd.DataFrame, window: Window | None
     about_runs: dict[str, list[str]] = defaultdict(list)
     for run, (_, figures) in zip(runs, table.iterrows(), strict=True):
         measured = _measured_jobs(run, window)
-        own = (*_one_run(run, measured), *_windows(run, window), *_starved(measured, figures))
+        own = (*_one_run(run, measured), *_windows(run, window), *_starved(run, window, figures))
         for sentence in dict.fromkeys((*run.warnings, *own)):
             about_runs[sentence].append(run.name)
     found = [
@@ -42,8 +41,10 @@ def cautions(runs: Sequence[Results], table: pd.DataFrame, window: Window | None
     ]
     if len(runs) == 1:
         return found
+    if not same_jobs(runs):
+        return [_no_winner(runs), *_unlike_machines(runs), *found]
     return [
-        *_unlike_inputs(runs),
+        *_unlike_machines(runs),
         *ranking_cautions(table),
         *_unequal_utilization(table),
         *_low_load(runs, table),
@@ -51,8 +52,34 @@ def cautions(runs: Sequence[Results], table: pd.DataFrame, window: Window | None
     ]
 
 
+def same_jobs(runs: Sequence[Results]) -> bool:
+    """Whether the runs completed the same jobs, without which none of them is the best."""
+    columns = ["workload_name", "job_id", "requested_number_of_resources", "final_state"]
+    tables = (run.jobs.loc[run.jobs["starting_time"].notna(), columns] for run in runs)
+    return len(runs) < 2 or len({job_set(table.to_numpy().tolist()) for table in tables}) == 1
+
+
+def starved_jobs(run: Results, window: Window | None, p95_wait: float | None) -> pd.DataFrame:
+    measured = _measured_jobs(run, window)
+    return measured[measured["waiting_time"] > starving_wait(p95_wait)]
+
+
+def _no_winner(runs: Sequence[Results]) -> str:
+    counts = ", ".join(
+        f"{run.name} {(run.jobs['final_state'] == State.SUCCEEDED.value).sum():,} of "
+        f"{len(run.jobs):,}"
+        for run in runs
+    )
+    return (
+        f"The runs completed different jobs ({counts}). Their means are over different jobs, so "
+        "there is no winner, and no value is marked as the best."
+    )
+
+
 def ranking_cautions(table: pd.DataFrame) -> Iterator[str]:
     """Say so if two metrics order two runs in opposite ways. The index names the runs."""
+    if JOB_SET in table and table[JOB_SET].nunique() > 1:
+        return
     for one, other in combinations([key for key in _RANKED if key in table], 2):
         scores = table[[one, other]].dropna()
         swaps = [
@@ -107,12 +134,10 @@ def _low_load(runs: Sequence[Results], table: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _unlike_inputs(runs: Sequence[Results]) -> Iterator[str]:
+def _unlike_machines(runs: Sequence[Results]) -> Iterator[str]:
     if len({run.nodes for run in runs}) > 1:
         sizes = ", ".join(f"{size:,}" for size in sorted({run.nodes for run in runs}))
         yield f"The machines differ ({sizes} nodes), so the figures compare more than schedulers."
-    if len({frozenset(run.jobs["job_id"].tolist()) for run in runs}) > 1:
-        yield "The runs hold different jobs, so the figures compare more than schedulers."
 
 
 def _measured_jobs(run: Results, window: Window | None) -> pd.DataFrame:
@@ -137,6 +162,8 @@ def _one_run(run: Results, measured: pd.DataFrame) -> Iterator[str]:
         )
     if never := int(run.jobs["starting_time"].isna().sum()):
         yield f"{never:,} of {total:,} jobs were rejected or never ran; no mean includes them."
+    if killed := int((run.jobs["final_state"] == State.KILLED.value).sum()):
+        yield f"{killed:,} of {total:,} jobs were killed; they count in the means until then."
     unlimited = int((~(run.jobs["requested_time"] > 0)).sum())
     if unlimited > NO_LIMIT_SHARE * total:
         yield (
@@ -157,11 +184,8 @@ def _windows(run: Results, window: Window | None) -> Iterator[str]:
         )
 
 
-def _starved(measured: pd.DataFrame, figures: "pd.Series[float]") -> Iterator[str]:
-    if measured.empty:
-        return
-    bar = max(STARVED_SECONDS, STARVED_FACTOR * figures["p95_wait"])
-    starved = measured[measured["waiting_time"] > bar]
+def _starved(run: Results, window: Window | None, figures: "pd.Series[float]") -> Iterator[str]:
+    starved = starved_jobs(run, window, figures["p95_wait"])
     if len(starved):
         worst = starved.iloc[starved["waiting_time"].argmax()]
         yield (

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from noctule import metrics
-from noctule.analysis.cautions import cautions, variances_compare
+from noctule.analysis.cautions import cautions, same_jobs, starved_jobs, variances_compare
 from noctule.analysis.page import PAGE, Page
 from noctule.analysis.plots import batch
 from noctule.analysis.results import Results, Sources, load_all
@@ -17,6 +17,7 @@ from noctule.analysis.style import as_label
 from noctule.formats.writing import check_folder
 from noctule.metrics.jobs import TAU
 from noctule.metrics.labels import METRICS, Metric, format_values
+from noctule.metrics.outcomes import COUNTS
 from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
@@ -53,15 +54,19 @@ class _Scope(NamedTuple):
 class Report(Page):
     """The page about some runs. `comparison` is what `compare` gives for them."""
 
-    def __init__(self, title: str, subtitle: str, comparison: pd.DataFrame) -> None:
+    def __init__(self, title: str, subtitle: str, comparison: pd.DataFrame, alike: bool) -> None:
         super().__init__(title, subtitle)
-        self.comparison = comparison
+        self.comparison, self.same_jobs = comparison, alike
+
+    def table(self, *args: Any, mark_best: bool = False, **options: Any) -> None:
+        """No section marks a best among runs that completed different jobs."""
+        super().table(*args, mark_best=mark_best and self.same_jobs, **options)
 
     @property
     def headline(self) -> pd.DataFrame:
-        """The metrics by which runs are ranked, those of features last."""
+        """The metrics by which runs are ranked, those of features last; then the counts of jobs."""
         ranked = [key for key in self.comparison if key in METRICS and METRICS[key].better]
-        return self.comparison[list(dict.fromkeys([*_HEADLINE, *ranked]))]
+        return self.comparison[list(dict.fromkeys([*_HEADLINE, *ranked, *COUNTS]))]
 
 
 def compare(
@@ -135,7 +140,7 @@ def report_page(
     runs = load_all(sources)
     scope = _scope(runs, window, trim, tau)
     table = _comparison(runs, scope)
-    page = Report(title or _title(runs), _subtitle(runs, scope), table)
+    page = Report(title or _title(runs), _subtitle(runs, scope), table, same_jobs(runs))
     for sentence in cautions(runs, table, scope.window):
         page.warning(sentence)
     _add_metrics(page, scope)
@@ -173,7 +178,8 @@ def _comparison(runs: Sequence[Results], scope: _Scope) -> pd.DataFrame:
             stored = {k: v for k, v in stored.items() if k in _OF_ANY_WINDOW or k not in METRICS}
         in_turn = metrics.non_backfilled_response(run.job_schedule, window=scope.window)
         measured = run.measure(window=scope.window, tau=scope.tau)
-        rows.append(stored | measured | {"non_backfilled_response": in_turn})
+        starved = len(starved_jobs(run, scope.window, measured["p95_wait"]))
+        rows.append(stored | measured | {"non_backfilled_response": in_turn, "starved": starved})
     table = pd.DataFrame(rows, index=pd.Index([run.name for run in runs], name="run"))
     return table.astype(dict.fromkeys(_HEADLINE, float))
 
@@ -217,7 +223,7 @@ def _add_metrics(page: Report, scope: _Scope) -> None:
     }
     caption = (
         "The best value of each row is marked. "
-        * several
+        * (several and page.same_jobs)
         + f"Bounded slowdown is response over run time, with run times of at least {scope.tau:g} s."
         " Plain means mostly tell how tiny jobs fare; area-weighted ones count each node-second"
         " once. At equal utilization, a higher variance means that jobs were packed as they came."
@@ -227,7 +233,7 @@ def _add_metrics(page: Report, scope: _Scope) -> None:
     page.table(
         "comparison", shown.reset_index(), caption, columns=columns, mark_best=True, transpose=True
     )
-    if table["area_weighted_response"].count() > 2:
+    if page.same_jobs and table["area_weighted_response"].count() > 2:
         caption = (
             "Towards the lower left is better: to the left for tiny jobs, down for large ones."
         )

@@ -15,12 +15,13 @@ from noctule.campaign.grid import CASE, expand, label_of
 from noctule.campaign.identity import Identities, build
 from noctule.campaign.plan import Planned, Planner
 from noctule.campaign.task import Task
+from noctule.campaign.windows import KINDS
 from noctule.formats.run_folder import MANIFEST, to_json
 from noctule.metrics.labels import METRICS
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.version import VERSION
-from noctule.simulation.settings import one_of, positive_duration
+from noctule.simulation.settings import duration, one_of, positive_duration
 from noctule.simulation.simulate import Progress
 from noctule.simulation.sources import search_path
 
@@ -40,7 +41,9 @@ class Campaign:
             the recipe.
         grid: Setting -> a list of values, or a dict of labelled values. Every combination is run.
         cases: Label -> settings that go together. Each case is run at every point of the grid.
-        split: Cut the workload into windows of this duration, and run each on its own.
+        split: Measure each run in windows of this duration.
+        windows: "continuous" measures them in one replay; "separate" runs each on an empty machine.
+        warm_up: A separate window first runs the jobs of this much time before it, unmeasured.
         baseline: What the report compares with: a label, or `{setting: label}`. By default, the
             first case or the first policy.
         metrics: The figures that the report shows.
@@ -57,6 +60,8 @@ class Campaign:
         grid: Mapping[str, Any] | None = None,
         cases: Mapping[str, Mapping[str, Any]] | None = None,
         split: str | float | None = None,
+        windows: str | None = None,
+        warm_up: str | float | None = None,
         baseline: str | Mapping[str, Any] | None = None,
         metrics: str | Sequence[str] = (),
         time_limit: str | float | None = None,
@@ -66,6 +71,12 @@ class Campaign:
     ) -> None:
         self._points = expand(*({} if table is None else table for table in (common, grid, cases)))
         self._split: float | None = _option("split", positive_duration, split)
+        self._windows = _option("windows", one_of("kind of windows", lambda: KINDS), windows)
+        self._warm_up: float = _option("warm_up", duration, warm_up) or 0.0
+        if self._windows and not self._split:
+            raise InputError('windows has no effect without split; add one, such as split = "4w".')
+        if warm_up is not None and self._windows != "separate":
+            raise InputError('warm_up has an effect only with windows = "separate"; add that.')
         self._time_limit: float | None = _option("time_limit", positive_duration, time_limit)
         self._keep = _option("keep", one_of("thing to keep", lambda: KEEP), keep)
         self._baseline = self._checked_baseline(baseline)
@@ -148,7 +159,8 @@ class Campaign:
             return name in done
 
         with _naming(self._source):
-            return Planner(self._folder, self._split).plan(self._points, is_done), done
+            planner = Planner(self._folder, self._split, self._windows == "separate", self._warm_up)
+            return planner.plan(self._points, is_done), done
 
     def _perform(
         self, runs: list[Planned], executor: Executor, folder: stored.OwnedFolder, tell: Progress
@@ -164,6 +176,7 @@ class Campaign:
                 folders,
                 limit,
                 folder.scratch / run.name if self._keep == "runs" else None,
+                cut=run.cut,
             )
             for run in runs
         )
@@ -183,6 +196,8 @@ class Campaign:
             baseline=self._baseline,
             metrics=self._metrics,
             split=self._split,
+            windows=self._windows or "continuous",
+            warm_up=self._warm_up,
             runs=[stored.Entry(run.name, run.point.swept | run.point.fixed) for run in planned],
         )
 

@@ -7,9 +7,12 @@ from typing import Any
 import pandas as pd
 
 from noctule.campaign.folder import Index
-from noctule.campaign.statistics import means, paired
-from noctule.campaign.windows import SHORT, WINDOW
+from noctule.campaign.grid import describe
+from noctule.campaign.measuring import HIDDEN
+from noctule.campaign.statistics import SAME_JOBS, jobs_of, means, paired
+from noctule.campaign.windows import SHORT, WHOLE, WINDOW
 from noctule.metrics.labels import METRICS, metric
+from noctule.metrics.outcomes import COUNTS, JOB_SET, fates
 from noctule.metrics.summary import summarize
 from noctule.model.record import Record
 from noctule.model.units import format_duration
@@ -17,39 +20,44 @@ from noctule.model.units import format_duration
 USUAL_METRICS = ("mean_wait", "mean_bounded_slowdown", "area_weighted_response", "utilization")
 _MOST_METRICS = 8
 _FEW_REPETITIONS = 5
+_MOST_NAMED = 6
 
 
 class Comparison:
     """The successful runs of a campaign, as repetitions of each combination of settings.
 
     Attributes:
-        over: The axis along which runs repeat: the window if the log was split, else the seed.
-        by: The other axes.
+        runs: One row for each run, finished or not.
+        by: The axes other than the seed and the window.
         compared: The axes on which the baseline lies.
-        samples: One row for each combination and repetition.
+        samples: The rows that count in the means.
     """
 
     def __init__(self, results: pd.DataFrame, index: Index) -> None:
         self.index, self._results = index, results
-        self.over = WINDOW if index.split else "seed"
+        self.continuous = bool(index.split) and index.windows == "continuous"
+        self.runs = results.drop_duplicates(["run", *index.axes])
         self.by = [axis for axis in index.axes if axis not in ("seed", WINDOW)]
         self.compared = list(index.baseline)
         self.others = [axis for axis in self.by if axis not in self.compared]
         runs = results[results["status"] == "ok"]
         if index.split:
             runs = runs[~runs[SHORT].astype(bool)]
-        measured = [name for name in runs.select_dtypes("number") if runs[name].notna().any()]
+        numbers = [str(name) for name in runs.select_dtypes("number") if runs[name].notna().any()]
+        measured = list(dict.fromkeys(name.removeprefix(WHOLE) for name in numbers))
         self.metrics = [name for name in index.metrics or _usual(measured) if name in measured]
         self.metrics = [name for name in self.metrics if name not in index.axes]
-        keys = [axis for axis in (*self.by, self.over) if axis in index.axes]
-        self.samples = runs[[*keys, *self.metrics]]
-        if index.split and "seed" in index.axes:
-            # The seeds of one window share its jobs, so together they are one observation.
-            self.samples = self.samples.groupby(keys, sort=False, as_index=False).mean()
+        self.counts = [name for name in COUNTS if name in measured and name not in index.axes]
+        self.samples = runs
 
     @cached_property
     def means(self) -> pd.DataFrame:
-        return means(self.samples, self.metrics, self.by, self.over)
+        """Each row also has the mean counts of jobs in a run of its combination."""
+        table = means(self.samples, self.metrics, self.by)
+        for name in self.counts:
+            found = means(self.samples, name, self.by)["mean"]
+            table[name] = found.repeat(len(self.metrics)).to_numpy()
+        return table
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -60,18 +68,31 @@ class Comparison:
             or not (self.samples[self.compared] == pd.Series(baseline)).all(axis=1).any()
         ):
             return pd.DataFrame()
-        return paired(self.samples, self.metrics, baseline, self.others, self.over)
+        table = paired(self.samples, self.metrics, baseline, self.others)
+        keys = [*self.by, "metric"]
+        both = (
+            table[keys]
+            .astype(object)
+            .merge(self.means.astype(dict.fromkeys(keys, object)), "left", keys)
+        )
+        return table.join(both[self.counts])
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
         """In each window, the place of each alternative on the first metric; ties share the best.
 
-        Only windows in which every alternative has a value are ranked.
+        Only windows in which every alternative has a value, for the same jobs, are ranked.
         """
         if not (self.index.split and self.compared and self.ranked_on):
             return pd.DataFrame()
         keys, name = [*self.others, WINDOW], self.ranked_on
-        table = self.samples[[*keys, *self.compared, name]].dropna(subset=[name])
+        seeds = ["seed"] * ("seed" in self.index.axes)
+        rows = self.samples.assign(**{JOB_SET: jobs_of(self.samples)})
+        rows = rows.assign(sets=rows.groupby([*keys, *seeds])[JOB_SET].transform("nunique"))
+        rows = rows[rows.groupby(keys)["sets"].transform("max") == 1].astype({WINDOW: int})
+        table = (
+            rows.groupby([*keys, *self.compared], sort=False)[name].mean().dropna().reset_index()
+        )
         alternatives = len(self._results[self.compared].drop_duplicates())
         table = table[table.groupby(keys, sort=False)[name].transform("size") == alternatives]
         lower = metric(name).better == "lower"
@@ -80,10 +101,11 @@ class Comparison:
 
     @property
     def ranked_on(self) -> str | None:
-        return next((name for name in self.metrics if metric(name).better), None)
+        return next((n for n in self.metrics if metric(n).better and n in self.samples), None)
 
     def cautions(self) -> Iterator[str]:
-        results, index = self._results, self.index
+        results, index = self.runs, self.index
+        yield from self._job_cautions()
         if failed := int((results["status"] != "ok").sum()):
             yield (
                 f"{failed:,} of {len(results):,} runs did not finish, and are in no mean. Runs "
@@ -96,10 +118,40 @@ class Comparison:
                 f"The last window spans less than half of {format_duration(index.split)}. Its "
                 f"{len(short):,} runs are in results.csv, but in no mean."
             )
+        if index.split and not self.continuous:
+            yield (
+                "Each window starts on an empty machine and runs until its jobs end. That shortens "
+                "waits, hides starvation and can reverse a ranking: check with "
+                'windows = "continuous".'
+            )
         yield from self._repetition_cautions()
-        for text, count in results["warnings"].value_counts().head(6).items():
+        texts = [str(text).partition(HIDDEN)[0].strip() for text in results["warnings"]]
+        for text, count in pd.Series(texts).value_counts().head(6).items():
             if text:
                 yield f"In {count:,} of {len(results):,} runs: {text}"
+
+    def _job_cautions(self) -> Iterator[str]:
+        if self.means.empty:
+            return
+        if not self.differences.empty:
+            unlike = self.differences[~self.differences[SAME_JOBS]][self.by].drop_duplicates()
+            if names := [describe(row) for row in unlike.to_dict("records")]:  # type: ignore[arg-type]
+                more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+                yield (
+                    f"{'; '.join(names[:_MOST_NAMED])}{more} completed different jobs from "
+                    f"{describe(self.index.baseline)}. Their means are over different jobs, so "
+                    "there is no winner, and no difference is given."
+                )
+        rows = self.means.iloc[:: len(self.metrics)].round(dict.fromkeys(self.counts, 2))
+        told = [
+            f"{describe({axis: row[axis] for axis in self.by})}: of {row['jobs']:,.10g} jobs in a "
+            f"run, {fates(row)}."
+            for row in rows.to_dict("records")
+            if fates(row)
+        ]
+        yield from (f"With {text}" for text in told[:_MOST_NAMED])
+        if more_rows := told[_MOST_NAMED:]:
+            yield f"Jobs were rejected, killed or starved in {len(more_rows):,} more combinations."
 
     def _repetition_cautions(self) -> Iterator[str]:
         if self.means.empty:
@@ -108,6 +160,8 @@ class Comparison:
         groups = self.means.groupby(keys, sort=False)
         sizes, varying = groups["n"].max(), groups["low"].count() > 0
         cure = 'sweep the seed of a recipe, or cut a log into windows with split = "4w"'
+        if self.continuous:
+            cure = "sweep the seed; only a mean over jobs or time has an interval over windows"
         if identical := int(((sizes > 1) & ~varying).sum()):
             yield (
                 f"In {identical:,} of {len(sizes):,} combinations every repetition gave the same "

@@ -10,7 +10,7 @@ from noctule.model.errors import InputError
 from noctule.simulation.basics import all_settings
 
 _TABLES = {"run": "common", "grid": "grid", "cases": "cases"}
-_OPTIONS = ("split", "baseline", "metrics", "time_limit", "keep", "title")
+_OPTIONS = ("split", "windows", "warm_up", "baseline", "metrics", "time_limit", "keep", "title")
 
 
 def read_campaign_file(path: Path) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from typing import Any
 from msgspec import DecodeError, Struct, json
 
 from noctule.campaign.task import Outcome
+from noctule.campaign.windows import WHOLE, rows_of
 from noctule.formats.files import read_bytes
 from noctule.formats.run_folder import to_json
 from noctule.formats.writing import check_folder, write_csv
@@ -46,6 +47,9 @@ class Index(Struct):
     metrics: list[str]
     split: float | None
     runs: list[Entry]
+    windows: str = "separate"
+    """The kind of windows. A folder that does not say has separate ones."""
+    warm_up: float = 0.0
 
 
 class OwnedFolder:
@@ -153,9 +157,10 @@ def result_table(path: Path, index: Index) -> tuple[list[str], list[list[Any]]]:
     rows = []
     for entry in index.runs:
         outcome = read_outcome(path, entry.run)
-        figures = dict(flat(outcome.summary))
-        ending = {"warnings": figures.pop("warnings", ""), "status": outcome.status}
-        rows.append((entry, figures, ending | {"error": outcome.error}))
+        for labels, summary in rows_of(entry.settings, outcome.summary, index.axes):
+            figures = dict(flat(summary))
+            ending = {"warnings": figures.pop("warnings", ""), "status": outcome.status}
+            rows.append((Entry(entry.run, labels), figures, ending | {"error": outcome.error}))
     names = list({name: None for _, figures, _ in rows for name in figures})
     # A figure named like a setting shares its column only if the two agree, as `nodes` does.
     shared = {
@@ -192,6 +197,7 @@ def write_results(folder: OwnedFolder, columns: list[str], rows: list[list[Any]]
 
 def _absent(name: str, status: str) -> int | None:
     """What was never counted happened no times: an empty cell would bias its mean."""
+    name = name.removeprefix(WHOLE)
     return 0 if status == "ok" and name.startswith(("counters.", "dropped.", "changed.")) else None
 
 

@@ -15,7 +15,7 @@ from noctule.campaign.grid import Point, check_size, describe
 from noctule.campaign.identity import Identities
 from noctule.campaign.paths import anchored, named_files
 from noctule.campaign.task import explain
-from noctule.campaign.windows import CHOOSES_JOBS, SHORT, WINDOW, Window, windows_of
+from noctule.campaign.windows import CHOOSES_JOBS, SHORT, WINDOW, Cut, cut_of, run_alone
 from noctule.model.errors import InputError
 from noctule.model.platform import Platform
 from noctule.model.workload import Workload
@@ -33,6 +33,8 @@ class Planned:
     point: Point
     """Its settings have absolute paths."""
     inputs: dict[str, str | None]
+    cut: Cut | None
+    """The windows to measure, if it is a continuous replay."""
 
 
 class Planner:
@@ -42,14 +44,14 @@ class Planner:
     or their policy's arguments share one reading.
     """
 
-    def __init__(self, base: Path, split: float | None) -> None:
-        self._base, self._split = base, split
+    def __init__(self, base: Path, split: float | None, separate: bool, warm_up: float) -> None:
+        self._base, self._split, self._separate, self._warm_up = base, split, separate, warm_up
         self._identities = Identities()
         self._batsim_build = cache(batsim_build)
         self._requested: set[str] = set()
         self._prepared: set[str] = set()
         self._inputs: dict[str, list[Path]] = {}
-        self._windows: dict[str, list[Window]] = {}
+        self._cuts: dict[str, Cut] = {}
 
     def plan(self, points: Sequence[Point], is_done: Callable[[str], bool]) -> list[Planned]:
         anchored_points = []
@@ -58,17 +60,17 @@ class Planner:
                 point = Point(anchored(point.settings, self._base), point.swept, point.fixed)
                 self._check_settings(point.settings)
             anchored_points.append(point)
-        if self._split:
-            anchored_points = self._cut(anchored_points, self._split)
         planned = []
-        for point in anchored_points:
+        for point, cut in list(self._in_windows(anchored_points)):
+            measured = {"split": cut.length} if cut else {}
             with _blaming(point):
                 name, inputs = self._identities.of_run(
-                    point.settings | self._simulator(point.settings), self._further(point.settings)
+                    point.settings | self._simulator(point.settings) | measured,
+                    self._further(point.settings),
                 )
                 if not is_done(name):
                     self._check_inputs(point.settings)
-            planned.append(Planned(name, point, inputs))
+            planned.append(Planned(name, point, inputs, cut))
         return planned
 
     def _check_settings(self, settings: Mapping[str, Any]) -> None:
@@ -104,26 +106,41 @@ class Planner:
 
     def _reading(self, settings: Mapping[str, Any]) -> str:
         shared = {"seed", *(s.name for s in basics.sections()["Policy"] if s is not basics.POLICY)}
-        shared |= {"since", "until"} if self._split else set()
+        shared |= {"since", "until", "window"} if self._separate else set()
         return _key(settings, basics.all_settings().keys() - shared)
 
-    def _cut(self, points: Sequence[Point], length: float) -> list[Point]:
-        cut = []
+    def _in_windows(self, points: Sequence[Point]) -> Iterator[tuple[Point, Cut | None]]:
+        """The runs to make, each with the windows to measure in it."""
         for point in points:
-            source = point.settings.get("workload")
-            is_log = isinstance(source, str | Path) and not str(source).lower().endswith(".toml")
-            key = _key(point.settings, CHOOSES_JOBS if is_log else (*CHOOSES_JOBS, "seed"))
-            if key not in self._windows:
-                with _blaming(point):
-                    self._windows[key] = windows_of(point.settings, length)
-            check_size({"runs": len(points), "windows": len(self._windows[key])})
-            for number, since, until, short in self._windows[key]:
-                period, swept = {"since": since, "until": until}, point.swept | {WINDOW: number}
+            if not self._split:
+                yield point, None
+                continue
+            with _blaming(point):
+                cut = self._cut(point.settings, self._split)
+            check_size({"runs": len(points), "windows": len(cut.windows)})
+            if not self._separate:
+                columns = dict.fromkeys((WINDOW, "since", "until"))
+                fixed = {k: v for k, v in (columns | point.fixed).items() if k not in point.swept}
+                yield Point(point.settings, point.swept, fixed | {SHORT: False}), cut
+                continue
+            for window in cut.windows:
+                swept = point.swept | {WINDOW: window.number}
+                period = {"since": window.since, "until": window.until, SHORT: window.short}
                 labels = {name: label for name, label in period.items() if name not in swept}
-                cut.append(
-                    Point(point.settings | period, swept, point.fixed | labels | {SHORT: short})
-                )
-        return cut
+                settings = point.settings | run_alone(cut, window, self._warm_up)
+                yield Point(settings, swept, point.fixed | labels), None
+
+    def _cut(self, settings: Mapping[str, Any], length: float) -> Cut:
+        if self._warm_up and (clash := [n for n in ("window", "trim", "load") if settings.get(n)]):
+            raise InputError(
+                f"warm_up and {clash[0]} both decide which jobs are measured; keep one."
+            )
+        source = settings.get("workload")
+        is_log = isinstance(source, str | Path) and not str(source).lower().endswith(".toml")
+        key = _key(settings, CHOOSES_JOBS if is_log else (*CHOOSES_JOBS, "seed"))
+        if key not in self._cuts:
+            self._cuts[key] = cut_of(settings, length)
+        return self._cuts[key]
 
 
 def _request(settings: Mapping[str, Any]) -> Request:

@@ -22,7 +22,7 @@ def plot_means(
     ax: Axes | None = None,
     *,
     by: Names = (),
-    over: str = "seed",
+    over: str | None = None,
 ) -> Axes:
     """Draw the means of `metric` against `x`, with their intervals: a series for each `by`.
 

@@ -14,25 +14,29 @@ from noctule.campaign.folder import Index
 from noctule.campaign.grid import describe
 from noctule.campaign.latex import rounded, to_latex
 from noctule.campaign.plots import plot_means
+from noctule.campaign.statistics import SAME_JOBS
 from noctule.campaign.windows import WINDOW
 from noctule.metrics.labels import metric
+from noctule.metrics.outcomes import COUNTS
 from noctule.model.units import format_duration
 
 _MOST_SERIES = 8
 _MOST_RANKINGS = 4
+_IF_ANY = ("timed_out", "failed")
 _UNITS = {"s": " (s)", "share": " (%)", "node-s": " (node-s)", "J": " (J)", "W": " (W)"}
 
 
 def write_report(results: pd.DataFrame, index: Index, folder: Path) -> None:
     comparison = Comparison(results, index)
-    ok = results["status"] == "ok"
-    page = Page(index.title, f"A campaign of {len(results):,} runs. results.csv has them all.")
+    runs = comparison.runs
+    ok = runs["status"] == "ok"
+    page = Page(index.title, f"A campaign of {len(runs):,} runs. results.csv has them all.")
     for sentence in comparison.cautions():
         page.warning(sentence)
-    page.facts(_facts(index))
+    page.facts(_facts(index, results))
     if not ok.all():
         page.heading("Runs that did not finish")
-        page.table("failed", results.loc[~ok, ["run", *index.axes, "status", "error"]])
+        page.table("failed", runs.loc[~ok, ["run", *index.axes, "status", "error"]])
     if comparison.metrics:
         _add_means(page, comparison, folder)
         _add_differences(page, comparison, folder)
@@ -42,8 +46,13 @@ def write_report(results: pd.DataFrame, index: Index, folder: Path) -> None:
 
 
 def readable(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """`means` or `paired` with one row for each combination, and a column for each metric."""
+    """`means` or `paired` with one row for each combination, and a column for each metric.
+
+    The counts of jobs follow: those that reached their limit or failed only if there are some.
+    """
+    counts = [n for n in COUNTS if n in table and (n not in _IF_ANY or table[n].any())]
     rows: dict[tuple[Any, ...], dict[str, Any]] = {}
+    tallies = {}
     for entry in table.to_dict("records"):
         labels = {name: entry[name] for name in by}
         row = rows.setdefault(tuple(labels.values()), {**labels, "n": 0})
@@ -54,16 +63,31 @@ def readable(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         text = rounded(scale * value, scale * half, sign="difference" in entry)
         if pd.notna(entry.get("relative")):
             text += f" ({entry['relative']:+.1%})".replace("-", "\N{MINUS SIGN}")
+        if not (text or entry.get(SAME_JOBS, True)):
+            text = "different jobs"
         row[label + _UNITS.get(unit, "")] = text
-    return pd.DataFrame(list(rows.values()))
+        tallies[tuple(labels.values())] = {metric(n).label: _count(entry[n]) for n in counts}
+    return pd.DataFrame(
+        [row | {k: v for k, v in tallies[key].items() if k not in row} for key, row in rows.items()]
+    )
 
 
-def _facts(index: Index) -> dict[str, str]:
+def _count(mean: float) -> str:
+    """A single job among many runs must not be rounded away."""
+    return f"{mean:.3g}" if mean < 100 else f"{mean:.1f}".removesuffix(".0")
+
+
+def _facts(index: Index, results: pd.DataFrame) -> dict[str, str]:
     facts = {}
     for name in {name: None for entry in index.runs for name in entry.settings}:
         labels = list({str(entry.settings.get(name)): None for entry in index.runs})
         if name == WINDOW:
-            facts["windows"] = f"{len(labels)} of {format_duration(index.split or 0)}"
+            length = format_duration(index.split or 0)
+            facts["windows"] = f"{results[WINDOW].nunique()} of {length}, {index.windows}"
+            if index.warm_up:
+                facts["warm-up"] = format_duration(index.warm_up)
+        elif labels == ["None"]:
+            continue
         elif name in index.axes or (len(labels) == 1 and not name.startswith("split_")):
             shown = labels if len(labels) <= 6 else [*labels[:3], "…", labels[-1]]
             facts[name] = ", ".join(as_label(label, 120) for label in shown)
@@ -82,13 +106,20 @@ def _add_table(
 
 def _add_means(page: Page, comparison: Comparison, folder: Path) -> None:
     page.heading("Means")
-    caption = f"Means over n {_repetitions(comparison)}, ± half of Student's 95% interval."
+    caption = (
+        f"Means over n {_repetitions(comparison)}, ± half of Student's 95% interval, then the mean "
+        "counts of jobs in a run. No mean includes a rejected job; a killed one counts until then."
+    )
     _add_table(page, "means", comparison.means, comparison.by, caption, folder)
+    if comparison.continuous:
+        page.text(
+            "Each figure is that of the whole replay, in which a job counts in the window of its "
+            "submission. A mean weighs the windows by their jobs, their work or their time."
+        )
     if comparison.index.split:
         page.text(
-            "Each window starts on an empty machine and runs until its jobs end, which shortens "
-            "waits and lowers utilization. The intervals take the windows to be independent; "
-            "neighbouring ones are often alike, so the true intervals may be wider."
+            "The intervals take the windows to be independent; neighbouring ones are often alike, "
+            "so the true intervals may be wider."
         )
 
 
@@ -123,6 +154,8 @@ def _add_settings(page: Page, comparison: Comparison) -> None:
                 rows = rows[rows[other] == held[other]]
         caption = f"Means against {axis}, with 95% intervals where runs differ."
         caption += f" Only the runs with {describe(held)}." if held else ""
+        if not comparison.differences.get(SAME_JOBS, pd.Series()).all():
+            caption += " Some of these runs completed different jobs, so none is the best."
         columns = min(2, len(metrics))
         lines = ceil(len(metrics) / columns)
         with page.figure(
@@ -132,7 +165,7 @@ def _add_settings(page: Page, comparison: Comparison) -> None:
                 if at >= len(metrics):
                     ax.set_visible(False)
                     continue
-                plot_means(rows, axis, metrics[at], ax, by=series, over=comparison.over)
+                plot_means(rows, axis, metrics[at], ax, by=series)
                 if series and at != columns - 1:
                     ax.get_legend().remove()
 

@@ -2,36 +2,65 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import nan, sqrt
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 from scipy.special import stdtrit
 
+from noctule.campaign.windows import SHORT, WHOLE, WINDOW
 from noctule.metrics.labels import metric
+from noctule.metrics.outcomes import COUNTS, JOB_SET
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 
 CONFIDENCE = 0.95
+SAME_JOBS = "same_jobs"
 _ROUNDING = 1e-11
 """Values that differ by less than this share of their size are the same."""
+_WEIGHTS = {
+    **dict.fromkeys(("mean_wait", "mean_response", "mean_bounded_slowdown"), "jobs_in_window"),
+    **dict.fromkeys(("area_weighted_response", "weighted_slowdown"), "area_in_window"),
+    **dict.fromkeys(("utilization", "useful_utilization"), "window_end - window_start"),
+}
+"""With these, the mean over the windows of a replay is the figure of the whole replay."""
+_TOTALS = dict.fromkeys(COUNTS, "sum") | dict.fromkeys(("max_wait", "max_response"), "max")
 
 Names = str | Sequence[str]
 
 
+class _Sample(NamedTuple):
+    """A value and a weight for each repetition."""
+
+    values: "pd.Series[float]"
+    weights: "pd.Series[float]"
+
+    @property
+    def mean(self) -> float:
+        total = self.weights.sum()
+        return float((self.values * self.weights).sum() / total) if total else nan
+
+    @property
+    def errors(self) -> "pd.Series[float]":
+        """What each repetition adds to the error of the mean."""
+        return (self.values - self.mean) * self.weights / self.weights.sum()
+
+
 def means(
-    results: pd.DataFrame, metrics: Names, by: Names = (), over: str = "seed"
+    results: pd.DataFrame, metrics: Names, by: Names = (), over: str | None = None
 ) -> pd.DataFrame:
     """The mean of each metric in each group of `by`, with its interval over the values of `over`.
 
     Gives the columns of `by`, then metric, n, mean, low and high. Runs with no value are left out
-    of n. There is no interval where n is 1, or where all the runs gave the same value.
+    of n. There is no interval where n is 1, or where all the runs gave the same value. By default
+    `over` is the window of a split campaign, and else the seed.
     """
-    metrics, by = _names(results, metrics), _names(results, by)
+    metrics, by = _names(results, metrics, WHOLE), _names(results, by)
     rows = []
     for labels, group in _groups(results, by, over):
         for name in metrics:
-            values = group[name].astype(float).dropna()
-            rows.append((*labels, name, len(values), *_interval(values, values.abs().max())))
+            sample = _sample(group, name)
+            low, high = _interval(sample.mean, sample.errors, sample.values.abs().max())
+            rows.append((*labels, name, len(sample.values), sample.mean, low, high))
     return pd.DataFrame(rows, columns=[*by, "metric", "n", "mean", "low", "high"])
 
 
@@ -40,17 +69,19 @@ def paired(
     metrics: Names,
     baseline: Mapping[str, Any],
     by: Names = (),
-    over: str = "seed",
+    over: str | None = None,
     *,
     better: Literal["lower", "higher"] | None = None,
 ) -> pd.DataFrame:
     """Each run minus the baseline's run that has the same `by` and `over`.
 
     Gives the columns of `by` and of `baseline`, then metric, n, difference, low, high, relative
-    (the difference as a share of the baseline's mean) and wins (the pairs in which the baseline
-    was beaten). `better` is the direction of metrics that Noctule does not know.
+    (the difference as a share of the baseline's mean), wins (the pairs in which the baseline was
+    beaten) and same_jobs. Where a pair completed different jobs, same_jobs is False and only
+    counts of jobs have a difference. `better` is the direction of metrics that Noctule does not
+    know.
     """
-    metrics, compared = _names(results, metrics), _names(results, list(baseline))
+    metrics, compared = _names(results, metrics, WHOLE), _names(results, list(baseline))
     by = [name for name in _names(results, by) if name not in compared]
     wanted = tuple(baseline.values())
     groups = dict(_groups(results, [*by, *compared], over))
@@ -61,46 +92,103 @@ def paired(
         base = groups.get((*labels[: len(by)], *wanted))
         if base is None or base is group:
             continue
+        marks = pd.concat([jobs_of(group), jobs_of(base)], axis=1, join="inner")
+        same = bool((marks.iloc[:, 0] == marks.iloc[:, 1]).all())
         for name in metrics:
-            differences = (group[name].astype(float) - base[name].astype(float)).dropna()
-            reference = base[name].astype(float).loc[differences.index]
-            size = reference.abs().max()
-            mean, low, high = _interval(differences, size)
+            own, reference = (_sample(side, name) for side in _partners(group, base, name))
+            differences = (own.values - reference.values).dropna()
+            size, mean = reference.values.abs().max(), own.mean - reference.mean
+            low, high = _interval(mean, own.errors.sub(reference.errors, fill_value=0), size)
             sign = {"lower": -1, "higher": 1, None: 0}[better or metric(name).better]
             wins = int((sign * differences > _ROUNDING * size).sum()) if sign else nan
-            relative = mean / abs(reference.mean()) if reference.mean() else nan
-            rows.append((*labels, name, len(differences), mean, low, high, relative, wins))
-    figures = ["metric", "n", "difference", "low", "high", "relative", "wins"]
+            relative = mean / abs(reference.mean) if reference.mean else nan
+            found = (mean, low, high, relative, wins) if same or name in COUNTS else (nan,) * 5
+            rows.append((*labels, name, len(differences), *found, same))
+    figures = ["metric", "n", "difference", "low", "high", "relative", "wins", SAME_JOBS]
     return pd.DataFrame(rows, columns=[*by, *compared, *figures])
 
 
-def _interval(values: "pd.Series[float]", size: float) -> tuple[float, float, float]:
+def jobs_of(results: pd.DataFrame) -> "pd.Series[str]":
+    """For each row, a mark of the jobs that its run completed; by counts where it has none."""
+    known = [JOB_SET] if JOB_SET in results else [n for n in COUNTS[:-1] if n in results]
+    marks = [str(row) for row in results[known].to_numpy().tolist()]
+    return pd.Series(marks, index=results.index, dtype=object)
+
+
+def _is_one_replay(group: pd.DataFrame) -> bool:
+    """Whether the rows are the windows of continuous replays."""
+    return WINDOW in group.index.names and bool(group.get(WHOLE + "jobs", pd.Series()).any())
+
+
+def _partners(one: pd.DataFrame, other: pd.DataFrame, name: str) -> list[pd.DataFrame]:
+    """The runs of each side that have a partner. A replay stays whole, whatever its windows."""
+    if _is_one_replay(one):
+        seeds = [side.index.get_level_values("seed") for side in (one, other)]
+        return [one[seeds[0].isin(seeds[1])], other[seeds[1].isin(seeds[0])]]
+    shared = one[_column(one, name)].dropna().index
+    shared = shared.intersection(other[_column(other, name)].dropna().index)
+    return [one.loc[shared], other.loc[shared]]
+
+
+def _sample(group: pd.DataFrame, name: str) -> _Sample:
+    weights: Any = 1.0
+    if not _is_one_replay(group):
+        values = group[_column(group, name)].astype(float)
+    elif name in _WEIGHTS:
+        values, weights = group[name].astype(float), group.eval(_WEIGHTS[name], engine="python")
+        weights = weights.astype(float) / weights.groupby(level="seed").transform("sum")
+    else:  # not a mean, so each replay gives one value
+        whole = name not in _TOTALS and WHOLE + name in group
+        seeds = group[WHOLE * whole + name].astype(float).groupby(level="seed", sort=False)
+        values = seeds.agg(_TOTALS.get(name, "mean"))
+    table = pd.DataFrame({"sum": values * weights, "weight": weights}).dropna()
+    if table.index.nlevels > 1:  # the seeds of a window share its jobs, so they count as one
+        table = table.groupby(level=0, sort=False).sum()
+        table = table[table["weight"] > 0]
+    weights = table["weight"] if _is_one_replay(group) else table["weight"] ** 0
+    return _Sample(table["sum"] / table["weight"], weights)
+
+
+def _interval(mean: float, errors: "pd.Series[float]", size: float) -> tuple[float, float]:
     """Identical runs are one observation, not evidence that nothing varies."""
-    n, mean = len(values), float(values.mean())
-    if n < 2 or not values.max() - values.min() > _ROUNDING * size:
-        return mean, nan, nan
-    half = float(stdtrit(n - 1, (1 + CONFIDENCE) / 2) * values.std() / sqrt(n))
-    return mean, mean - half, mean + half
+    if (n := len(errors)) < 2 or not n * (errors.max() - errors.min()) > _ROUNDING * size:
+        return nan, nan
+    half = float(stdtrit(n - 1, (1 + CONFIDENCE) / 2) * sqrt((errors**2).sum() * n / (n - 1)))
+    return mean - half, mean + half
 
 
-def _names(results: pd.DataFrame, names: Names) -> list[str]:
+def _column(results: pd.DataFrame, name: str) -> str:
+    return name if name in results else WHOLE + name
+
+
+def _names(results: pd.DataFrame, names: Names, prefix: str = "") -> list[str]:
     listed = [names] if isinstance(names, str) else list(dict.fromkeys(names))
     for name in listed:
-        if name not in results:
+        if name not in results and prefix + name not in results:
             raise InputError(f"the results have no column {name!r}.{suggestion(name, results)}")  # type: ignore[arg-type]
     return listed
 
 
 def _groups(
-    results: pd.DataFrame, by: list[str], over: str
+    results: pd.DataFrame, by: list[str], over: str | None
 ) -> Iterator[tuple[tuple[Any, ...], pd.DataFrame]]:
-    """Each group, in the order of the rows, indexed by `over`."""
+    """Each group, in the order of the rows, indexed by `over`, then by its seed or its window."""
+    split = WINDOW in results and WINDOW not in by
+    keys = [over or (WINDOW if split else "seed")]
+    if split:
+        keys = list(dict.fromkeys([*keys, WINDOW, "seed"]))
+        if SHORT in results:
+            results = results[~results[SHORT].eq(True)]
     groups: Any = results.groupby(by, sort=False, dropna=False) if by else [((), results)]
     for labels, group in groups:
-        indexed = group.set_axis(list(group[over]) if over in group else [0] * len(group))
+        levels = pd.DataFrame(
+            {key: group[key].fillna(0) if key in group else 0 for key in keys}, index=group.index
+        )
+        indexed = group.set_axis(levels.set_index(keys).index)
         if not indexed.index.is_unique:
+            named = dict.fromkeys([*by, keys[0], *(key for key in keys if key in group)])
             raise InputError(
-                f"several runs have the same {', '.join([*by, over])}, and would pass for "
+                f"several runs have the same {', '.join(named)}, and would pass for "
                 "repetitions; add the setting in which they differ to `by`, or select among them."
             )
         yield labels, indexed

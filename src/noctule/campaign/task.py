@@ -9,7 +9,9 @@ from typing import Any, Literal
 from msgspec import Struct, json
 
 from noctule.campaign.identity import file_hash
+from noctule.campaign.measuring import figures_of
 from noctule.campaign.paths import map_text, recipe_table
+from noctule.campaign.windows import Cut
 from noctule.formats.run_folder import to_json
 from noctule.model.errors import NoctuleError
 from noctule.simulation.simulate import simulate
@@ -31,6 +33,8 @@ class Task:
     """Where to write the run's folder, if it is kept."""
     mirror: str = ""
     """On another machine, the folder under which the inputs' paths are repeated."""
+    cut: Cut | None = None
+    """The windows to measure in this run."""
 
 
 class Outcome(Struct):
@@ -64,7 +68,7 @@ def perform(task: Task) -> Outcome:
             run.manifest["settings"] = at_home(run.manifest["settings"])
             run.save(task.out)
         further = {at_home(path): h for path, h in seen.items() if path not in read}
-        return Outcome("ok", "", at_home(json.decode(to_json(run.summary))), further)
+        return Outcome("ok", "", at_home(json.decode(to_json(figures_of(run, task.cut)))), further)
     except Exception as error:
         return Outcome("failed", at_home(explain(error)))
 

@@ -82,9 +82,10 @@ def _show(results: "DataFrame", out: Path, made: int, json: bool) -> None:
     from noctule.campaign.report import readable
 
     comparison = Comparison(results, read_index(out))
-    failed = results[results["status"] != "ok"]
+    runs = comparison.runs
+    failed = runs[runs["status"] != "ok"]
     if json:
-        counts = {"runs": len(results), "made": made, "failed": len(failed)}
+        counts = {"runs": len(runs), "made": made, "failed": len(failed)}
         tables = {"means": comparison.means, "differences": comparison.differences}
         tables["errors"] = failed[["run", *comparison.index.axes, "status", "error"]]
         records = {name: table.to_dict("records") for name, table in tables.items()}
@@ -101,6 +102,6 @@ def _show(results: "DataFrame", out: Path, made: int, json: bool) -> None:
         labels = describe({axis: run[axis] for axis in comparison.index.axes})
         tell(f"Run {run['run']} ({labels}): {run['status']}: {run['error']}")
     tell(
-        f"{len(results):,} runs: {made:,} made now, {len(results) - made:,} reused, "
+        f"{len(runs):,} runs: {made:,} made now, {len(runs) - made:,} reused, "
         f"{len(failed):,} failed. Wrote {out / RESULTS} and {out / 'report.html'}."
     )

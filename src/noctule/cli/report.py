@@ -73,7 +73,8 @@ def command(
     path = report.write(out, overwrite=overwrite)
     if json:
         figures = report.comparison.to_dict("index")
-        print_json({"report": path, "runs": figures, "warnings": report.warnings})
+        verdict = {"same_jobs": report.same_jobs, "warnings": report.warnings}
+        print_json({"report": path, "runs": figures, **verdict})
     else:
         show(report)
         tell(f"\nWrote {path}")

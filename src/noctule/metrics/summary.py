@@ -20,6 +20,20 @@ def summarize(
     A job counts once, from its first submission to the start and end of its last attempt. The
     utilization counts every attempt, and no best-effort task.
     """
+    jobs, attempts, submissions, states = schedules(record)
+    return summarize_schedules(
+        jobs,
+        attempts,
+        submissions=submissions,
+        states=states,
+        nodes=record.nodes,
+        window=chosen_window(submissions, window, trim),
+        tau=tau,
+    )
+
+
+def schedules(record: Record) -> tuple[Schedule, Schedule, list[float], Counter[State]]:
+    """The jobs that ran, their attempts, every submission, and a count of the unusual endings."""
     succeeded = State.SUCCEEDED
     submissions, unusual, submits, starts, ends, sizes, useful = [], [], [], [], [], [], []
     # One visit to each job: they lie all over the memory, and a pass per column costs thrice this.
@@ -41,15 +55,7 @@ def summarize(
         ran, each = [job.attempts for job in record.jobs if job.attempts], iter(useful)
         jobs = attempts.where([attempt is own[-1] for own in ran for attempt in own])
         jobs = jobs._replace(useful=[sum(islice(each, len(own))) for own in ran])
-    return summarize_schedules(
-        jobs,
-        attempts,
-        submissions=submissions,
-        states=Counter(job.state for job in unusual),
-        nodes=record.nodes,
-        window=chosen_window(submissions, window, trim),
-        tau=tau,
-    )
+    return jobs, attempts, submissions, Counter(job.state for job in unusual)
 
 
 def summarize_schedules(
@@ -61,18 +67,20 @@ def summarize_schedules(
     nodes: int,
     window: Window | None,
     tau: float,
+    chosen: bool = False,
 ) -> dict[str, Any]:
     """The counts and the makespan cover the whole run; the other figures cover the window.
 
-    `submissions` and `states` take in the jobs that never ran.
+    `submissions` and `states` take in the jobs that never ran. With `chosen`, `jobs` holds only
+    those to measure.
     """
     first, last = bounded_window(None, submissions, attempts.end)
     measured = bounded_window(window, [first], [last])
-    chosen = schedule_of(jobs, window)
+    jobs = jobs if chosen else schedule_of(jobs, window)
     spread = utilization_spread(attempts, nodes, window=measured)  # first: its memory is reused
-    waits, responses = sorted(per_job.waits(chosen)), per_job.responses(chosen)
-    slowdowns = per_job.bounded(responses, per_job.runtimes(chosen), tau)
-    areas = per_job.areas(chosen)
+    waits, responses = sorted(per_job.waits(jobs)), per_job.responses(jobs)
+    slowdowns = per_job.bounded(responses, per_job.runtimes(jobs), tau)
+    areas = per_job.areas(jobs)
     figures = {
         "jobs": len(submissions),
         "rejected": states.get(State.REJECTED, 0),

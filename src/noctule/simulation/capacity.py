@@ -17,6 +17,7 @@ from noctule.generators.platforms import MAX_NODES
 from noctule.metrics.demand import offered_load, waits_diverge
 from noctule.metrics.jobs import mean
 from noctule.metrics.labels import METRICS, format_value
+from noctule.metrics.outcomes import COUNTS, count_starved, fates
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.units import format_duration, parse_duration
@@ -61,8 +62,8 @@ class Capacity:
         present_nodes: The size of the workload's own machine, if it is known.
         growth: The factor on the demand.
         draws: How many workloads each size was tried with.
-        trials: For each replay and size tried: `replay`, `nodes`, `met`, and each figure's worst
-            value over the draws.
+        trials: For each replay and size tried: `replay`, `nodes`, `met`, and the worst value
+            over the draws of each figure and count of jobs.
     """
 
     nodes: dict[str, int | None]
@@ -113,15 +114,18 @@ def find_capacity(
 
     def run(workload: Workload, **further: Any) -> Figures:
         # A policy that is given as an object must begin each run afresh.
-        return simulate(workload, **deepcopy(running) | further).summary
+        made = simulate(workload, **deepcopy(running) | further)
+        return made.summary | {"starved": count_starved(made._record, made.summary)}
 
     def attempt(replay: str, threshold: float | None, nodes: int) -> bool:
         runs = [run(w, seed=seed, nodes=nodes, feedback=threshold) for seed, w in workloads.items()]
         runs = [RIGID_LATENESS | figures for figures in runs]
         worst = {
-            key: max((r[key] for r in runs if r[key] is not None), default=None) for key in TARGETS
+            key: max((r[key] for r in runs if r[key] is not None), default=None)
+            for key in (*TARGETS, *COUNTS)
         }
-        met = all(bound.holds(worst) for bound in bounds)
+        # Turning jobs away shortens the waits of the others, which is no way to meet a target.
+        met = not _loses_jobs(worst) and all(bound.holds(worst) for bound in bounds)
         advice.trials.append({"replay": replay, "nodes": nodes, "met": met, **worst})
         advice.warnings += runs[0]["warnings"]
         if progress:
@@ -223,13 +227,27 @@ def smallest(meets: Callable[[int], bool], floor: int, guess: int, ceiling: int)
     return best
 
 
+def _loses_jobs(figures: Figures) -> bool:
+    return bool(figures["rejected"] or figures["killed"])
+
+
 def _cautions(advice: Capacity, bounds: list[Bound], floor: int) -> Iterator[str]:
     for replay, nodes in advice.nodes.items():
         trials = {trial["nodes"]: trial for trial in advice.trials if trial["replay"] == replay}
         where = "With feedback" if replay == "feedback" else "Under rigid replay"
+        if lossy := [size for size, trial in trials.items() if _loses_jobs(trial)]:
+            yield (
+                f"{where}, {len(lossy)} of the sizes tried did not run every job to its end, and "
+                f"so miss the target. On {max(lossy):,} nodes: {fates(trials[max(lossy)])}."
+            )
         if nodes is None:
             yield f"{where}, no machine meets the target, even one on which no job waits."
             continue
+        if trials[nodes]["starved"]:
+            yield (
+                f"{where}, on {nodes:,} nodes: {fates(trials[nodes])}. To rule that out, add "
+                "max_wait to the target."
+            )
         if nodes == floor:
             yield f"{where}, the size is set by the largest job, not by the target."
         if misses := [size for size, trial in trials.items() if size > nodes and not trial["met"]]:

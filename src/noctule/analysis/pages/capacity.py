@@ -24,6 +24,9 @@ def capacity_page(
         page.warning(warning)
     page.facts({f"Smallest machine, {replay}": nodes for replay, nodes in answers.items()})
     frame = pd.DataFrame(trials)
+    chosen = frame[frame["nodes"] == frame["replay"].map(answers)]
+    shown = ["replay", "nodes", *bounds, "rejected", "killed", "starved"]
+    page.table("answers", chosen[shown], "A size that rejects or kills a job misses the target.")
     keys = list(dict.fromkeys([*bounds, *["mean_lateness"] * ("feedback" in answers)]))
     caption = "Each point is a size that was tried. Rings mark the answers."
     size = (9, 1 + 2.2 * len(keys))

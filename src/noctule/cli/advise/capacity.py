@@ -50,7 +50,8 @@ def command(
         print_json({"target": wanted, **asdict(advice)})
     else:
         say(question + "\n")
-        _print(advice, list(dict.fromkeys([*bounds, "mean_wait", "utilization", "mean_lateness"])))
+        usual = ("mean_wait", "utilization", "mean_lateness", "rejected", "killed", "starved")
+        _print(advice, list(dict.fromkeys([*bounds, *usual])))
     if out is not None:
         from noctule.analysis.pages.capacity import capacity_page
 
