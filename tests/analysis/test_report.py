@@ -13,20 +13,24 @@ from pytest import approx
 
 from noctule import Busy, InputError, JobSpec, Workload, simulate
 from noctule.analysis import plot_gantt, write_report
+from noctule.metrics.outcomes import COUNTS
 
 MARKUP, FORMULA, MATHS = "<b>bold</b> & co", "=1+1", r"_$\frac$"
 
 
+def odd_run(nodes):
+    jobs = [JobSpec(name, 0, 1, 10, Busy(10), user=name) for name in (MARKUP, FORMULA, MATHS)]
+    return simulate(Workload(jobs, nodes, name=MARKUP))
+
+
 @pytest.fixture(scope="module")
 def oddly_named():
-    names = MARKUP, FORMULA, MATHS
-    jobs = [JobSpec(name, 0, 1, 10, Busy(10), user=name) for name in names]
-    return simulate(Workload(jobs, 1, name=MARKUP))
+    return odd_run(1)
 
 
 @pytest.fixture(scope="module")
-def page(runs, oddly_named, tmp_path_factory):
-    named = {MARKUP: runs["fcfs"], FORMULA: runs["easy"], MATHS: oddly_named}
+def page(oddly_named, tmp_path_factory):
+    named = {MARKUP: odd_run(3), FORMULA: odd_run(2), MATHS: oddly_named}
     return write_report(named, tmp_path_factory.mktemp("report") / "out", color="user")
 
 
@@ -45,7 +49,7 @@ def test_the_page_needs_no_other_file_and_its_links_lead_to_some(page):
 def test_the_best_value_is_marked_and_a_doubtful_one_is_not(page):
     html = page.read_text()
     [makespan] = re.findall("Makespan <small>lower is better.*", html)
-    assert re.findall('best">([^<]*)', makespan) == ["30 s"]
+    assert re.findall('best">([^<]*)', makespan) == ["10 s"]
     [variance] = re.findall("Utilization variance.*", html)
     assert "best" not in variance
     assert "better" not in variance
@@ -55,7 +59,7 @@ def test_names_stay_text_in_the_page_and_the_tables(page):
     assert "<b>" not in page.read_text()
     table = rows(page.parent / "comparison.csv")
     assert [row["run"] for row in table] == [MARKUP, f"'{FORMULA}", MATHS]
-    assert [float(row["mean_wait"]) for row in table] == [16, 8.2, 10]
+    assert [float(row["mean_wait"]) for row in table] == approx([0, 10 / 3, 10])
 
 
 def test_names_stay_text_on_the_users_own_axes(oddly_named):
@@ -99,7 +103,8 @@ def test_a_run_in_which_every_job_was_rejected_has_no_values_and_no_figures(sche
     assert "2 of 2 jobs were rejected" in page.read_text()
     assert "<img" not in page.read_text()
     [row] = rows(page.parent / "comparison.csv")
-    assert set(row.values()) == {"Easy", ""}
+    assert (row["rejected"], row["starved"]) == ("2", "0")
+    assert {row[key] for key in row if key not in COUNTS} == {"Easy", ""}
 
 
 def test_a_report_never_replaces_the_runs_that_it_reads(runs, tmp_path):

@@ -54,9 +54,9 @@ class Comparison:
     def means(self) -> pd.DataFrame:
         """Each row also has the mean counts of jobs in a run of its combination."""
         table = means(self.samples, self.metrics, self.by)
-        for name in self.counts:
-            found = means(self.samples, name, self.by)["mean"]
-            table[name] = found.repeat(len(self.metrics)).to_numpy()
+        counts = means(self.samples, self.counts, self.by)
+        for name, rows in counts.groupby("metric", sort=False):
+            table[name] = rows["mean"].repeat(len(self.metrics)).to_numpy()
         return table
 
     @cached_property

@@ -58,9 +58,9 @@ def means(
     rows = []
     for labels, group in _groups(results, by, over):
         for name in metrics:
-            sample = _sample(group, name)
-            low, high = _interval(sample.mean, sample.errors, sample.values.abs().max())
-            rows.append((*labels, name, len(sample.values), sample.mean, low, high))
+            mean = (sample := _sample(group, name)).mean
+            low, high = _interval(mean, sample.errors, sample.values.abs().max())
+            rows.append((*labels, name, len(sample.values), mean, low, high))
     return pd.DataFrame(rows, columns=[*by, "metric", "n", "mean", "low", "high"])
 
 
@@ -122,7 +122,7 @@ def _is_one_replay(group: pd.DataFrame) -> bool:
 
 def _partners(one: pd.DataFrame, other: pd.DataFrame, name: str) -> list[pd.DataFrame]:
     """The runs of each side that have a partner. A replay stays whole, whatever its windows."""
-    if _is_one_replay(one):
+    if _is_one_replay(one) or _is_one_replay(other):
         seeds = [side.index.get_level_values("seed") for side in (one, other)]
         return [one[seeds[0].isin(seeds[1])], other[seeds[1].isin(seeds[0])]]
     shared = one[_column(one, name)].dropna().index
@@ -131,6 +131,9 @@ def _partners(one: pd.DataFrame, other: pd.DataFrame, name: str) -> list[pd.Data
 
 
 def _sample(group: pd.DataFrame, name: str) -> _Sample:
+    if group.index.nlevels == 1:
+        values = group[_column(group, name)].astype(float).dropna()
+        return _Sample(values, pd.Series(1.0, values.index))
     weights: Any = 1.0
     if not _is_one_replay(group):
         values = group[_column(group, name)].astype(float)
@@ -181,6 +184,7 @@ def _groups(
             results = results[~results[SHORT].eq(True)]
     groups: Any = results.groupby(by, sort=False, dropna=False) if by else [((), results)]
     for labels, group in groups:
+        group = group[group["status"] == "ok"] if "status" in group else group
         levels = pd.DataFrame(
             {key: group[key].fillna(0) if key in group else 0 for key in keys}, index=group.index
         )

@@ -9,7 +9,7 @@ from noctule.campaign.grid import check_size
 from noctule.metrics.outcomes import JOB_SET
 from noctule.metrics.periods import period_of
 from noctule.model.errors import InputError
-from noctule.simulation.features.selection import SINCE, UNTIL
+from noctule.simulation.features.selection import SINCE, UNTIL, time_of
 from noctule.simulation.settings import Settings
 from noctule.simulation.workloads import read_workload
 
@@ -22,7 +22,16 @@ KINDS = {
     "continuous": "Measure the windows of one replay.",
     "separate": "Run each window alone, on an empty machine.",
 }
-CHOOSES_JOBS = ("workload", "columns", "size_in", "states", "partition", "since", "until")
+CHOOSES_JOBS = (
+    "workload",
+    "columns",
+    "size_in",
+    "states",
+    "partition",
+    "time_zone",
+    "since",
+    "until",
+)
 _OF_EVERY_WINDOW = ("nodes", "dropped", "changed", "warnings", JOB_SET)
 
 
@@ -49,14 +58,12 @@ def cut_of(settings: Mapping[str, Any], length: float) -> Cut:
     period = {name: reading.pop(name) for name in ("since", "until")}
     workload = read_workload(reading.pop("workload"), **reading)
     read_workload(workload, **period)  # refuses a period that is wrong for this log
-    checked, bounds = Settings((SINCE, UNTIL), period), []
-    for setting, default in (
-        (SINCE, workload.jobs[0].submit if workload.jobs else 0),
-        (UNTIL, inf),
-    ):
-        seconds, dated = checked[setting] or (default, False)
-        bounds.append(seconds - dated * (workload.start_epoch or 0.0))
-    start, end = max(bounds[0], 0.0), bounds[1]
+    checked, first = (
+        Settings((SINCE, UNTIL), period),
+        workload.jobs[0].submit if workload.jobs else 0,
+    )
+    start = max(time_of(SINCE, workload, checked, first), 0.0)
+    end = time_of(UNTIL, workload, checked, inf)
     submits = [job.submit for job in workload.jobs if start <= job.submit < end]
     if not submits:
         raise InputError(f"{workload.name}: has no job to split.")
