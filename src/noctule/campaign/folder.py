@@ -22,7 +22,7 @@ from noctule.formats.run_folder import to_json
 from noctule.formats.writing import check_folder, write_csv
 from noctule.model.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "campaign.json"
 RESULTS = "results.csv"
 _LOCK = ".lock"
