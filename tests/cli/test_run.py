@@ -48,8 +48,13 @@ def test_a_dirty_log(tmp_path):
 def test_the_folder_holds_what_the_run_gives_and_its_manifest_repeats_it(root, tmp_path):
     settings = {"policy": root / "schedulers" / "impatient.py", "patience": "1h", "seed": 3}
     result = simulate(root / "workloads" / "sample.swf", out=tmp_path / "run", **settings)
-    files = {path.name: path for path in (tmp_path / "run").iterdir()}
-    assert files.keys() == {"jobs.csv", "attempts.csv", "summary.json", "manifest.json"}
+    files = {path.name: path for path in (tmp_path / "run").glob("[!.]*")}
+    assert files.keys() == {
+        "jobs.csv",
+        "attempts.csv",
+        "summary.json",
+        "manifest.json",
+    }
     assert json.loads(files["summary.json"].read_text()) == result.summary
     batsims = (root / "tests/data/batsim4/01_delay/out_jobs.csv").read_text().splitlines()[0]
     assert files["jobs.csv"].read_text().startswith(batsims + ",")

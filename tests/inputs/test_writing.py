@@ -65,7 +65,7 @@ def here(tmp_path, monkeypatch):
         "demo --out new",
         "workload convert log.swf --out new.json",
         "workload convert log.swf --out new.csv.gz",
-        "workload convert log.swf --out jobs.csv --overwrite",
+        "workload convert log.swf --out new-before.csv --overwrite",
         "workload generate recipe.toml --out new.swf",
         "workload describe log.swf --out new",
         "workload sessions log.swf --out new.json",
@@ -74,8 +74,9 @@ def here(tmp_path, monkeypatch):
     ],
 )
 def test_a_full_disk_changes_nothing(command, here):
+    noctule("workload convert log.swf --out new-before.csv")
     before = contents()
-    with room_for(64), pytest.raises(InputError, match=r"^(new|run|jobs)\S*: cannot be written"):
+    with room_for(64), pytest.raises(InputError, match=r"^(new|run)\S*: cannot be written"):
         noctule(command)
     assert contents() == before
 

@@ -126,9 +126,12 @@ class Page:
         data = b64encode(png.getvalue()).decode()
         self._add("figure", name=name, caption=caption, data=data, inches=size[0])
 
-    def write(self, out: str | Path, *, overwrite: bool = False) -> Path:
-        """Make the folder `out`, whole or not at all, and give the path of its `report.html`."""
-        with whole_folder(Path(out), marker=PAGE, overwrite=overwrite) as draft:
+    def write(self, out: str | Path, *, overwrite: bool = False, command: str = "report") -> Path:
+        """Make the folder `out`, whole or not at all, and give the path of its `report.html`.
+
+        `overwrite` replaces only a page that was written with the same `command`.
+        """
+        with whole_folder(Path(out), command, overwrite=overwrite) as draft:
             self.write_into(draft)
         return Path(out) / PAGE
 

@@ -9,17 +9,16 @@ import pandas as pd
 
 from noctule import metrics
 from noctule.analysis.cautions import cautions, same_jobs, starved_jobs, variances_compare
-from noctule.analysis.page import PAGE, Page
+from noctule.analysis.page import Page
 from noctule.analysis.plots import batch
 from noctule.analysis.results import Results, Sources, load_all
 from noctule.analysis.sections import add_sections
 from noctule.analysis.style import as_label
-from noctule.formats.writing import check_folder
+from noctule.formats.writing import check_folder, spare_inputs
 from noctule.metrics.jobs import TAU
 from noctule.metrics.labels import METRICS, Metric, format_values
 from noctule.metrics.outcomes import COUNTS
 from noctule.metrics.schedule import Window, chosen_window
-from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
 
 _HEADLINE = (
@@ -118,11 +117,9 @@ def load_for_report(
     sources: Sources, out: str | Path, *, nodes: int | None, allow_overlap: bool, overwrite: bool
 ) -> list[Results]:
     """Read the runs, and make sure that writing `out` would lose nothing."""
-    check_folder(Path(out), marker=PAGE, overwrite=overwrite)
+    check_folder(Path(out), "report", overwrite=overwrite)
     runs = load_all(sources, nodes=nodes, allow_overlap=allow_overlap)
-    for run in runs:
-        if run.path and run.path.resolve().is_relative_to(Path(out).resolve()):
-            raise InputError(f"{out}: holds {run.path}, which would be lost; choose another --out.")
+    spare_inputs((run.path for run in runs if run.path), Path(out))
     return runs
 
 

@@ -1,7 +1,12 @@
 """The scheduler's ZeroMQ socket."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from errno import ECONNREFUSED
+from socket import AF_UNIX
+from socket import socket as UnixSocket
+from stat import S_ISSOCK
 from time import monotonic
 from typing import Protocol, TypeVar
 
@@ -84,6 +89,8 @@ class Session:
 @contextmanager
 def listen(endpoint: str) -> Iterator[Session]:
     """Bind, and release the endpoint on the way out whatever happens."""
+    if endpoint.startswith("ipc://") and (obstacle := _obstacle(endpoint.removeprefix("ipc://"))):
+        raise InputError(f"cannot listen at {endpoint!r}: {obstacle}; give -s another path.")
     with zmq.Context() as context, context.socket(zmq.REP) as socket:
         socket.setsockopt(zmq.LINGER, 2000)
         socket.setsockopt(zmq.RCVTIMEO, _CHECK_EVERY_MS)
@@ -100,3 +107,17 @@ def listen(endpoint: str) -> Iterator[Session]:
                 yield Session(socket, monitor)
             finally:
                 socket.disable_monitor()
+
+
+def _obstacle(path: str) -> str | None:
+    """ZeroMQ deletes whatever has the name. That is right only for a socket that nobody holds."""
+    if not os.path.lexists(path):
+        return None
+    if not S_ISSOCK(os.lstat(path).st_mode):
+        return "a file has that name, and stays untouched"
+    with UnixSocket(AF_UNIX) as probe:
+        probe.setblocking(False)
+        with suppress(OSError):  # as when the path is too long
+            if probe.connect_ex(path) == ECONNREFUSED:
+                return None
+    return "another program is listening there"

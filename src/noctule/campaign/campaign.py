@@ -125,6 +125,8 @@ class Campaign:
         self, executor: Executor, out: Path, report: bool, progress: Progress | None
     ) -> DataFrame:
         planned, done = self._plan(out)
+        inputs = {path for run in planned for path in run.inputs}
+        stored.check_runs(out, {run.name for run in planned} - done, inputs)
         with stored.owning(out, "campaign") as folder:
             index = self._index(planned)
             folder.withdraw()

@@ -6,8 +6,8 @@ runs/NAME/        its folder, unless only summaries are kept
 """
 
 import fcntl
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
@@ -18,8 +18,9 @@ from msgspec import DecodeError, Struct, json
 from noctule.campaign.task import Outcome
 from noctule.campaign.windows import WHOLE, rows_of
 from noctule.formats.files import read_bytes
-from noctule.formats.run_folder import to_json
-from noctule.formats.writing import check_folder, write_csv
+from noctule.formats.receipts import Written, checksum, files_of_page, refuse_others, start_of
+from noctule.formats.run_folder import check_run_folder, to_json
+from noctule.formats.writing import check_empty, write_csv
 from noctule.model.errors import InputError
 
 FORMAT = 2
@@ -64,9 +65,10 @@ class OwnedFolder:
 
     def withdraw(self) -> None:
         """Remove what was last published, lest it pass for the results of other settings."""
-        with suppress(FileNotFoundError):
-            for name in (self.path / _PUBLISHED).read_text(encoding="utf-8").splitlines():
-                (self.path / Path(name).name).unlink(missing_ok=True)
+        published = _published(self.path)
+        refuse_others(self.path, published, list(published))
+        for name in published:
+            (self.path / name).unlink(missing_ok=True)
         self.write(_PUBLISHED, b"")
 
     @contextmanager
@@ -74,10 +76,27 @@ class OwnedFolder:
         """Give a folder to fill, whose files then move into this one."""
         yield (draft := Path(mkdtemp(dir=self.scratch)))
         names = sorted(file.name for file in draft.iterdir())
+        refuse_others(self.path, _published(self.path), names)
         with (self.path / _PUBLISHED).open("a", encoding="utf-8") as published:
-            published.writelines(f"{name}\n" for name in names)
+            published.writelines(f"{name}\t{checksum(draft / name)}\n" for name in names)
         for name in names:
             (draft / name).replace(self.path / name)
+
+
+def _published(path: Path) -> Written:
+    """The files at the top of the folder that the last campaign or study put there."""
+    if (path / _PUBLISHED).is_file():
+        lines = (path / _PUBLISHED).read_text(encoding="utf-8", errors="replace").splitlines()
+        pairs = (line.partition("\t") for line in lines if line)
+        return {Path(name).name: int(crc) if crc.isdecimal() else None for name, _, crc in pairs}
+    if not (path / INDEX).is_file():
+        return {}
+    names = files_of_page(path)  # hidden files get lost in copies
+    tables = [name.removesuffix("-table.csv") for name in names if name.endswith("-table.csv")]
+    names += [f"{table}.{suffix}" for table in tables for suffix in ("csv", "tex")]
+    if (path / RESULTS).is_file() and start_of(path / RESULTS).startswith(b"run,"):
+        names.append(RESULTS)
+    return dict.fromkeys(names)
 
 
 @contextmanager
@@ -107,11 +126,20 @@ def owning(path: Path, kind: str) -> Iterator[OwnedFolder]:
 
 
 def check_kind(path: Path, kind: str) -> None:
-    """Refuse a folder that holds something else."""
+    """Refuse another's folder, or ours if a file would be lost. Other files stay where they are."""
     copied = kind == "campaign" and (path / INDEX).is_file()  # hidden files get lost in copies
-    check_folder(path, marker=INDEX if copied else f".{kind}{_LOCK}", overwrite=True)
     if copied:
         read_index(path)
+    elif not (path / f".{kind}{_LOCK}").is_file():
+        return check_empty(path)
+    published = _published(path)
+    refuse_others(path, published, sorted({*published, RESULTS, "report.html"}))
+
+
+def check_runs(path: Path, names: Iterable[str], inputs: Collection[str]) -> None:
+    """Refuse to make these runs again if anything else has been put in their folders."""
+    for name in names:
+        check_run_folder(path / "runs" / name, inputs, overwrite=True)
 
 
 def read_index(path: Path) -> Index:
@@ -143,6 +171,7 @@ def read_outcome(path: Path, name: str) -> Outcome:
 def store(folder: OwnedFolder, name: str, outcome: Outcome, run_folder: Path | None) -> None:
     """The outcome goes last: it is what marks the run as done."""
     (runs := folder.path / "runs").mkdir(exist_ok=True)
+    check_runs(folder.path, [name], ())
     (runs / f"{name}.json").unlink(missing_ok=True)
     if (runs / name).exists():
         rmtree((runs / name).rename(folder.scratch / "replaced"))

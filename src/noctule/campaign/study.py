@@ -55,8 +55,8 @@ class Study:
             self._folder = self._open.enter_context(stored.owning(self.out, "study"))
             executor = make_executor(self.args.workers, self.args.dask)
             self._executor = self._open.enter_context(closing(executor))
-        except InputError as error:
-            self.__exit__(InputError, error, None)
+        except (InputError, KeyboardInterrupt) as error:
+            self.__exit__(type(error), error, None)
         return self
 
     def run(
@@ -99,8 +99,14 @@ class Study:
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         with self._open:
-            if error is None:
-                self._write()
+            try:
+                if error is None:
+                    self._write()
+            except (InputError, KeyboardInterrupt) as late:
+                error = late
+        if isinstance(error, KeyboardInterrupt):
+            print("Interrupted. Give the same command again to go on.", file=sys.stderr)
+            sys.exit(130)
         if isinstance(error, NoctuleError):
             print(f"{Path(sys.argv[0]).name}: {error}", file=sys.stderr)
             sys.exit(2 if isinstance(error, InputError) else 1)

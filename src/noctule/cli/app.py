@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
+from noctule.cli.output import interrupted
+from noctule.model.errors import shortened
 from noctule.model.version import VERSION
 
 COMMANDS = (
@@ -14,6 +17,20 @@ COMMANDS = (
 )
 """Each is a module of this package with a function `command`, or a Typer `app` of subcommands.
 A function that takes the settings of a run is wrapped by `options.with_settings`."""
+
+
+class _Commands(TyperGroup):
+    """Left to itself, Typer answers Ctrl-C with silence, and echoes a wrong argument whole."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise typer.Exit(interrupted()) from None
+        except Exception as error:  # its usage errors have no public base class
+            if hasattr(error, "format_message") and hasattr(error, "message"):
+                error.message = shortened(error.message)
+            raise
 
 
 def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
@@ -26,6 +43,7 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
 
 def new_app(description: str | None = None) -> typer.Typer:
     return typer.Typer(
+        cls=_Commands,
         help=description,
         no_args_is_help=True,
         add_completion=False,

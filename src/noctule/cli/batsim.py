@@ -11,6 +11,7 @@ from time import perf_counter
 from noctule.backends.dropin.catalogue import Catalogue
 from noctule.backends.dropin.server import Server
 from noctule.backends.dropin.socket import converse
+from noctule.cli.output import interrupted, tell
 from noctule.formats.batsim_outputs import VERSION, clear_outputs, write_outputs
 from noctule.formats.batsim_workload import read_document
 from noctule.formats.external_events import read_external_events
@@ -106,10 +107,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         else:
             _simulate(arguments)
     except NoctuleError as error:
-        print(f"noctule-batsim: {error}", file=sys.stderr)
+        tell(f"noctule-batsim: {error}")
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
-        return 130
+        return interrupted()
     return 0
 
 

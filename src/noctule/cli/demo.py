@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from noctule.cli.options import Json, Overwrite
-from noctule.cli.output import print_json, tell
+from noctule.cli.output import in_shell, print_json, tell
 from noctule.cli.report import show
 
 
@@ -26,4 +26,4 @@ def command(
         return print_json({"report": out / "report.html", "runs": figures})
     show(report)
     tell(f"\nWrote {out / 'report.html'}. Open it in a browser, then try another policy:")
-    tell(f"  noctule run {out / WORKLOAD} --policy conservative")
+    tell(f"  noctule run {in_shell(out / WORKLOAD)} --policy conservative")

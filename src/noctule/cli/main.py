@@ -47,6 +47,10 @@ def run_guarded(program: str, action: Callable[[], object]) -> None:
         if error.errno == errno.EPIPE:  # as under `| head`
             sys.exit(128 + signal.SIGPIPE)
         _fail(program, f"{error.filename or 'the output'}: {error.strerror}; make room.", 2)
+    except KeyboardInterrupt:
+        from noctule.cli.output import interrupted
+
+        sys.exit(interrupted())
     except MemoryError:
         _fail(program, "out of memory; use a smaller input, or a machine with more.", 1)
     except DecisionError as error:

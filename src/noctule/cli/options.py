@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from noctule.cli.flags import split_settings
-from noctule.formats.writing import check_folder
+from noctule.formats.writing import check_folder, spare_inputs
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import parse_duration
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from noctule.simulation.settings import Setting
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace its own earlier output.")]
 Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")]
 OptionalOut = Annotated[
     Path | None, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")
@@ -41,10 +41,11 @@ def seconds(flag: str, text: str) -> float:
     return parsed(flag, parse_duration, text)
 
 
-def check_page_folder(out: Path | None, overwrite: bool) -> None:
+def check_page_folder(out: Path | None, overwrite: bool, command: str, *inputs: object) -> None:
     """Refuse an `--out` that is taken before the work, and not after it."""
     if out is not None:
-        check_folder(out, marker="report.html", overwrite=overwrite)
+        spare_inputs((name for name in inputs if isinstance(name, str | Path)), out)
+        check_folder(out, command, overwrite=overwrite)
 
 
 class _SettingsCommand(TyperCommand):

@@ -1,11 +1,14 @@
 """Printing: tables, JSON, warnings and the progress bar."""
 
 import re
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from noctule.formats.run_folder import to_json
+from noctule.model.errors import shortened
 
 
 def printable(text: str) -> str:
@@ -23,7 +26,18 @@ def tell(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    tell(f"Warning: {text}")
+    tell(f"Warning: {shortened(text)}")
+
+
+def interrupted() -> int:
+    """Answer Ctrl-C, and give the exit status."""
+    tell("Interrupted.")
+    return 130
+
+
+def in_shell(path: Path) -> str:
+    """A path as one word of a command that the user may paste."""
+    return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
 
 
 def print_json(value: object) -> None:

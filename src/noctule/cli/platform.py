@@ -52,7 +52,7 @@ def generate(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a flat cluster with a master and stores, for Noctule and for Batsim."""
-    from noctule.generators.platforms import PowerStates, platform_xml
+    from noctule.generators.platforms import SIGNATURE, PowerStates, platform_xml
 
     figures: dict[str, Any] = {}
     by_group: list[dict[str, Any]] = [
@@ -88,7 +88,7 @@ def generate(
     if out is None:
         print(xml, end="")
         return
-    with whole_file(out, overwrite=overwrite) as draft:
+    with whole_file(out, SIGNATURE, overwrite=overwrite) as draft:
         draft.write_text(xml, encoding="utf-8")
     tell(f"Wrote {out}.")
 

@@ -4,14 +4,12 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, ClassVar
 
 from batsim.batsim import BatsimScheduler
 
 from noctule.cli.output import printable, say, tell
-from noctule.formats.run_folder import MANIFEST
-from noctule.formats.writing import check_folder
+from noctule.formats.run_folder import check_run_folder
 from noctule.model.errors import InputError, NoctuleError, SimulationError
 from noctule.model.job import State
 from noctule.model.record import Record
@@ -44,10 +42,10 @@ class _Launched(BatsimScheduler):  # type: ignore[misc]
                 raise InputError('the options must be a JSON object, such as {"policy": "fcfs"}.')
             settings = self.defaults | {k.replace("-", "_"): v for k, v in options.items()}
             self._out, self._overwrite = settings.pop("out", None), settings.pop("overwrite", False)
-            if self._out is not None:
-                check_folder(Path(self._out), marker=MANIFEST, overwrite=self._overwrite)
             agents = settings.pop("agents", ())
-            self._service = Service(make_request(settings), agents, None, tell)
+            request = make_request(settings)
+            check_run_folder(self._out, request.settings.files(), self._overwrite)
+            self._service = Service(request, agents, None, tell)
 
     def onSimulationBegins(self) -> None:
         told, network = self.bs, self.bs.network

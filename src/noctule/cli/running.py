@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from noctule.cli.flags import split_settings
-from noctule.cli.output import print_json, progress_bar, say, tell
+from noctule.cli.output import in_shell, print_json, progress_bar, say, tell
 from noctule.simulation.run import Run
 from noctule.simulation.simulate import simulate
 
@@ -42,4 +42,6 @@ def show(run: Run, out: Path | None, json: bool) -> None:
         return
     say(run.summary)
     if out is not None:
-        tell(f"\nWrote {out}. To draw it: noctule report {out} --out {out}-report")
+        beside = out.resolve() if out.name in ("", "..") else out
+        hint = f"noctule report {in_shell(out)} --out {in_shell(Path(f'{beside}-report'))}"
+        tell(f"\nWrote {out}. To draw it: {hint}")

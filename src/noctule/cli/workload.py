@@ -17,11 +17,11 @@ from noctule.cli.options import (
 )
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.formats.workload_files import suffix_of
-from noctule.formats.writing import spare_input
+from noctule.formats.writing import check_file, spare_inputs
 from noctule.model.errors import InputError
 from noctule.model.workload import Workload
 from noctule.simulation.features.feedback import FEEDBACK
-from noctule.simulation.workloads import READING, read_workload
+from noctule.simulation.workloads import READING, read_with_inputs, read_workload
 
 app = new_app("Convert, generate and describe workloads.")
 
@@ -64,11 +64,13 @@ def convert(
 def _write(
     settings: dict[str, Any], source: Path, out: Path, to: str | None, overwrite: bool, json: bool
 ) -> None:
-    from noctule.formats.workload_writers import choose_format, write_workload
+    from noctule.formats.workload_writers import SIGNATURES, choose_format, write_workload
 
     to = choose_format(out, to)
-    spare_input(source, out)
-    workload = read_workload(source, **settings)
+    spare_inputs([source], out)
+    check_file(out, SIGNATURES[to], overwrite=overwrite)
+    workload, further = read_with_inputs(source, settings)
+    spare_inputs(further, out)
     if not workload.jobs:
         workload.notes.append("No row became a job, so the file holds none.")
     warnings = workload.notes + write_workload(workload, out, to, overwrite=overwrite)
@@ -108,7 +110,7 @@ def describe(
     """Print the load, sizes, run times, limits and arrivals. --out adds a page with figures."""
     from noctule.analysis import workload_facts
 
-    check_page_folder(out, overwrite)
+    check_page_folder(out, overwrite, "workload describe", source)
     workload = read_workload(source, **settings)
     facts = workload_facts.describe_workload(workload)
     if json:
@@ -125,7 +127,8 @@ def describe(
     if out is not None:
         from noctule.analysis.pages.workload import workload_page
 
-        tell(f"Wrote {workload_page(workload, facts).write(out, overwrite=overwrite)}.")
+        page = workload_page(workload, facts)
+        tell(f"Wrote {page.write(out, overwrite=overwrite, command='workload describe')}.")
 
 
 @_subcommand(FEEDBACK.name)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from noctule.formats.files import as_text_cell
-from noctule.formats.writing import whole_file
+from noctule.formats.writing import check_file, whole_file
 from noctule.model.errors import InputError
 from noctule.model.job import State
 from noctule.model.nodeset import NodeSet
@@ -28,6 +28,9 @@ _HEADERS = {
     "consumed_energy": "time,energy,event_type,wattmin,epower",
     "pstate_changes": "time,machine_id,new_pstate",
 }
+_SIGNATURES = {name: f"{header}\n".encode() for name, header in _HEADERS.items()}
+_SIGNATURES["schedule"] = rb"batsim_version,.*\n[\d.]+\+noctule,"
+"""Only this file tells our results from those of a real Batsim."""
 
 
 class JobRow(NamedTuple):
@@ -68,15 +71,18 @@ class Outputs:
 
 def clear_outputs(prefix: str) -> None:
     """Make sure that the files can be written, and that none of an earlier run mixes with them."""
+    paths = {name: Path(f"{prefix}_{name}.csv") for name in _SIGNATURES}
+    for name, path in paths.items():
+        check_file(path, _SIGNATURES[name], overwrite=True)
     try:
-        for name in (*_HEADERS, "schedule"):
-            Path(f"{prefix}_{name}.csv").unlink(missing_ok=True)
+        for path in paths.values():
+            path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(
             f"{error.filename}: cannot be written ({error.strerror}); choose another --export."
         ) from None
     _write(prefix, {"jobs": [_HEADERS["jobs"]]})
-    Path(f"{prefix}_jobs.csv").unlink()
+    paths["jobs"].unlink()
 
 
 def write_outputs(outputs: Outputs, prefix: str, *, complete: bool) -> None:
@@ -125,7 +131,8 @@ def _write(prefix: str, tables: Mapping[str, Iterable[str]]) -> None:
     """No file takes its name before all are written, and then they do so in the order given."""
     with ExitStack() as files:
         for name in reversed(list(tables)):
-            draft = files.enter_context(whole_file(Path(f"{prefix}_{name}.csv"), overwrite=True))
+            path = Path(f"{prefix}_{name}.csv")
+            draft = files.enter_context(whole_file(path, _SIGNATURES[name], overwrite=True))
             draft.write_text("\n".join([*tables[name], ""]), encoding="utf-8")
 
 

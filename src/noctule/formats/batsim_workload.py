@@ -164,10 +164,11 @@ def write_batsim_workload(
         from gzip import compress
 
         content = compress(content, mtime=0)
-    with whole_file(Path(path), overwrite=overwrite) as draft:
+    with whole_file(Path(path), SIGNATURE, overwrite=overwrite) as draft:
         draft.write_bytes(content)
 
 
+SIGNATURE = rb'\{\n  "nb_res": \d+,\n  "noctule": '
 _LAYOUT = b"""{
   "nb_res": %d,
   "noctule": %b,

@@ -10,7 +10,8 @@ from typing import Any
 
 from msgspec import json
 
-from noctule.formats.writing import whole_folder, write_csv
+from noctule.formats.receipts import RUN
+from noctule.formats.writing import check_folder, spare_inputs, whole_folder, write_csv
 from noctule.model.job import Attempt, State
 from noctule.model.nodeset import bounds_text
 from noctule.model.record import Record
@@ -91,6 +92,13 @@ def _useful_time(attempt: Attempt) -> float:
     return attempt.end - attempt.start if attempt.state is State.SUCCEEDED else 0.0
 
 
+def check_run_folder(out: str | Path | None, inputs: Iterable[str | Path], overwrite: bool) -> None:
+    """Refuse before the run what `write_run_folder` would refuse after it."""
+    if out is not None:
+        spare_inputs(inputs, Path(out))
+        check_folder(Path(out), RUN, overwrite=overwrite)
+
+
 def write_run_folder(
     out: Path,
     record: Record,
@@ -100,7 +108,8 @@ def write_run_folder(
     overwrite: bool = False,
 ) -> None:
     """The folder appears whole or not at all."""
-    with whole_folder(out, marker=MANIFEST, overwrite=overwrite) as folder:
+    spare_inputs(manifest["inputs"], out)
+    with whole_folder(out, RUN, overwrite=overwrite) as folder:
         _write_jobs(folder / "jobs.csv", record)
         if record.tasks or any(len(job.attempts) > 1 for job in record.jobs):
             write_csv(folder / "attempts.csv", ATTEMPT_COLUMNS, attempt_rows(record))

@@ -14,6 +14,8 @@ from noctule.model.errors import InputError
 from noctule.model.sessions import Session, SessionGraph
 from noctule.model.workload import JobSpec
 
+SIGNATURE = rb'\{"noctule_sessions": '
+
 
 class _Session(Struct, forbid_unknown_fields=True):
     id: int | str
@@ -39,7 +41,7 @@ def write_sessions(
         )
         for n, s in enumerate(graph)
     )
-    with whole_file(path, overwrite=overwrite) as draft:
+    with whole_file(path, SIGNATURE, overwrite=overwrite) as draft:
         draft.write_bytes(b'{"noctule_sessions": 1, "sessions": [\n%b\n]}\n' % b",\n".join(lines))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from math import inf
 from pathlib import Path
 
-from noctule.formats.batsim_workload import write_batsim_workload
+from noctule.formats.batsim_workload import SIGNATURE, write_batsim_workload
 from noctule.formats.job_tables import could_be_serial_dates
 from noctule.formats.swf import LOCAL_CLOCK, NAMED
 from noctule.formats.workload_files import suffix_of
@@ -22,6 +22,16 @@ from noctule.model.workload import JobSpec, Workload
 
 FORMATS = {"swf": ".swf", "csv": ".csv", "sacct": ".sacct", "batsim4": ".json", "batsim5": None}
 """Name -> the suffix that chooses it."""
+SIGNATURES = {
+    "swf": rb"; Version: 2\.2\n; Conversion: Noctule\n",
+    "csv": rb"job_id,submit( \(s\))?,nodes,runtime,walltime,wait,"
+    rb"user,account,partition,application\n",
+    "sacct": rb"JobID\|Submit\|(Start\|)?Elapsed\|Timelimit\|NNodes\|"
+    rb"User\|Account\|Partition\|JobName\n",
+    "batsim4": SIGNATURE,
+    "batsim5": SIGNATURE,
+}
+"""How a file of ours starts, and so may be replaced."""
 _LABELS = ("user", "account", "partition", "application")
 _NUMBER = re.compile(r"[1-9]\d{0,8}", re.ASCII)
 _BREAKS_A_FIELD = re.compile(r"[|\r\n]")
@@ -62,7 +72,7 @@ def write_workload(
             f"{workload.name}: the run time of job {job.id} depends on the platform, and {to} "
             "holds only run times; write Batsim JSON, or run it and convert the run's jobs.csv."
         )
-    with whole_file(path, overwrite=overwrite) as draft:
+    with whole_file(path, SIGNATURES[to], overwrite=overwrite) as draft:
         if to == "csv":
             submit = "submit (s)" if could_be_serial_dates(jobs) else "submit"
             columns = ["job_id", submit, "nodes", "runtime", "walltime", "wait", *_LABELS]

@@ -1,5 +1,6 @@
 """SimGrid platforms that real Batsim accepts, and on which it adds no delay of its own."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from math import inf
@@ -112,6 +113,8 @@ _DOCUMENT = """\
   </zone>
 </platform>
 """
+SIGNATURE = re.escape(_DOCUMENT.partition("{}")[0].encode())
+"""How a generated file starts."""
 
 
 def _check(

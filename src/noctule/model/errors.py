@@ -1,11 +1,29 @@
 """The three ways in which a run goes wrong. The command line prints each without a traceback."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+
+_LONGEST_MESSAGE = 5000
+"""Room for the last words of a Batsim that died."""
+
+
+def shortened(message: str) -> str:
+    """Cut the middle out of a huge name or cell. The place comes before it and the cure after.
+
+    >>> len(shortened(f"a.csv: {'x' * 10**6} is no number; correct it."))
+    196
+    """
+    if len(message) > _LONGEST_MESSAGE:
+        message = f"{message[:500]}[...]{message[-400:]}"
+    return re.sub(r"\S{300,}", lambda word: f"{word[0][:100]}[...]{word[0][-58:]}", message)
 
 
 class NoctuleError(Exception):
     """Base of every error that Noctule raises on purpose."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*(shortened(a) if isinstance(a, str) else a for a in arguments))
 
 
 class InputError(NoctuleError, ValueError):
@@ -37,4 +55,4 @@ def first_few(names: Sequence[str]) -> str:
     >>> first_few("ab"), first_few("abcdef")
     ('a, b', 'a, b, c, d, e, ...')
     """
-    return ", ".join(names[:5]) + ", ..." * (len(names) > 5)
+    return ", ".join(map(shortened, names[:5])) + ", ..." * (len(names) > 5)

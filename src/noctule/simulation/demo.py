@@ -14,7 +14,7 @@ _RECIPE = {"kind": "lublin", "nodes": 64, "jobs": 600, "load": 0.8}
 
 def demo(out: Path, *, overwrite: bool = False) -> Report:
     """Write the workload, a run's folder for each policy, and the report."""
-    with whole_folder(out, marker=WORKLOAD, overwrite=overwrite) as folder:
+    with whole_folder(out, "demo", overwrite=overwrite) as folder:
         write_workload(read_workload(_RECIPE, seed=1), folder / WORKLOAD)
         runs = {name: simulate(folder / WORKLOAD, policy=name.lower()) for name in ("FCFS", "EASY")}
         for name, run in runs.items():

@@ -11,9 +11,8 @@ from noctule.backends.driver import Driver
 from noctule.backends.session import listen
 from noctule.core.agent import Agent
 from noctule.formats.batsim_workload import read_document, workload_from_document
-from noctule.formats.run_folder import MANIFEST
+from noctule.formats.run_folder import check_run_folder
 from noctule.formats.simgrid import read_platform
-from noctule.formats.writing import check_folder
 from noctule.model.errors import InputError, SimulationError
 from noctule.model.events import Began
 from noctule.model.platform import Platform
@@ -56,9 +55,9 @@ def serve(
     The other arguments are those of `simulate`, without the settings that make the workload or
     start the simulator.
     """
-    if out is not None:
-        check_folder(Path(out), marker=MANIFEST, overwrite=overwrite)
-    service = Service(make_request(settings), agents, progress, tell or (lambda _: None))
+    request = make_request(settings)
+    check_run_folder(out, request.settings.files(), overwrite)
+    service = Service(request, agents, progress, tell or (lambda _: None))
     with rare_collections(), listen(endpoint) as session:
         service.announce(session.endpoint)
         record = session.converse(service.conversation, service.watch)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from noctule.formats.sessions import write_sessions
-from noctule.formats.writing import spare_input
+from noctule.formats.sessions import SIGNATURE, write_sessions
+from noctule.formats.writing import check_file, spare_inputs
 from noctule.model.errors import InputError
 from noctule.simulation.features.feedback import FEEDBACK, USUAL_THRESHOLD, infer_sessions
 from noctule.simulation.settings import Settings
@@ -29,8 +29,9 @@ def save_sessions(
     """
     if (threshold := Settings([FEEDBACK], {FEEDBACK.name: feedback})[FEEDBACK]) is None:
         raise InputError("--feedback: sessions need a threshold, such as 60m.")
-    if path is not None and isinstance(source, str | Path):
-        spare_input(Path(source), Path(path))
+    if path is not None:
+        spare_inputs([source] if isinstance(source, str | Path) else [], Path(path))
+        check_file(Path(path), SIGNATURE, overwrite=overwrite)
     workload = read_workload(source, **settings)
     graph, warnings = infer_sessions(workload, threshold)
     if path is not None:

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 from noctule.backends.embedded import run_delays
 from noctule.core.agent import Agent
 from noctule.core.dispatcher import Dispatcher
-from noctule.formats.run_folder import MANIFEST
-from noctule.formats.writing import check_folder
+from noctule.formats.run_folder import check_run_folder
 from noctule.metrics.schedule import overhang
 from noctule.metrics.summary import summarize
 from noctule.model.errors import InputError, first_few
@@ -67,14 +66,14 @@ def simulate(
         DecisionError: The policy asked for something impossible.
         SimulationError: Jobs were left waiting for ever, or Batsim died.
     """
-    if out is not None:
-        check_folder(Path(out), marker=MANIFEST, overwrite=overwrite)
+    check_run_folder(out, (), overwrite)
     request = make_request({"workload": workload, **settings})
     with rare_collections():
         assembly, machine, storage = prepare(request)
         for agent in agents:
             assembly.add(Stage.OBSERVERS, agent)
         manifest = make_manifest(request, assembly)
+        check_run_folder(out, manifest["inputs"], overwrite)
         if agents:
             manifest["agents"] = [type(agent).__name__ for agent in agents]
         if isinstance(request.policy, ForeignScheduler):

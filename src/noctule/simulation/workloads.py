@@ -35,6 +35,13 @@ def read_workload(source: Source | Sequence[Source], **settings: Any) -> Workloa
         settings: `seed`, `nodes`, and those that read, select and scale a workload, such as
             `columns`, `partition`, `since` or `load`.
     """
+    return read_with_inputs(source, settings)[0]
+
+
+def read_with_inputs(
+    source: Source | Sequence[Source], settings: Mapping[str, Any]
+) -> tuple[Workload, list[Path]]:
+    """`read_workload`, and the files that were read beyond `source`, as a recipe's log."""
     for name in settings:
         if name not in READING:
             raise InputError(
@@ -42,8 +49,9 @@ def read_workload(source: Source | Sequence[Source], **settings: Any) -> Workloa
                 + suggestion(flag_of(name), map(flag_of, READING))
             )
     checked = Settings(READING.values(), settings)
-    workload = selection.transform(load_workload(source, checked, checked[SEED], []), checked)
-    return replace(workload, nodes=checked[NODES] or workload.nodes)
+    inputs: list[Path] = []
+    workload = selection.transform(load_workload(source, checked, checked[SEED], inputs), checked)
+    return replace(workload, nodes=checked[NODES] or workload.nodes), inputs
 
 
 def load_workload(

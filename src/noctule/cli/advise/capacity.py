@@ -11,6 +11,8 @@ from noctule.cli.output import print_json, print_table, progress_bar, say, tell,
 from noctule.metrics.labels import METRICS, format_value
 from noctule.simulation.capacity import NOT_FOR_CAPACITY, Capacity, find_capacity, parse_target
 
+_NAME = "advise capacity"
+
 
 @with_settings(lambda setting: setting.name in NOT_FOR_CAPACITY)
 def command(
@@ -37,7 +39,7 @@ def command(
 
     --nodes is the present machine. --out adds a page with every size that was tried.
     """
-    check_page_folder(out, overwrite)
+    check_page_folder(out, overwrite, _NAME, log, *settings.values())
     wanted = ", ".join(target)
     with progress_bar("Sizes tried") as progress:
         advice = find_capacity(
@@ -56,7 +58,7 @@ def command(
         from noctule.analysis.pages.capacity import capacity_page
 
         page = capacity_page(question, bounds, advice.nodes, advice.trials, advice.warnings)
-        tell(f"Wrote {page.write(out, overwrite=overwrite)}.")
+        tell(f"Wrote {page.write(out, overwrite=overwrite, command=_NAME)}.")
 
 
 def _print(advice: Capacity, keys: list[str]) -> None:

@@ -6,12 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from noctule.cli.advise._costs import CheckpointCost, Downtime, RecoveryCost, cost_seconds
-from noctule.cli.options import Json, OptionalOut, Overwrite, seconds
+from noctule.cli.options import Json, OptionalOut, Overwrite, check_page_folder, seconds
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import format_duration
 
 _MOST_NODES = 10**9
+
+_NAME = "advise checkpoint"
 
 
 def command(
@@ -46,6 +48,7 @@ def command(
     """
     from noctule.theory.resilience import Costs, advise_checkpoint
 
+    check_page_folder(out, overwrite, _NAME, log)
     costs = Costs(*cost_seconds(checkpoint_cost, recovery_cost, downtime))
     notes: list[str] = []
     logged: dict[str, Any] = {}
@@ -73,7 +76,7 @@ def command(
         from noctule.analysis.pages.checkpoint import advice_page
 
         page = advice_page(result, costs, gaps, fits, test)
-        tell(f"Wrote {page.write(out, overwrite=overwrite)}.")
+        tell(f"Wrote {page.write(out, overwrite=overwrite, command=_NAME)}.")
     if json:
         return print_json(result)
     _print(result)

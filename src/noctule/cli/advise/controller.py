@@ -14,6 +14,8 @@ from noctule.simulation.harvest.advice import FOR_ADVICE, ControllerAdvice, advi
 
 _SHOWN_STEPS = (1, 2, 3, 5, 10, 20)
 
+_NAME = "advise controller"
+
 
 @with_settings(lambda setting: setting.name not in FOR_ADVICE)
 def command(
@@ -34,7 +36,7 @@ def command(
     Without MEASURES it makes step runs in the simulator, by default on the published 100 nodes and
     149MB/s. The controller is pi unless --harvest names another. --out adds a page.
     """
-    check_page_folder(out, overwrite)
+    check_page_folder(out, overwrite, _NAME, measures, *settings.values())
     with progress_bar("Step runs") as progress:
         advice = advise_controller(measures, progress=progress, **settings)
     if json:
@@ -51,7 +53,7 @@ def command(
         add_identification(page, advice.measures, advice.fit, responses, advice.reference)
         for sentence in advice.warnings:
             page.warning(sentence)
-        tell(f"Wrote {page.write(out, overwrite=overwrite)}.")
+        tell(f"Wrote {page.write(out, overwrite=overwrite, command=_NAME)}.")
 
 
 def _as_json(advice: ControllerAdvice) -> dict[str, Any]:

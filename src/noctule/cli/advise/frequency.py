@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from noctule.cli.options import Json, Overwrite
+from noctule.cli.options import Json, Overwrite, check_page_folder
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.formats.energy_tables import in_gigahertz, read_measures
 from noctule.metrics.labels import format_value
@@ -17,6 +17,8 @@ from noctule.simulation.features import energy
 _SHOWN_EVERY = 2
 _WIDEST_RANGE = 50
 """No processor's highest frequency is this many times its lowest."""
+
+_NAME = "advise frequency"
 
 
 def command(
@@ -43,6 +45,7 @@ def command(
     """Find an application's fluid share and its frequency of least energy, from a few runs."""
     from noctule.theory.energy import advise_frequency
 
+    check_page_folder(out, overwrite, _NAME, table)
     if (table is None) == (not measure):
         raise InputError("give either a table of runs, or --measure for each of two runs or more.")
     with as_input_error("--max-slowdown"):
@@ -60,7 +63,7 @@ def command(
     if out is not None:
         from noctule.analysis.pages.frequency import frequency_page
 
-        tell(f"Wrote {frequency_page(advice).write(out, overwrite=overwrite)}.")
+        tell(f"Wrote {frequency_page(advice).write(out, overwrite=overwrite, command=_NAME)}.")
     if json:
         return print_json(advice[""] if list(advice) == [""] else {"applications": advice})
     for at, (name, each) in enumerate(advice.items()):

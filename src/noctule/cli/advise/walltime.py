@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from noctule.cli.options import Json, OptionalOut, Overwrite, option, seconds
+from noctule.cli.options import Json, OptionalOut, Overwrite, check_page_folder, option, seconds
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.model.choices import choose_name
 from noctule.model.errors import InputError, as_input_error
@@ -16,6 +16,8 @@ from noctule.model.units import MINUTE, format_duration, format_slurm
 _UNITS = ("s", "seconds", "m", "min", "minutes", "h", "hours", "d", "days")
 _SURE, _MOST_ROWS = 0.9995, 20
 """The table stops at the request by which a job is over with this probability."""
+
+_NAME = "advise walltime"
 
 
 def command(
@@ -74,6 +76,7 @@ def command(
     from noctule.theory.reservations.optimal import CHECKPOINTS
     from noctule.theory.reservations.sequences import parse_prices
 
+    check_page_folder(out, overwrite, _NAME, *files, *(memory or ()))
     with as_input_error("--cost"):
         prices = parse_prices(cost)
     fit = choose_name("fit", fit, (*FITS, "chain"))
@@ -122,7 +125,8 @@ def command(
     if out:
         from noctule.analysis.pages.walltime import advice_page
 
-        tell(f"Wrote {advice_page(result, advice, chain).write(out, overwrite=overwrite)}.")
+        page = advice_page(result, advice, chain)
+        tell(f"Wrote {page.write(out, overwrite=overwrite, command=_NAME)}.")
     if json:
         return print_json(result)
     _print(result)
