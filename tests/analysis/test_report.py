@@ -42,7 +42,7 @@ def test_the_page_needs_no_other_file_and_its_links_lead_to_some(page):
     html = page.read_text()
     assert all(source.startswith("data:") for source in re.findall('src="([^"]*)', html))
     links = set(re.findall('<a href="([^#"]+)"', html))
-    assert links == {path.name for path in page.parent.iterdir()} - {page.name}
+    assert links == {path.name for path in page.parent.glob("[!.]*")} - {page.name}
     assert {"comparison.csv", "tradeoff.png", "utilization.pdf", "slowdown.png"} <= links
 
 
