@@ -2,14 +2,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+TESTS ?= -n auto --dist worksteal
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-lowest lint bench
 
 demo: $(VENV)/.installed
 	$(BIN)/noctule demo --out out/demo --overwrite
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q $(TESTS)
+
+# Each direct dependency at its declared floor, and the test tools at their latest.
+test-lowest: LOWEST = $(abspath $(VENV))/lowest
+test-lowest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --python $(LOWEST) --resolution lowest-direct --editable ".[dask]"
+	$(BIN)/uv pip install --quiet --python $(LOWEST) hypothesis pytest pytest-xdist
+	PATH="$(LOWEST)/bin:$$PATH" pytest -q $(TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
