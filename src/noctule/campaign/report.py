@@ -114,7 +114,8 @@ def _add_means(page: Page, comparison: Comparison, folder: Path) -> None:
     if comparison.continuous:
         page.text(
             "Each figure is that of the whole replay, in which a job counts in the window of its "
-            "submission. A mean weighs the windows by their jobs, their work or their time."
+            "submission. A mean weighs the windows by their jobs, their work or their time. "
+            "Any other figure, such as a percentile, has an interval only over seeds."
         )
     if comparison.index.split:
         page.text(
