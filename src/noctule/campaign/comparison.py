@@ -121,7 +121,7 @@ class Comparison:
         if index.split and not self.continuous:
             yield (
                 "Each window starts on an empty machine and runs until its jobs end. That shortens "
-                "waits, hides starvation and can reverse a ranking: check with "
+                "waits, and can hide starvation or reverse a ranking: check with "
                 'windows = "continuous".'
             )
         yield from self._repetition_cautions()
