@@ -125,6 +125,7 @@ def test_a_converted_log_keeps_its_calendar(name, log, local_log, tmp_path):
     [
         ("04/03/2024 10:00", {}, "its day or its month first"),
         ("Mar 14 16:00", {}, "is not a date"),
+        ("45365.6667", {}, "may be seconds or a spreadsheet's date"),
         ("March 2024", {}, "is not a date"),
         ("2024-02-30 16:00", {}, "is not a date"),
         ("2024-03-14 16:00 CST", {}, "has the zone CST"),
@@ -142,7 +143,7 @@ def test_a_trace_of_another_time_is_replayed_from_an_age(log, strikes):
 
 
 def test_dated_events_and_capacities_survive_a_cut(log, file):
-    events = [("machine_unavailable", "2024-03-20"), ("machine_available", "2024-04-02 12:00")]
+    events = [("machine_unavailable", "3/20/2024"), ("machine_available", "4/2/2024 12:00")]
     lines = (json.dumps({"type": k, "timestamp": date, "resources": "0-1"}) for k, date in events)
     for settings in (
         {"events": file("events.txt", "\n".join(lines))},

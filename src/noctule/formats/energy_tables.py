@@ -8,7 +8,7 @@ from string import ascii_letters
 from typing import NamedTuple
 from unicodedata import normalize
 
-from noctule.formats.tables import InputTable, Row, read_table
+from noctule.formats.tables import InputTable, Row, read_table, refuse_serial_dates
 from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.units import parse_quantity_in
@@ -105,6 +105,7 @@ def in_gigahertz(frequency: float, *, bare: bool) -> float:
 def _steps(table: InputTable, calendar: Calendar | None, value: Callable[[Row], float]) -> Steps:
     steps: list[tuple[float, float]] = []
     line = 0
+    refuse_serial_dates(table, "time", calendar)
     for row in table:
         dated = row.is_date("time")
         if dated and not calendar:

@@ -1,6 +1,8 @@
 """Batsim's external events: one JSON object on each line, with a `type` and a `timestamp`."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +18,7 @@ from noctule.protocol.profiles import Amount, explain
 
 AVAILABLE, UNAVAILABLE = "machine_available", "machine_unavailable"
 _ORDER = {AVAILABLE: 0, UNAVAILABLE: 1}
+_TEXT_STAMP = re.compile(r'"timestamp"\s*:\s*"([^"]{1,100})"')
 
 
 class ExternalEvent(NamedTuple):
@@ -42,18 +45,24 @@ def read_external_events(
     They come in Batsim's order: by time, then hosts that return, hosts that leave, and the rest.
     A timestamp may be a date in the log's `calendar`; one before time 0 is negative.
     """
-    events = [
-        _event(line, f"{path}, line {number}", hosts, calendar)
-        for path in paths
-        for number, line in enumerate(lines_of(read_text(path), path, MAX_TABLE_LINES), 1)
-        if line.strip()
-    ]
+    events = []
+    for path in paths:
+        text = read_text(path)
+        orders = set(map(cells.day_comes_first, _TEXT_STAMP.findall(text))) - {None}
+        time_of = partial(_time, calendar=calendar, orders=orders)
+        events += [
+            _event(line, f"{path}, line {number}", hosts, time_of)
+            for number, line in enumerate(lines_of(text, path, MAX_TABLE_LINES), 1)
+            if line.strip()
+        ]
     events.sort(key=lambda event: (event.time, _ORDER.get(event.kind, 2)))
     _check_alternation(events)
     return events
 
 
-def _event(line: str, place: str, hosts: int, calendar: Calendar | None) -> ExternalEvent:
+def _event(
+    line: str, place: str, hosts: int, time_of: Callable[[str | float, str], float]
+) -> ExternalEvent:
     try:
         fields = json.decode(line)
         stamp = fields.get("timestamp") if isinstance(fields, dict) else None
@@ -65,7 +74,7 @@ def _event(line: str, place: str, hosts: int, calendar: Calendar | None) -> Exte
         ) from None
     except (DecodeError, RecursionError) as error:
         raise InputError(f"{place}: {error}; write one whole JSON object on each line.") from None
-    time = _time(date or head.timestamp, place, calendar)
+    time = time_of(date or head.timestamp, place)
     dated = bool(date) or time != head.timestamp
     kind = head.type.strip().lower()
     if kind not in _ORDER:
@@ -83,7 +92,10 @@ def _event(line: str, place: str, hosts: int, calendar: Calendar | None) -> Exte
     return ExternalEvent(time, kind, nodes, fields, place, dated)
 
 
-def _time(stamp: str | float, place: str, calendar: Calendar | None) -> float:
+def _time(
+    stamp: str | float, place: str, calendar: Calendar | None, orders: set[bool | None]
+) -> float:
+    """`orders` are those of day and month that the file's dates prove."""
     try:
         if not isinstance(stamp, str):
             return calendar.place(stamp) if calendar else stamp
@@ -91,7 +103,9 @@ def _time(stamp: str | float, place: str, calendar: Calendar | None) -> float:
             raise ValueError(
                 "is a date, which needs a dated log and a noctule.Policy; count seconds from 0"
             )
-        return calendar.time(cells.parse_date(stamp[:100]))
+        if len(orders) != 1 and cells.needs_order(stamp):
+            raise ValueError(cells.AMBIGUOUS_ORDER)
+        return calendar.time(cells.parse_date(stamp[:100], False not in orders))
     except ValueError as error:
         raise InputError(f"{place}: the timestamp {str(stamp)[:60]!r} {error}.") from None
 

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from noctule.formats.files import read_text
-from noctule.formats.tables import InputTable, Row, read_table
+from noctule.formats.tables import InputTable, Row, read_table, refuse_serial_dates
 from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.platform import Platform
@@ -71,6 +71,8 @@ def read_failure_log(
         raise rows[0].error(
             "time", "is not a date; write 2024-01-31 13:00, or call a column of seconds time"
         )
+    if "job_id" not in table.header:  # as in a run's own table
+        refuse_serial_dates(rows, "time", calendar)
     times = [_time(row, dated, calendar) for row in rows]
     origin = min(times) if dated and not calendar else 0.0
     if dated and platform and not calendar:

@@ -13,7 +13,7 @@ refused.
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice, pairwise
 from math import inf, isfinite
@@ -324,6 +324,24 @@ class Row:
         except ValueError:
             return None
         return value if isfinite(value) else None
+
+
+def refuse_serial_dates(rows: Iterable[Row], column: str, calendar: Calendar | None) -> None:
+    """Refuse bare times that all look like a spreadsheet's numbers for the days of the log."""
+    suspect = None
+    for row in rows:
+        number = row._number(column, row.text(column))
+        if row.table.unit(column) or not (
+            number and calendar and calendar.could_be_serial_date(number)
+        ):
+            return
+        suspect = suspect or (row if number % 1 else None)
+    if suspect:
+        raise suspect.error(
+            column,
+            "may be seconds or a spreadsheet's date; write dates as 2024-01-31 13:00:00, or call "
+            "the column time (s)",
+        )
 
 
 def _unmark(comma: re.Match[str]) -> str:

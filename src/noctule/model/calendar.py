@@ -11,6 +11,8 @@ Date: TypeAlias = tuple[float, float | None]
 EPOCH = datetime(1970, 1, 1)
 UNIX_TIME_FROM = 5e8
 """A number of seconds past this (1985, or 16 years into a log) is a Unix time."""
+_SERIAL_EPOCH = 25_569
+_NEAR = 3 * 365 * 86400
 
 
 class TimeZone(NamedTuple):
@@ -101,6 +103,10 @@ class Calendar(NamedTuple):
                 local = zone_named(self.zone.name).utcoffset(EPOCH + timedelta(seconds=clock))
                 offset = (local or timedelta()).total_seconds()
         return clock - offset - self.unix_time
+
+    def could_be_serial_date(self, number: float) -> bool:
+        """Whether a spreadsheet, which counts days from 1900, could mean a date near the log."""
+        return abs((number - _SERIAL_EPOCH) * 86400 - self.start) < _NEAR
 
     def place(self, seconds: float) -> float:
         """The time that a bare number means: itself, unless it is a Unix time."""
