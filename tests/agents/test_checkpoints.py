@@ -55,7 +55,7 @@ def test_a_failure_in_a_recovery_loses_no_work():
 
 @pytest.mark.parametrize(("settings", "end"), [({}, 150), ({"recovery_cost": 7}, 157)])
 def test_without_checkpoints_a_recovery_is_free_unless_it_is_set(settings, end):
-    settings |= {"failures": [(50, 0, 0)], "checkpoint": "none", "checkpoint_cost": 5}
+    settings |= {"failures": [(50, 0, 0)], "checkpoint": "none"}
     result = run(1, (1, 100, 100), **settings)
     assert (result.summary["makespan"], result.summary["lost_node_seconds"]) == (end, 50)
 

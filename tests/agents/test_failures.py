@@ -157,9 +157,8 @@ def test_bad_settings_are_named(settings, message):
         run(4, (1, 10, 10), **settings)
 
 
-def test_a_grid_can_hold_a_run_without_failures():
-    settings = {"downtime": 60, "stealing": 111, "checkpoint": "none", "checkpoint_cost": 5}
-    assert times(run(1, (1, 10, 10), failures="none", **settings), "A") == [(0, 10)]
+def test_none_means_no_failures():
+    assert times(run(1, (1, 10, 10), failures="none", checkpoint="none"), "A") == [(0, 10)]
 
 
 def test_a_trace_that_ends_early_is_pointed_out():

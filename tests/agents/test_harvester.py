@@ -182,7 +182,7 @@ def test_jobs_get_the_nodes_that_they_would_have_on_a_mixed_machine(root):
     settings = {"platform": root / "platforms/mixed-speed.xml", "placement": "fastest"}
     recipe = {"kind": "synthetic", "nodes": 32, "jobs": 30, "load": 0.4, "size": [1, 4, 12]}
     recipe["runtime"] = 100
-    plain = simulate(recipe, **settings)
+    plain = simulate(recipe, **settings, agents=[IdleTime()])  # so that the placement is let pass
     result = simulate(recipe, **settings, harvest="fill", harvest_write=0)
     assert result.jobs.equals(plain.jobs)
     assert min(counts(result)[:2]) > 0
@@ -418,7 +418,7 @@ def test_bad_settings_are_named(settings, message):
 
 
 def test_off_lets_a_grid_hold_a_plain_run():
-    assert "harvest_tasks_done" not in run(2, J(1, 5), harvest="off", harvest_task=5).summary
+    assert "harvest_tasks_done" not in run(2, J(1, 5), harvest="off").summary
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,8 @@ def test_a_job_that_meets_its_request_is_done(profile):
     ],
 )
 def test_the_habits(rule, limit, asked):
-    assert limits(run(1, (1, 80, limit), past=[20, 40], requests=rule, past_runs=2)) == asked
+    known = None if rule == "limit" else 2
+    assert limits(run(1, (1, 80, limit), past=[20, 40], requests=rule, past_runs=known)) == asked
 
 
 def test_neuro_with_checkpoints_pays_its_check_value():

@@ -160,7 +160,9 @@ FEATURES = {
 }
 
 
-@pytest.mark.parametrize("saving", [{}, {"checkpoint": "none"}], ids=["saving", "not saving"])
+@pytest.mark.parametrize(
+    "saving", [{}, {"checkpoint": "none", "checkpoint_cost": None}], ids=["saving", "not saving"]
+)
 @pytest.mark.parametrize("feature", FEATURES)
 def test_with_other_features_every_second_of_work_is_kept_once(feature, saving, root, monkeypatch):
     monkeypatch.chdir(root / "schedulers")

@@ -103,7 +103,7 @@ def _case(version, draw):
 
 
 def schedule(version, _, draw):
-    service = Service(make_request({"policy": "fcfs"}), (), None, print)
+    service = Service(make_request({"policy": "fcfs"}), None, print)
     with rare_collections():
         for frame in _frames(_case(version, draw), "batsim", draw):
             service.conversation.reply(frame)

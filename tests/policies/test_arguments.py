@@ -116,6 +116,8 @@ def test_the_fastest_placement_reads_the_platform(root):
 
 def test_all_arguments_combine_and_a_placement_delays_no_job():
     for seed, (policy, order, predictor) in enumerate(product(POLICIES, ORDERS, PREDICTORS)):
+        if policy == "fcfs" and order in ("fcfs", "sqf", "lqf"):
+            predictor = "limit"  # these read no run times, so another is refused
         jobs = tied_jobs(seed, count=20, unlimited=0.1)
         settings = {"policy": policy, "order": order, "predictor": predictor}
         lowest = run(8, *jobs, **settings)._record.jobs

@@ -14,6 +14,7 @@ from noctule.campaign.executors import Executor, make_executor
 from noctule.campaign.grid import CASE, expand, label_of
 from noctule.campaign.identity import Identities, build
 from noctule.campaign.plan import Planned, Planner
+from noctule.campaign.readings import are_unchanged
 from noctule.campaign.task import Task
 from noctule.campaign.windows import KINDS
 from noctule.formats.run_folder import MANIFEST, to_json
@@ -146,23 +147,20 @@ class Campaign:
     def _plan(self, out: Path | None) -> tuple[list[Planned], set[str]]:
         if out is not None:
             stored.check_kind(out, "campaign")
-        self._build, files, done = build(), Identities(), set()
+        self._build, files = build(), Identities()
 
-        def is_done(name: str) -> bool:
-            if out is None:
-                return False
-            outcome = stored.read_outcome(out, name)
-            if (
+        def is_done(run: Planned, out: Path) -> bool:
+            outcome = stored.read_outcome(out, run.name)
+            return (
                 (outcome.status, outcome.build) == ("ok", self._build)
-                and all(files.of_file(Path(path)) == h for path, h in outcome.further.items())
-                and (self._keep != "runs" or (out / "runs" / name / MANIFEST).is_file())
-            ):
-                done.add(name)
-            return name in done
+                and are_unchanged(outcome.further, outcome.places, run.places, files.of_file)
+                and (self._keep != "runs" or (out / "runs" / run.name / MANIFEST).is_file())
+            )
 
         with _naming(self._source):
             planner = Planner(self._folder, self._split, self._windows == "separate", self._warm_up)
-            return planner.plan(self._points, is_done), done
+            planned = planner.plan(self._points)
+        return planned, {run.name for run in planned if out and is_done(run, out)}
 
     def _perform(
         self, runs: list[Planned], executor: Executor, folder: stored.OwnedFolder, tell: Progress
@@ -178,14 +176,17 @@ class Campaign:
                 folders,
                 limit,
                 folder.scratch / run.name if self._keep == "runs" else None,
+                run.folder,
                 cut=run.cut,
             )
             for run in runs
         )
+        places = {run.name: run.places for run in runs}
         tell(0, len(runs))
         with closing(executor.perform(tasks)) as finished:
             for count, (task, outcome) in enumerate(finished, 1):
                 outcome.build = self._build
+                outcome.places = places[task.name] if outcome.further else []
                 stored.store(folder, task.name, outcome, task.out)
                 tell(count, len(runs))
 

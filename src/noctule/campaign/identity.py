@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from hashlib import file_digest, sha256
 from io import BytesIO
+from os import listdir
+from os.path import isdir
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -21,8 +23,10 @@ _NOT_IN_A_RUN = ("analysis", "campaign", "cli")
 
 
 def file_hash(path: str | Path) -> str | None:
-    """None for a file that cannot be read."""
+    """None for a file that cannot be read. A folder is known by the names in it."""
     try:
+        if isdir(path):
+            return _digest(sorted(set(listdir(path)) - {"__pycache__"}))
         with open(path, "rb") as file:
             return file_digest(file, "sha256").hexdigest()
     except OSError:

@@ -1,11 +1,15 @@
 """Tasks on Dask distributed. No disk is shared: inputs go out, and run folders come back, as bytes.
 
 Each of a Dask worker's threads hands its task to a process of its own, as the local executor does.
-So time limits and crashes are handled alike, and a policy cannot take a Dask worker down.
+So time limits and crashes are handled alike, and a run's crash leaves the Dask worker alive.
+
+Dask gives up on a task once a few workers have left while they held it, even unstarted, and then on
+all that depend on it. Workers that reach their walltime do just that, so such tasks are sent again.
 """
 
 import warnings
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -25,6 +29,14 @@ from noctule.model.errors import InputError, SimulationError
 _AHEAD = 2000
 """Tasks submitted at a time: enough for an adaptive cluster to grow, and bounded for memory."""
 _CONNECT_SECONDS = 10
+_DEATHS = 4
+"""Workers lost with a run before it is set aside, and then before it is blamed for them."""
+_BLAME = (
+    f"At least {2 * _DEATHS} Dask workers died with the run, the last {_DEATHS} while it ran "
+    "alone; give them more memory, or a longer walltime."
+)
+_FILE_LOSSES = 25
+"""Times that Dask may give up on one input file while no run ends."""
 _idle: list[Worker] = []
 """On a Dask worker, the processes that wait for a task."""
 
@@ -36,9 +48,20 @@ class DaskExecutor:
         self._target = target
         self._client: Any = None
         self._files: dict[str | None, Any] = {}
+        self._file_losses = Counter[str | None]()
 
     def perform(self, tasks: Iterable[Task]) -> Finished:
-        waiting = iter(tasks)
+        suspects: list[Task] = []
+        yield from self._together(iter(tasks), suspects)
+        for task in suspects:  # alone, it cannot be lost to a neighbour, or before it starts
+            again: list[Task] = []
+            yield from self._together(iter([task]), again)
+            if again:
+                yield task, Outcome("crashed", _BLAME)
+
+    def _together(self, waiting: Iterator[Task], suspects: list[Task]) -> Finished:
+        """Tasks that too many workers died with go to `suspects`, and get no outcome."""
+        deaths = Counter[str]()
         running = dict(map(self._submit, islice(waiting, _AHEAD)))
         if not running:
             return
@@ -46,12 +69,25 @@ class DaskExecutor:
         try:
             for future in completed:
                 task = running.pop(future)
-                outcome = _receive(future, task)
+                outcome, following = None, islice(waiting, 1)
+                try:
+                    outcome = _receive(future, task)
+                    self._file_losses.clear()
+                except KilledWorker as loss:
+                    if loss.task == future.key:
+                        deaths[task.name] += loss.allowed_failures + 1
+                    else:
+                        self._forget_file(loss, task)
+                    if deaths[task.name] < _DEATHS:
+                        following = islice([task], 1)
+                    else:
+                        suspects.append(task)
                 future.release()
-                for following, its_task in map(self._submit, islice(waiting, 1)):
-                    running[following] = its_task
-                    completed.add(following)
-                yield task, outcome
+                for submitted, its_task in map(self._submit, following):
+                    running[submitted] = its_task
+                    completed.add(submitted)
+                if outcome is not None:
+                    yield task, outcome
         except ClosedClientError as error:
             raise _failure(error) from None
         finally:
@@ -66,6 +102,14 @@ class DaskExecutor:
                     self._client.run(_close_idle, on_error="ignore")
             if self._client is not self._target:
                 self._client.close()
+
+    def _forget_file(self, loss: KilledWorker, task: Task) -> None:
+        for path, digest in task.inputs.items():
+            if digest in self._files and self._files[digest].key == loss.task:
+                del self._files[digest]
+                self._file_losses[digest] += 1
+                if self._file_losses[digest] > _FILE_LOSSES:
+                    raise _failure(SimulationError(f"every worker that takes {path} dies"))
 
     def _submit(self, task: Task) -> tuple[Any, Task]:
         client = self._client = self._client or self._connect()
@@ -94,7 +138,7 @@ def _receive(future: Any, task: Task) -> Outcome:
     try:
         outcome, files = future.result()
     except KilledWorker:
-        return Outcome("crashed", "Several Dask workers in a row died while they held the run.")
+        raise
     except Exception as error:
         raise _failure(error) from None
     if task.out is not None:

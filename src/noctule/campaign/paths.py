@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
-from os.path import abspath, expanduser, isfile, join
+from os.path import abspath, expanduser, isabs, isfile, join
 from pathlib import Path
 from typing import Any
 
 from noctule.formats.recipe import read_toml
 from noctule.model.errors import InputError
 from noctule.simulation.basics import all_settings
+from noctule.simulation.features.pybatsim import OPTIONS
 
 _HAS_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
 
@@ -45,6 +46,20 @@ def named_files(value: Any) -> list[Path]:
     found: list[Path] = []
     map_text(value, lambda text: found.append(Path(text)) if _is_input(text) else None)
     return found
+
+
+def bare_files(settings: Mapping[str, Any], base: Path) -> tuple[Path, list[Path]]:
+    """The folder in which a run works, and the files there that its policy's arguments may name.
+
+    `weights` may as well be a word, so it stays as it is written and the run goes to its folder.
+    """
+    words: list[str] = []
+    arguments = [v for k, v in settings.items() if k not in all_settings() or k == OPTIONS.name]
+    map_text(arguments, lambda text: None if isabs(text) else words.append(str(text)))
+    for folder in (base, Path.cwd()):
+        if files := [Path(abspath(folder / word)) for word in words if isfile(folder / word)]:
+            return folder, files
+    return Path.cwd(), []
 
 
 def recipe_table(path: Path) -> dict[str, Any]:

@@ -3,20 +3,21 @@
 import json
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
-from os.path import abspath
+from os.path import abspath, dirname
 from pathlib import Path
 from typing import Any
 
+from noctule.campaign.effects import without_idle
 from noctule.campaign.grid import Point, check_size, describe
 from noctule.campaign.identity import Identities
-from noctule.campaign.paths import anchored, named_files
+from noctule.campaign.paths import anchored, bare_files, named_files
 from noctule.campaign.task import explain
 from noctule.campaign.windows import CHOOSES_JOBS, SHORT, WINDOW, Cut, cut_of, run_alone
-from noctule.model.errors import InputError
+from noctule.model.errors import InputError, NoEffectError
 from noctule.model.platform import Platform
 from noctule.model.workload import Workload
 from noctule.simulation import basics
@@ -24,7 +25,7 @@ from noctule.simulation.manifest import batsim_build
 from noctule.simulation.request import Request, make_request
 from noctule.simulation.settings import Settings
 from noctule.simulation.simulate import prepare, rare_collections
-from noctule.simulation.sources import own_modules
+from noctule.simulation.sources import own_modules, search_path
 
 
 @dataclass(frozen=True)
@@ -35,50 +36,75 @@ class Planned:
     inputs: dict[str, str | None]
     cut: Cut | None
     """The windows to measure, if it is a continuous replay."""
+    folder: str | None
+    """Where it works, if not in the working folder."""
+    places: list[str]
+    """Every folder from which it may find a file, the one where it works first."""
 
 
 class Planner:
     """Checks every run's settings, and reads every run's inputs.
 
-    Reading a log costs a good part of a run, so runs that differ only in their seed, their window
-    or their policy's arguments share one reading.
+    Reading a log costs a good part of a run, so runs that differ only in their seed, their window,
+    their queue order or their policy's arguments share one reading.
     """
 
     def __init__(self, base: Path, split: float | None, separate: bool, warm_up: float) -> None:
         self._base, self._split, self._separate, self._warm_up = base, split, separate, warm_up
         self._identities = Identities()
         self._batsim_build = cache(batsim_build)
-        self._requested: set[str] = set()
-        self._prepared: set[str] = set()
+        self._search_path = search_path()
+        self._checked: dict[tuple[object, str], NoEffectError | None] = {}
         self._inputs: dict[str, list[Path]] = {}
         self._cuts: dict[str, Cut] = {}
 
-    def plan(self, points: Sequence[Point], is_done: Callable[[str], bool]) -> list[Planned]:
+    def plan(self, points: Sequence[Point]) -> list[Planned]:
         anchored_points = []
-        for point in points:  # the quick checks first
+        for point in points:
             with _blaming(point):
                 point = Point(anchored(point.settings, self._base), point.swept, point.fixed)
-                self._check_settings(point.settings)
             anchored_points.append(point)
+        checks = self._check_settings, self._check_inputs
+        anchored_points = without_idle(anchored_points, checks, _blaming)
         planned = []
         for point, cut in list(self._in_windows(anchored_points)):
             measured = {"split": cut.length} if cut else {}
             with _blaming(point):
+                folder, bare = bare_files(point.settings, self._base)
                 name, inputs = self._identities.of_run(
                     point.settings | self._simulator(point.settings) | measured,
-                    self._further(point.settings),
+                    [*self._further(point.settings), *bare],
                 )
-                if not is_done(name):
-                    self._check_inputs(point.settings)
-            planned.append(Planned(name, point, inputs, cut))
+            homes = dict.fromkeys([str(self._base), *map(dirname, inputs), *self._search_path])
+            works_in, places = str(folder) if bare else None, [str(folder), *homes]
+            planned.append(Planned(name, point, inputs, cut, works_in, places))
         return planned
 
     def _check_settings(self, settings: Mapping[str, Any]) -> None:
         Settings([basics.SEED], settings)
-        if (key := _key(settings, set(settings) - {"seed"})) not in self._requested:
-            self._requested.add(key)
-            with own_modules():
-                _request(settings)
+        self._once(self._build_policy, settings, _key(settings, set(settings) - {"seed"}))
+
+    def _build_policy(self, settings: Mapping[str, Any]) -> None:
+        with self._as_in_a_run(settings):
+            _request(settings).claim(("since", "until", "window") if self._split else ())
+
+    def _once(
+        self, check: Callable[[Mapping[str, Any]], object], settings: Mapping[str, Any], key: str
+    ) -> None:
+        if (check, key) not in self._checked:
+            try:
+                check(settings)
+                self._checked[check, key] = None
+            except NoEffectError as error:
+                self._checked[check, key] = error
+        if refusal := self._checked[check, key]:
+            raise refusal
+
+    @contextmanager
+    def _as_in_a_run(self, settings: Mapping[str, Any]) -> Iterator[None]:
+        folder, bare = bare_files(settings, self._base)
+        with chdir(folder) if bare else nullcontext(), own_modules():
+            yield
 
     def _simulator(self, settings: Mapping[str, Any]) -> dict[str, str]:
         """Another build of Batsim makes another run."""
@@ -89,24 +115,20 @@ class Planner:
 
     def _further(self, settings: Mapping[str, Any]) -> list[Path]:
         """The files that the named ones lead to, such as the samples of a recipe."""
-        named = [n for n, value in settings.items() if n == "workload" or named_files(value)]
-        if (key := _key(settings, set(named) - {"policy"})) not in self._inputs:
-            self._inputs[key] = self._prepare(settings)
-        return self._inputs[key]
+        return self._inputs[_files_key(settings)]
 
     def _check_inputs(self, settings: Mapping[str, Any]) -> None:
-        if self._reading(settings) not in self._prepared:
-            self._prepare(settings)
+        self._once(self._prepare, settings, self._reading(settings) + _files_key(settings))
 
-    def _prepare(self, settings: Mapping[str, Any]) -> list[Path]:
-        self._prepared.add(self._reading(settings))
-        with own_modules(), rare_collections():
+    def _prepare(self, settings: Mapping[str, Any]) -> None:
+        with self._as_in_a_run(settings), rare_collections():
             assembly = prepare(_request(settings))[0]
-        return [Path(abspath(path)) for path in assembly.inputs]
+            self._inputs[_files_key(settings)] = [Path(abspath(path)) for path in assembly.inputs]
 
     def _reading(self, settings: Mapping[str, Any]) -> str:
-        shared = {"seed", *(s.name for s in basics.sections()["Policy"] if s is not basics.POLICY)}
-        shared |= {"since", "until", "window"} if self._separate else set()
+        shared = {"seed", "starvation", "backfill_order"}
+        if "predictor" not in settings:  # whether that has an effect depends on the order
+            shared.add("order")
         return _key(settings, basics.all_settings().keys() - shared)
 
     def _in_windows(self, points: Sequence[Point]) -> Iterator[tuple[Point, Cut | None]]:
@@ -150,7 +172,6 @@ def _request(settings: Mapping[str, Any]) -> Request:
     given = {  # a check must leave no trace on a policy that was given as an object
         name: value if isinstance(value, Workload | Platform) else deepcopy(value)
         for name, value in settings.items()
-        if name != "agents"
     }
     request = make_request(given)
     program = request.settings[basics.BATSIM] or "batsim"
@@ -159,6 +180,11 @@ def _request(settings: Mapping[str, Any]) -> Request:
             f"there is no program {program}; put Batsim on PATH, or name it as batsim."
         )
     return request
+
+
+def _files_key(settings: Mapping[str, Any]) -> str:
+    named = [n for n, value in settings.items() if n == "workload" or named_files(value)]
+    return _key(settings, set(named) - {"policy"})
 
 
 def _key(settings: Mapping[str, Any], names: Collection[str]) -> str:
@@ -173,7 +199,7 @@ def _blaming(point: Point) -> Iterator[None]:
     except Exception as error:  # a policy's constructor may raise anything
         where = f"with {describe(point.swept)}: " if point.swept else ""
         message = str(error) if isinstance(error, InputError) else explain(error)
-        if "does not apply to this" in message or "takes no such argument" in message:
+        if "takes no such argument" in message:
             message += " (A setting that only some runs take belongs in a case.)" * (
                 "policy" in point.swept and "Did you mean" not in message
             )

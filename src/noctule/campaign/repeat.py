@@ -14,8 +14,8 @@ from noctule.campaign.paths import map_text
 from noctule.formats.run_documents import read_summary
 from noctule.formats.run_folder import MANIFEST
 from noctule.model.errors import InputError
-from noctule.simulation.basics import all_settings
 from noctule.simulation.run import Run
+from noctule.simulation.settings import as_stored
 from noctule.simulation.simulate import Progress, simulate
 from noctule.simulation.sources import own_modules
 from noctule.simulation.stored import StoredRun, read_stored_run
@@ -87,10 +87,7 @@ def rerun(
     places = _locate(manifest.inputs, folder, None if inputs is None else Path(inputs))
     settings = map_text(manifest.settings, lambda text: places.get(text) or text)
     map_text(settings, lambda text: _refuse_missing(text, places, folder))
-    # A default is recorded like a given value, but the policy may have an argument of its name.
-    declared = all_settings()
-    settings = {k: v for k, v in settings.items() if k not in declared or v != declared[k].default}
-    with TemporaryDirectory(prefix="noctule-") as scratch, own_modules():
+    with TemporaryDirectory(prefix="noctule-") as scratch, own_modules(), as_stored():
         new = Path(out or Path(scratch) / "run")
         run = simulate(**settings, out=new, overwrite=overwrite, progress=progress)
         now = _read_summary(new)

@@ -1,6 +1,7 @@
 """One run as it is handed to a worker, and what comes back."""
 
 import pickle
+from contextlib import chdir, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from traceback import extract_tb
@@ -11,6 +12,7 @@ from msgspec import Struct, json
 from noctule.campaign.identity import file_hash
 from noctule.campaign.measuring import figures_of
 from noctule.campaign.paths import map_text, recipe_table
+from noctule.campaign.readings import files_read
 from noctule.campaign.windows import Cut
 from noctule.formats.run_folder import to_json
 from noctule.model.errors import NoctuleError
@@ -31,6 +33,8 @@ class Task:
     time_limit: float | None
     out: Path | None
     """Where to write the run's folder, if it is kept."""
+    folder: str | None = None
+    """Where it works, if the policy's arguments may name files there."""
     mirror: str = ""
     """On another machine, the folder under which the inputs' paths are repeated."""
     cut: Cut | None = None
@@ -45,6 +49,8 @@ class Outcome(Struct):
     summary: dict[str, Any] = {}
     further: dict[str, str | None] = {}
     """Inputs that only came to light in the run, such as a module imported by a computed name."""
+    places: list[str] = []
+    """The folders from which it found those, to tell where they are in a copy of the project."""
     build: str = ""
 
 
@@ -55,10 +61,14 @@ def perform(task: Task) -> Outcome:
         return map_text(value, lambda text: str(text).replace(task.mirror, ""))
 
     try:
-        with own_modules([task.mirror + folder for folder in task.search_path]) as modules:
+        read = {str(Path(task.mirror + path).resolve()): h for path, h in task.inputs.items()}
+        with (
+            chdir(task.mirror + task.folder) if task.folder else nullcontext(),
+            own_modules([task.mirror + folder for folder in task.search_path]) as modules,
+            files_read(read) as opened,
+        ):
             settings = pickle.loads(task.settings)
             run = simulate(**(_mirrored(settings, task) if task.mirror else settings))
-        read = {str(Path(task.mirror + path).resolve()): h for path, h in task.inputs.items()}
         for path, expected in read.items():
             if (run.manifest["inputs"].get(path) or file_hash(path)) != expected:
                 raise NoctuleError(f"{path} changed while the campaign ran; run it again.")
@@ -67,7 +77,7 @@ def perform(task: Task) -> Outcome:
             run.manifest["inputs"] = {at_home(path): h for path, h in (seen | read).items()}
             run.manifest["settings"] = at_home(run.manifest["settings"])
             run.save(task.out)
-        further = {at_home(path): h for path, h in seen.items() if path not in read}
+        further = {at_home(path): h for path, h in (seen | opened).items() if path not in read}
         return Outcome("ok", "", at_home(json.decode(to_json(figures_of(run, task.cut)))), further)
     except Exception as error:
         return Outcome("failed", at_home(explain(error)))

@@ -5,7 +5,7 @@ from typing import Any
 
 from noctule.model.errors import InputError
 
-_PYTHON_ONLY = ("agents", "progress", "tell", "endpoint")
+_PYTHON_ONLY = ("progress", "tell", "endpoint")
 """Arguments of `simulate` and `serve`, for which a flag must not pass."""
 
 

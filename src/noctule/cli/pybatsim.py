@@ -42,10 +42,9 @@ class _Launched(BatsimScheduler):  # type: ignore[misc]
                 raise InputError('the options must be a JSON object, such as {"policy": "fcfs"}.')
             settings = self.defaults | {k.replace("-", "_"): v for k, v in options.items()}
             self._out, self._overwrite = settings.pop("out", None), settings.pop("overwrite", False)
-            agents = settings.pop("agents", ())
             request = make_request(settings)
             check_run_folder(self._out, request.settings.files(), self._overwrite)
-            self._service = Service(request, agents, None, tell)
+            self._service = Service(request, None, tell)
 
     def onSimulationBegins(self) -> None:
         told, network = self.bs, self.bs.network

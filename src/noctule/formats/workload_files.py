@@ -5,7 +5,7 @@ from pathlib import Path
 
 from noctule.formats.files import read_text
 from noctule.formats.swf import is_swf, read_swf
-from noctule.model.errors import InputError
+from noctule.model.errors import InputError, NoEffectError
 from noctule.model.workload import Workload
 
 
@@ -42,4 +42,6 @@ def refuse_options(source: object, kind: str, **options: object) -> None:
     for name, value in options.items():
         if value:
             flag = "--" + name.replace("_", "-")
-            raise InputError(f"{source}: {flag} does not apply to {kind}; leave it out.")
+            message = f"{source}: {flag} does not apply to {kind}; leave it out."
+            # A campaign must not make a run without a filter that its row would show.
+            raise InputError(message) if name == "states" else NoEffectError(message, name)

@@ -30,6 +30,14 @@ class InputError(NoctuleError, ValueError):
     """A file or a setting is wrong. The message names the file, the place and the cure."""
 
 
+class NoEffectError(InputError):
+    """These settings cannot affect this run. A campaign makes the run without them."""
+
+    def __init__(self, message: str, *names: str) -> None:
+        super().__init__(message)
+        self.names = names
+
+
 class DecisionError(NoctuleError):
     """A scheduler asked for something impossible. Raised in the scheduler's own line."""
 

@@ -1,9 +1,11 @@
 """The settings that every run has, and the list of all settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+from noctule.core.agent import Agent
 from noctule.generators.platforms import MAX_NODES
 from noctule.model.errors import InputError
 from noctule.policies import POLICIES
@@ -52,6 +54,17 @@ def _window(value: Any) -> tuple[float, float]:
     return duration(bounds[0]), duration(bounds[1])
 
 
+def _agents(value: Any) -> list[Any] | None:
+    if isinstance(value, str):
+        value = [] if value.strip().lower() == "off" else [value]
+    agents = list(value) if isinstance(value, Iterable) else [value]
+    for agent in agents:
+        is_file = isinstance(agent, str | Path) and str(agent).endswith(".py")
+        if not is_file and not issubclass(agent if isinstance(agent, type) else type(agent), Agent):
+            raise InputError(f"{agent!r} is no FILE.py and no noctule.Agent")
+    return agents or None
+
+
 # fmt: off
 WORKLOAD: Setting[Any] = Setting(
     "workload", anything, None, "A log, a Batsim workload or a recipe.", "FILE",
@@ -97,6 +110,8 @@ PREDICTOR: Setting[Any] = Setting(
 PLACEMENT: Setting[Any] = Setting(
     "placement", anything, None, "Which free nodes a job gets. Default: lowest.", "NAME",
     choices=lambda: PLACEMENTS)
+AGENTS: Setting[list[Any] | None] = Setting(
+    "agents", _agents, None, "Your own agent, which acts beside the policy.", "FILE.py", path=True)
 
 WINDOW: Setting[tuple[float, float] | None] = Setting(
     "window", _window, None, "Measure between these times. Default: the whole run.", "START,END")
@@ -112,7 +127,7 @@ TAU = Setting(
 def sections() -> dict[str, list[Setting[Any]]]:
     """Every setting, under its heading."""
     found: dict[str, list[Setting[Any]]] = {
-        "Run": [WORKLOAD, PLATFORM, NODES, MASTER, STORAGE, SPEED, SEED, VALIDATE],
+        "Run": [WORKLOAD, PLATFORM, NODES, MASTER, STORAGE, SPEED, SEED, VALIDATE, AGENTS],
         "Backend": [BACKEND, BATSIM, TIMEOUT],
         "Policy": [POLICY, ORDER, BACKFILL_ORDER, STARVATION, PREDICTOR, PLACEMENT],
         "Metrics": [WINDOW, TRIM, TAU],

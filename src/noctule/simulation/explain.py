@@ -17,6 +17,7 @@ from noctule.model.job import spec_of
 from noctule.simulation.assembly import Stage
 from noctule.simulation.foreign import ForeignScheduler
 from noctule.simulation.request import make_request
+from noctule.simulation.settings import as_stored
 from noctule.simulation.simulate import execute, make_dispatcher, prepare, rare_collections
 from noctule.simulation.stored import read_stored_run
 
@@ -78,7 +79,7 @@ def _replay(folder: Path, job_id: str, workload: str, recorded_start: float) -> 
     settings = stored.settings
     if stored.backend == "serve":
         settings |= {"timeout": None}
-    with rare_collections(), suppress(StoryTold):
+    with as_stored(), rare_collections(), suppress(StoryTold):
         request = make_request(settings)
         if isinstance(request.policy, ForeignScheduler):
             raise InputError(

@@ -8,7 +8,6 @@ from typing import Any
 
 from noctule.backends.launch import Batsim
 from noctule.backends.pybatsim import Experiment, run_embedded, run_on_batsim
-from noctule.core.agent import Agent
 from noctule.formats.batsim_outputs import JobRow
 from noctule.formats.batsim_workload import write_batsim_workload
 from noctule.formats.files import read_text
@@ -39,14 +38,13 @@ from noctule.simulation.settings import Settings
 
 def run_foreign(
     assembly: Assembly,
-    agents: Sequence[Agent],
     batsim: Batsim | None,
     progress: Callable[[int, int], object] | None,
 ) -> Record:
     """On the embedded engine if `batsim` is None."""
     settings, platform, policy = assembly.settings, assembly.platform, assembly.policy
     assert isinstance(policy, ForeignScheduler)
-    _refuse_agents(assembly, agents)
+    _refuse_agents(assembly)
     hosts = [host for host, _ in alike(platform.hosts)]
     options = Options(
         energy=all(map(power_model, [*hosts, *platform.stores])),
@@ -95,15 +93,15 @@ def run_foreign(
     return record
 
 
-def _refuse_agents(assembly: Assembly, agents: Sequence[Agent]) -> None:
+def _refuse_agents(assembly: Assembly) -> None:
     """Agents act on Noctule's cluster, and this scheduler has none."""
     ours = (EVENTS, *FEATURE.settings)
     acting = [s for feature in features() if feature.install for s in feature.settings]
-    acting += [basics.PREDICTOR, basics.PLACEMENT, basics.STORAGE]
+    acting += [basics.PREDICTOR, basics.PLACEMENT, basics.STORAGE, basics.AGENTS]
     given = [s.flag for s in acting if assembly.settings.given(s) and s not in ours]
-    if refused := given + [f"the agent {type(agent).__name__}" for agent in agents]:
+    if given:
         raise InputError(
-            f"{refused[0]} needs a Noctule policy, and {type(assembly.policy).__name__} is a "
+            f"{given[0]} needs a Noctule policy, and {type(assembly.policy).__name__} is a "
             "pybatsim scheduler; leave it out."
         )
 

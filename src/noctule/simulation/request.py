@@ -1,6 +1,6 @@
 """From what the user gave to checked settings and a policy. No input is read or run yet."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from inspect import Parameter, isabstract, signature
 from pathlib import Path
@@ -14,6 +14,7 @@ from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
 from noctule.policies import POLICIES
 from noctule.policies.base import make_placement, make_predictor
+from noctule.policies.orders import arrival, make_order
 from noctule.simulation import basics
 from noctule.simulation.foreign import foreign_class
 from noctule.simulation.settings import Setting, Settings, as_json, flag_of
@@ -25,8 +26,8 @@ _FOR_BOTH: tuple[Setting[Any], ...] = (
     basics.PREDICTOR,
     basics.PLACEMENT,
     basics.SEED,
-    basics.NODES,
 )
+"""A constructor may take these: they mean the same to the policy as to the run."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class Request:
     policy: Policy
     arguments: Mapping[str, Any]
     """What was given for the policy's constructor, beyond Noctule's own settings."""
+    parameters: Collection[str]
+    """The names that the constructor takes."""
+
+    def claim(self, names: Iterable[str]) -> None:
+        """Refuse a policy that has an argument named like one of these settings of the run."""
+        _refuse_taken(type(self.policy), [name for name in names if name in self.parameters])
 
     def as_json(self) -> dict[str, Any]:
         """`simulate(**request.as_json())` makes the same run, unless it was given objects."""
@@ -44,8 +51,8 @@ class Request:
 def make_request(given: Mapping[str, Any]) -> Request:
     """Check every setting's name and value, and build the policy.
 
-    An argument of the policy's constructor wins over a setting of the same name, so that a setting
-    added to Noctule later cannot break a user's policy.
+    A name that is both a setting of the run and an argument of the policy is refused once it is
+    given. Until then it is harmless, so a setting added to Noctule later breaks few policies.
     """
     declared = basics.all_settings()
     given = {name: value for name, value in given.items() if value is not None}
@@ -59,11 +66,30 @@ def make_request(given: Mapping[str, Any]) -> Request:
                 f"there is no setting {flag_of(name)}, and {kind.__name__} takes no such argument."
                 + suggestion(flag_of(name), map(flag_of, [*declared, *own]))
             )
-    settings = Settings(declared.values(), {k: v for k, v in given.items() if k not in own})
+    both = [name for name in declared if name in own]
+    # In a stored run of format 1, the policy took each of these, and shared only `nodes`.
+    settings = Settings(
+        declared.values(), {k: v for k, v in given.items() if k not in own or k == "nodes"}
+    )
+    if settings.stored:  # a manifest records a default like a value that was given
+        given = {k: v for k, v in given.items() if k not in both or v != declared[k].default}
+    else:
+        needed = [name for name in both if parameters[name].default is Parameter.empty]
+        _refuse_taken(kind, [name for name in both if name in given] + needed)
     for setting in _FOR_THE_POLICY:
         if settings.given(setting) and setting.name not in parameters:
-            cure = "pass it to the constructor" if isinstance(policy, Policy) else "leave it out"
-            raise InputError(f"{setting.flag} does not apply to this {kind.__name__}; {cure}.")
+            why = f"does not apply to this {kind.__name__}"
+            if isinstance(policy, Policy):
+                raise InputError(f"{setting.flag} {why}; pass it to the constructor.")
+            settings.refuse_idle(setting, f"{why}; leave it out")
+    # A constructor of the user's own may choose another order, or use the threshold otherwise.
+    built_in = kind.__init__ in (each.__init__ for each in POLICIES.values())
+    if built_in and make_order(settings[basics.ORDER] or "fcfs") is arrival:
+        settings.refuse_idle(
+            basics.STARVATION,
+            "has no effect with the order fcfs, in which the oldest job is first already; add "
+            "another --order, or leave it out",
+        )
 
     for setting in basics.PREDICTOR, basics.PLACEMENT:  # or it would stay for the next run
         if settings.given(setting) and isinstance(policy, Policy):
@@ -90,7 +116,15 @@ def make_request(given: Mapping[str, Any]) -> Request:
         policy.predictor = make_predictor(settings[basics.PREDICTOR])
     if settings.given(basics.PLACEMENT) and "placement" not in parameters:
         policy.placement = make_placement(settings[basics.PLACEMENT])
-    return Request(settings, policy, arguments)
+    return Request(settings, policy, arguments, own)
+
+
+def _refuse_taken(kind: type[Policy], names: list[str]) -> None:
+    if names:
+        raise InputError(
+            f"{kind.__name__}'s argument {names[0]} has the name of the run's setting "
+            f"{flag_of(names[0])}; rename the argument, for example to own_{names[0]}."
+        )
 
 
 def _policy_class(policy: object) -> type[Policy]:

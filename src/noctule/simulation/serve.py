@@ -19,7 +19,7 @@ from noctule.model.platform import Platform
 from noctule.model.workload import JobSpec, Workload
 from noctule.protocol.codec import key_of
 from noctule.simulation import basics
-from noctule.simulation.assembly import Assembly, Stage
+from noctule.simulation.assembly import Assembly
 from noctule.simulation.machine import map_stores
 from noctule.simulation.manifest import make_manifest
 from noctule.simulation.request import Request, make_request
@@ -55,9 +55,9 @@ def serve(
     The other arguments are those of `simulate`, without the settings that make the workload or
     start the simulator.
     """
-    request = make_request(settings)
+    request = make_request({"agents": agents or None, **settings})
     check_run_folder(out, request.settings.files(), overwrite)
-    service = Service(request, agents, progress, tell or (lambda _: None))
+    service = Service(request, progress, tell or (lambda _: None))
     with rare_collections(), listen(endpoint) as session:
         service.announce(session.endpoint)
         record = session.converse(service.conversation, service.watch)
@@ -76,12 +76,11 @@ class Service:
     def __init__(
         self,
         request: Request,
-        agents: Sequence[Agent],
         progress: Progress | None,
         tell: Callable[[str], object],
     ) -> None:
         self.conversation = Conversation(self._begin)
-        self._request, self._agents, self._progress, self._tell = request, agents, progress, tell
+        self._request, self._progress, self._tell = request, progress, tell
         self._endpoint = ""
         self._flags: dict[str, str] = {}
         self._silence, self._reminder = 0.0, _FIRST_REMINDER
@@ -133,8 +132,6 @@ class Service:
         inputs = list(paths.values()) if readable else []
 
         self.assembly = assembly = assemble(self._request, workload, platform, "serve", inputs)
-        for agent in self._agents:
-            assembly.add(Stage.OBSERVERS, agent)
         self.manifest = make_manifest(self._request, assembly)
         if inputs:  # so that the run can be replayed without Batsim
             self.manifest["settings"]["workload"] = [str(paths[name]) for name in sorted(paths)]

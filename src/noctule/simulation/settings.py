@@ -1,6 +1,8 @@
 """Settings: declared once, and the same as a flag, a TOML key and a Python argument."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from math import isfinite
 from os.path import isfile
@@ -10,10 +12,21 @@ from typing import Annotated, Any, Generic, TypeVar
 from msgspec import Meta, ValidationError, convert
 
 from noctule.model.choices import choose_name
-from noctule.model.errors import InputError
+from noctule.model.errors import InputError, NoEffectError
 from noctule.model.units import parse_bytes, parse_duration
 
 T = TypeVar("T")
+_REPEATING = ContextVar("repeating", default=False)
+
+
+@contextmanager
+def as_stored() -> Iterator[None]:
+    """Take settings as a stored run had them, even those that a new run would be refused."""
+    token = _REPEATING.set(True)
+    try:
+        yield
+    finally:
+        _REPEATING.reset(token)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +64,7 @@ class Settings:
     """The checked values of one run. `settings[SEED]` has the type that `SEED` declares."""
 
     def __init__(self, declared: Iterable[Setting[Any]], given: Mapping[str, Any]) -> None:
+        self.stored = _REPEATING.get()
         self._declared = list(declared)
         self._raw = {name: value for name, value in given.items() if value is not None}
         self._values: dict[str, Any] = {}
@@ -69,11 +83,15 @@ class Settings:
         """Whether the setting differs from its default."""
         return bool(self[setting] != setting.default)
 
+    def refuse_idle(self, setting: Setting[Any], why: str, *others: Setting[Any]) -> None:
+        """Refuse these settings, if given, as unable to affect the run. `why` follows the flag."""
+        if (idle := list(filter(self.given, (setting, *others)))) and not self.stored:
+            raise NoEffectError(f"{idle[0].flag} {why}.", *(each.name for each in idle))
+
     def refuse_without(self, needed: Setting[Any], *others: Setting[Any]) -> None:
-        """Name a setting that would silently do nothing."""
-        for setting in others:
-            if self.given(setting) and not self.given(needed):
-                raise InputError(f"{setting.flag} has no effect without {needed.flag}; add that.")
+        if others and not self.given(needed):
+            why = f"has no effect without {needed.flag}; add that"
+            self.refuse_idle(others[0], why, *others[1:])
 
     def files(self) -> Iterator[Path]:
         """The input files that the values name."""

@@ -24,10 +24,12 @@ from noctule.model.workload import Workload
 from noctule.policies.predictors import Perfect
 from noctule.simulation import basics
 from noctule.simulation.assembly import Assembly, Stage
+from noctule.simulation.effects import refuse_idle
 from noctule.simulation.features import features
 from noctule.simulation.foreign import ForeignScheduler
 from noctule.simulation.machine import Machine, labels_of, load_machine, map_stores
 from noctule.simulation.manifest import make_manifest
+from noctule.simulation.own_agents import make_agent
 from noctule.simulation.request import Request, make_request
 from noctule.simulation.run import Run, Summary
 from noctule.simulation.settings import Settings
@@ -46,7 +48,7 @@ def simulate(
     *,
     out: str | Path | None = None,
     overwrite: bool = False,
-    agents: Sequence[Agent] = (),
+    agents: Sequence[Agent | type[Agent] | str | Path] = (),
     progress: Progress | None = None,
     **settings: Any,
 ) -> Run:
@@ -56,7 +58,7 @@ def simulate(
         workload: A log, a Batsim workload or a recipe; a `Workload`; or several of these.
         out: A folder to write the run to.
         overwrite: Whether `out` may replace another run's folder.
-        agents: Your own agents, which act after the built-in ones.
+        agents: Your own agents, as objects, classes or files, which act after the built-in ones.
         progress: Called now and then with the number of jobs that have ended, and of all jobs.
         settings: Any flag of `noctule run`, such as `policy="fcfs"` or `nodes=128`, and the
             arguments of the policy's constructor. `policy` also takes a class or an instance.
@@ -67,20 +69,16 @@ def simulate(
         SimulationError: Jobs were left waiting for ever, or Batsim died.
     """
     check_run_folder(out, (), overwrite)
-    request = make_request({"workload": workload, **settings})
+    request = make_request({"workload": workload, "agents": agents or None, **settings})
     with rare_collections():
         assembly, machine, storage = prepare(request)
-        for agent in agents:
-            assembly.add(Stage.OBSERVERS, agent)
         manifest = make_manifest(request, assembly)
         check_run_folder(out, manifest["inputs"], overwrite)
-        if agents:
-            manifest["agents"] = [type(agent).__name__ for agent in agents]
         if isinstance(request.policy, ForeignScheduler):
             from noctule.simulation.foreign_run import run_foreign
 
             batsim = batsim_for(assembly, machine) if assembly.backend == "batsim" else None
-            record = run_foreign(assembly, agents, batsim, progress)
+            record = run_foreign(assembly, batsim, progress)
         else:
             record = execute(assembly, machine, storage, make_dispatcher(assembly, progress))
         run = conclude(assembly, record, manifest)
@@ -93,9 +91,9 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
     """Read and check every input. Gives the assembly, its machine and its storage mapping."""
     settings = request.settings
     backend = settings[basics.BACKEND]
-    for setting in (basics.BATSIM, basics.TIMEOUT):
-        if settings.given(setting) and backend != "batsim":
-            raise InputError(f"{setting.flag} has no effect without --backend batsim; add that.")
+    if backend != "batsim":
+        why = "has no effect without --backend batsim; add that"
+        settings.refuse_idle(basics.BATSIM, why, basics.TIMEOUT)
     inputs: list[Path] = []
     workload = load_workload(settings[basics.WORKLOAD], settings, settings[basics.SEED], inputs)
     for feature in features():
@@ -136,6 +134,9 @@ def assemble(
             "The perfect predictor knows each job's own work, but not the time that checkpoints "
             "and waiting for I/O add. A job that outlives its prediction is given its limit."
         )
+    for source in settings[basics.AGENTS] or ():
+        assembly.add(Stage.OBSERVERS, make_agent(source))
+    refuse_idle(assembly)
     if settings[basics.VALIDATE]:
         from noctule.core.invariants import Validator
 

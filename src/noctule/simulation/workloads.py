@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from noctule.formats.workload_files import read_jobs, refuse_options, suffix_of
 from noctule.model.calendar import common_calendar
 from noctule.model.choices import suggestion
-from noctule.model.errors import InputError, first_few
+from noctule.model.errors import InputError, NoEffectError, first_few
 from noctule.model.seeds import stream_seed
 from noctule.model.units import format_duration
 from noctule.model.workload import Workload
@@ -61,7 +61,10 @@ def load_workload(
     if isinstance(source, list | tuple) and source:
         seeds = [seed, *(stream_seed(seed, f"w{at}") for at in range(1, len(source)))]
         parts = zip(source, seeds, strict=True)  # two copies of one recipe differ
-        return merge([load_workload(part, settings, own, inputs, depth) for part, own in parts])
+        try:
+            return merge([load_workload(part, settings, own, inputs, depth) for part, own in parts])
+        except NoEffectError as error:  # another part may need the setting
+            raise InputError(str(error)) from None
     if isinstance(source, Workload):
         refuse_options(source.name, "a workload that is already read", **_for_readers(settings))
         return source

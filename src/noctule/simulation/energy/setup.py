@@ -46,9 +46,10 @@ def install(assembly: Assembly) -> None:
     cap = cap_steps(assembly, hardware) if hardware and settings.given(energy.POWER_CAP) else None
     counts = capacity_steps(assembly) if settings.given(energy.CAPACITY) else None
     if (surprise := settings[energy.SURPRISE]) and not (counts or len(cap or ()) > 1):
-        raise InputError(
-            f"{energy.SURPRISE.flag} has no effect unless {energy.POWER_CAP.flag} or "
-            f"{energy.CAPACITY.flag} is a table of steps; add one."
+        settings.refuse_idle(
+            energy.SURPRISE,
+            f"has no effect unless {energy.POWER_CAP.flag} or {energy.CAPACITY.flag} is a table "
+            "of steps; add one",
         )
     requeues = Requeues()
     if counts or len(cap or ()) > 1:
@@ -169,12 +170,14 @@ def _rule(assembly: Assembly, hardware: Hardware) -> Rule:
     if len(shares) == 1 and (name == LEAST_ENERGY or wanted != 1):
         raise _lacking(assembly, energy.DVFS, "power states slower than the hosts' initial one")
     chooses = name == LEAST_ENERGY or (name == HIGHEST and settings.given(energy.POWER_CAP))
-    for setting in energy.MAX_SLOWDOWN, energy.DVFS_MODEL:
-        if settings.given(setting) and not chooses:
-            raise InputError(
-                f"{setting.flag} has no effect with {energy.DVFS.flag} {name}; leave it out, or "
-                f"use {energy.DVFS.flag} {LEAST_ENERGY}."
-            )
+    if not chooses:
+        why = (
+            f"has no effect with {energy.DVFS.flag} {name}; leave it out, or use "
+            f"{energy.DVFS.flag} {LEAST_ENERGY}"
+        )
+        settings.refuse_idle(energy.MAX_SLOWDOWN, why, energy.DVFS_MODEL)
+        if wanted == 1:
+            settings.refuse_idle(energy.FLUID_SHARE, why)
     nearest = min(shares, key=lambda share: abs(share - wanted))
     if abs(nearest - wanted) > _NEAR:
         raise InputError(

@@ -44,12 +44,12 @@ def _variants() -> Mapping[str, object]:
     return {"none": "A failed job waits for a node, ahead of the queue.", **VARIANTS}
 
 
-def _rule(value: Any) -> str | float:
+def _rule(value: Any) -> str | float | None:
     text = str(value).strip().lower()
     if not text[:1].isalpha():
         return positive_duration(value)
     if text in ("none", "off"):
-        return "none"
+        return None
     return choose_name("checkpoint rule", text.replace("/", "-"), _rules())
 
 
@@ -90,7 +90,10 @@ STEALING: Setting[str | None] = Setting(
 def _install(assembly: Assembly) -> None:
     settings = assembly.settings
     settings.refuse_without(CHECKPOINT, CHECKPOINT_COST, CHECKPOINT_VOLUME, ASSUMED_FAILURES)
-    saving = settings[CHECKPOINT] not in (None, "none")
+    saving = settings.given(CHECKPOINT)
+    if not isinstance(settings[CHECKPOINT], str):
+        why = f"has no effect on a fixed period; leave it out, or give {CHECKPOINT.flag} a rule"
+        settings.refuse_idle(ASSUMED_FAILURES, why)
     settings.refuse_without(FAILURES, STEALING, *([] if saving else [RECOVERY_COST]))
     checkpoints = _add_checkpoints(assembly, saving) if saving or settings[RECOVERY_COST] else None
     if variant := settings[STEALING]:
@@ -105,8 +108,10 @@ def _install(assembly: Assembly) -> None:
         if failures := assembly.find(Failures):
             assembly.add(Stage.FAILURES, Stealing(variant, failures, checkpoints))
             if failures.trace is None and not settings[DOWNTIME]:
-                assembly.warnings.append(
-                    f"Without {DOWNTIME.flag} a failed node is back at once, so none is stolen."
+                settings.refuse_idle(
+                    STEALING,
+                    f"has no effect without {DOWNTIME.flag}, since a failed node is back at "
+                    "once; add that",
                 )
 
 

@@ -17,6 +17,7 @@ from noctule.simulation.features._failure_laws import EXAMPLES, failure_law, law
 from noctule.simulation.features.selection import LOAD, SINCE, UNTIL, warn_of_seconds
 from noctule.simulation.settings import (
     Setting,
+    Settings,
     duration,
     natural,
     positive_duration,
@@ -28,14 +29,12 @@ if TYPE_CHECKING:
     from noctule.theory.resilience.laws import FailureLaw
 
 TITLE = "Failures and checkpoints"
-NONE = "none"
-"""For a grid's runs without failures, in which the settings of failures are let pass."""
 _CASCADE_SPEEDUP = 100
 _ANOTHER_ERA = 365 * DAY
 
 
 def _source(value: Any) -> Any:
-    return NONE if isinstance(value, str) and value.strip().lower() in (NONE, "off") else value
+    return None if isinstance(value, str) and value.strip().lower() in ("none", "off") else value
 
 
 # fmt: off
@@ -61,7 +60,7 @@ CASCADE_GAP: Setting[float | None] = Setting(
 def true_law(assembly: Assembly) -> FailureLaw | None:
     """The law that `--failures` names; None if it is a trace, or absent."""
     value = assembly.settings[FAILURES]
-    if value in (None, NONE) or isinstance(value, list | tuple | Path):
+    if value is None or isinstance(value, list | tuple | Path):
         return None
     # What is neither a file nor shaped like a law gets the message of a missing file.
     law_like = r"(?i)\s*[a-z-]{2,}\s*([:(].*)?"
@@ -117,6 +116,8 @@ def _trace(assembly: Assembly) -> list[Failure]:
     source = settings[FAILURES]
     if isinstance(source, list | tuple):
         warn_of_seconds(assembly, FAILURES)
+        settings.refuse_idle(FAILURE_SYSTEM, "applies to a log, not a list; leave it out")
+        _refuse_downtime(settings, "the list")
         return sorted((_typed(row, platform.size) for row in source), key=lambda row: row[0])
     calendar = assembly.workload.calendar
     if settings.given(PLATFORM_AGE) or not (calendar and calendar.is_real):
@@ -140,8 +141,8 @@ def _trace(assembly: Assembly) -> list[Failure]:
             f"{source} gives no downtime for {unstated:,} of its failures, so those nodes are "
             f"back at once. {DOWNTIME.flag} sets one."
         )
-    elif default and not unstated:
-        assembly.warnings.append(f"{source} gives every downtime, so {DOWNTIME.flag} is not used.")
+    elif not unstated:
+        _refuse_downtime(settings, source)
     return [(time, node, default if down is None else down) for time, node, down in log.failures]
 
 
@@ -162,6 +163,19 @@ def _check_dates(assembly: Assembly, first: float, last: float, calendar: Calend
         )
 
 
+def _has_rule(settings: Settings) -> bool:
+    """Whether a checkpoint rule plans with the downtime and the age, whatever really fails."""
+    from noctule.simulation.features.checkpoints import CHECKPOINT
+
+    return isinstance(settings[CHECKPOINT], str)
+
+
+def _refuse_downtime(settings: Settings, source: object) -> None:
+    if not _has_rule(settings):
+        why = f"has no effect, since {source} gives every downtime; leave it out"
+        settings.refuse_idle(DOWNTIME, why)
+
+
 def _typed(row: Any, nodes: int) -> Failure:
     try:
         time, node, downtime = row
@@ -174,21 +188,21 @@ def _typed(row: Any, nodes: int) -> Failure:
 
 def _install(assembly: Assembly) -> None:
     settings = assembly.settings
-    settings.refuse_without(FAILURES, FAILURE_SYSTEM, DOWNTIME, PLATFORM_AGE, CASCADES)
+    settings.refuse_without(FAILURES, FAILURE_SYSTEM, CASCADES)
+    if not _has_rule(settings):
+        settings.refuse_without(FAILURES, DOWNTIME, PLATFORM_AGE)
     settings.refuse_without(CASCADES, CASCADE_GAP)
-    if settings[FAILURES] in (None, NONE):
+    if settings[FAILURES] is None:
         return
     from noctule.agents.resilience.failures import Failures
 
     age = settings[PLATFORM_AGE]
     if law := true_law(assembly):
-        if settings.given(FAILURE_SYSTEM):
-            raise InputError(f"{FAILURE_SYSTEM.flag} applies to a log, not a law; leave it out.")
+        settings.refuse_idle(FAILURE_SYSTEM, "applies to a log, not a law; leave it out")
         endless = _with_downtime(drawn(assembly, law, "failures"), settings[DOWNTIME])
         agent = Failures((time - age, node, downtime) for time, node, downtime in endless)
     else:
-        if settings.given(CASCADES):
-            raise InputError(f"{CASCADES.flag} applies to a law, not a trace; leave it out.")
+        settings.refuse_idle(CASCADES, "applies to a law, not a trace; leave it out")
         agent = Failures([(time - age, node, down) for time, node, down in _trace(assembly)])
     assembly.add(Stage.FAILURES, agent)
     assembly.needs_dynamic_jobs(FAILURES)

@@ -163,8 +163,7 @@ def _install(assembly: Assembly) -> None:
         from noctule.simulation.harvest.setup import add_harvester
 
         add_harvester(assembly)
-    elif settings.as_json()[HARVEST.name] is None:  # `off` takes the other settings with it
-        settings.refuse_without(HARVEST, *_OTHERS)
+    settings.refuse_without(HARVEST, *_OTHERS)
 
 
 FEATURE = Feature("Harvesting", Stage.HARVEST, (HARVEST, *_OTHERS), _install)

@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from noctule.model.errors import InputError
 from noctule.simulation.assembly import Assembly, Feature, Stage
 from noctule.simulation.foreign import ForeignScheduler
 from noctule.simulation.settings import Setting, switch
@@ -45,9 +44,9 @@ BATSIM_SWITCHES = [
 
 
 def _install(assembly: Assembly) -> None:
-    for setting in FEATURE.settings:
-        if assembly.settings.given(setting) and not isinstance(assembly.policy, ForeignScheduler):
-            raise InputError(f"{setting.flag} applies only to a pybatsim scheduler; leave it out.")
+    if not isinstance(assembly.policy, ForeignScheduler):
+        why = "applies only to a pybatsim scheduler; leave it out"
+        assembly.settings.refuse_idle(OPTIONS, why, OPTIONS_FILE, *BATSIM_SWITCHES)
 
 
 FEATURE: Feature = Feature(

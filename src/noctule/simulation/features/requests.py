@@ -129,7 +129,7 @@ def _periodic(assembly: Assembly) -> str | None:
     """The flag that brings the agent of periodic checkpoints into this run, if any."""
     from noctule.simulation.features import checkpoints
 
-    if assembly.settings[checkpoints.CHECKPOINT] not in (None, "none"):
+    if assembly.settings.given(checkpoints.CHECKPOINT):
         return checkpoints.CHECKPOINT.flag
     return checkpoints.RECOVERY_COST.flag if assembly.settings[checkpoints.RECOVERY_COST] else None
 
@@ -139,18 +139,16 @@ def _refuse_pairs(assembly: Assembly, rule: str) -> None:
 
     settings = assembly.settings
     checkpoints = settings[CHECKPOINTS]
-    idle = {
-        COST.flag: settings.given(COST) and rule != "speculative",
-        FIT.flag: settings.given(FIT) and rule != "speculative" and not settings[BACKFILLING],
-        f"{CHECKPOINTS.flag} optional": checkpoints == "optional" and rule != "speculative",
-        CHECKPOINTS.flag: checkpoints != "none" and rule == "limit",
-    }
-    for flag, without_effect in idle.items():
-        if without_effect:
-            raise InputError(
-                f"{flag} has no meaning with {REQUESTS.flag} {rule}; leave it out, or use "
-                f"{REQUESTS.flag} speculative."
-            )
+    why = (
+        f"has no meaning with {REQUESTS.flag} {rule}; leave it out, or use {REQUESTS.flag} "
+        "speculative"
+    )
+    if rule != "speculative":
+        settings.refuse_idle(COST, why, *(() if settings[BACKFILLING] else (FIT,)))
+        if checkpoints == "optional":
+            raise InputError(f"{CHECKPOINTS.flag} optional {why}.")
+    if rule == "limit":
+        settings.refuse_idle(CHECKPOINTS, why, *(() if settings[BACKFILLING] else _LEARNING))
     if plays_a_pattern(settings):
         raise InputError(
             f"--io persched plans one attempt of each job, and {_cause(assembly).flag} adds "

@@ -40,10 +40,11 @@ def make_controller(settings: Settings, plant: Plant | None) -> Controller:
     controller = _one(first, settings, plant, settings[harvest.GAINS])
     if second:
         controller = control.Merged(controller, _one(second[0], settings, plant, None))
-    if settings.given(harvest.HORIZON) and not controller.reads_plan:
-        raise InputError(
-            f"{harvest.HORIZON.flag} is for a controller that reads the plan; add "
-            f"{harvest.MERGE.flag} fill, or leave it out."
+    if not controller.reads_plan:
+        settings.refuse_idle(
+            harvest.HORIZON,
+            f"is for a controller that reads the plan; add {harvest.MERGE.flag} fill, or leave "
+            "it out",
         )
     return controller
 
@@ -107,16 +108,17 @@ def _refuse_idle_settings(settings: Settings, first: Any, second: list[Any]) -> 
     if gains := settings[harvest.GAINS]:
         wanted = _GAINS.get(first) if isinstance(first, str) else None
         if wanted is None:
-            raise InputError(f"{harvest.GAINS.flag} is for --harvest {', '.join(_GAINS)}.")
-        if len(gains) != wanted.count(",") + 1:
+            settings.refuse_idle(harvest.GAINS, f"is for --harvest {', '.join(_GAINS)}")
+        elif len(gains) != wanted.count(",") + 1:
             raise InputError(f"{harvest.GAINS.flag}: {first} takes {wanted}, with decimal points.")
     for setting, readers in _READERS.items():
         # Gains that are given are still checked against the plant.
         untuned = {first} if gains and setting is not harvest.PLANT else set()
-        if settings.given(setting) and not (tuned - untuned) & set(readers):
-            raise InputError(
-                f"{setting.flag} tunes {', '.join(readers)}"
-                f"{f' in place of {harvest.GAINS.flag}' * bool(untuned)}; leave it out."
+        if not (tuned - untuned) & set(readers):
+            settings.refuse_idle(
+                setting,
+                f"tunes {', '.join(readers)}"
+                f"{f' in place of {harvest.GAINS.flag}' * bool(untuned)}; leave it out",
             )
 
 

@@ -51,9 +51,10 @@ def runner_of(assembly: Assembly, setting: Setting[Any], transfers: bool) -> Run
 def share_file_system(assembly: Assembly) -> None:
     """What `--io` does, unless a feature that was installed earlier has already asked for it."""
     if runner_of(assembly, io.IO, transfers=False).pfs is None:
-        raise InputError(
-            f"{assembly.workload.name}: no job does I/O, so --io has nothing to share; "
-            "give jobs PFS profiles, or add I/O to a log with --io-pressure."
+        assembly.settings.refuse_idle(
+            io.IO,
+            f"has nothing to share, since in {assembly.workload.name} no job does I/O; give jobs "
+            "PFS profiles, or add I/O to a log with --io-pressure",
         )
 
 
@@ -91,7 +92,6 @@ def _add_file_system(assembly: Assembly, runner: Runner, jobs: Sequence[IoJob], 
 def _storage(assembly: Assembly, jobs: Sequence[IoJob], flag: str) -> Storage:
     """The platform's bandwidths, with those of the settings in their place."""
     settings, platform = assembly.settings, assembly.platform
-    settings.refuse_without(io.BUFFER, io.BUFFER_BANDWIDTH, io.BUFFER_LAZY)
     total, node = settings[io.PFS_BANDWIDTH], settings[io.NODE_BANDWIDTH]
     store = _store(assembly, jobs, flag)
     if store and platform.network and not (total and node):
@@ -116,6 +116,8 @@ def _storage(assembly: Assembly, jobs: Sequence[IoJob], flag: str) -> Storage:
         )
     storage = Storage(write, read, links.duplex and not total)
     if not (size := settings[io.BUFFER]):
+        why = f"has no effect without {io.BUFFER.flag}; add that"
+        settings.refuse_idle(io.BUFFER_BANDWIDTH, why, io.BUFFER_LAZY)
         return storage
     buffer = BurstBuffer(size, settings[io.BUFFER_BANDWIDTH] or inf, settings[io.BUFFER_LAZY])
     if buffer.bandwidth == write.node == inf:

@@ -38,17 +38,18 @@ def sharing_of(
     settings = assembly.settings
     choice, interval = settings[io.IO] or "fair-share", settings[io.IO_INTERVAL]
     if plays_a_pattern(settings):
-        for setting in (io.IO_INTERVAL, io.IO_PERIODS, io.BUFFER):
-            if settings.given(setting):
-                raise InputError(f"{setting.flag} does not apply to --io persched; leave it out.")
+        why = "does not apply to --io persched; leave it out"
+        settings.refuse_idle(io.IO_INTERVAL, why, io.IO_PERIODS)
+        if settings.given(io.BUFFER):  # another machine, which a campaign must not leave out
+            raise InputError(f"{io.BUFFER.flag} {why}.")
         pattern = pattern_of(assembly, jobs, storage)
         player = Player(pattern, jobs[0].spec.submit)
         return Sharing(player, player.next_change, pattern=pattern)
 
     built_in = isinstance(choice, str) and choice in STRATEGIES
     for setting, reader in (io.IO_PERIODS, "set-10"), (io.IO_INTERVAL, "periodic-greedy-yield"):
-        if settings.given(setting) and built_in and choice != reader:
-            raise InputError(f"{setting.flag} is for --io {reader} or your own, not for {choice}.")
+        if built_in and choice != reader:
+            settings.refuse_idle(setting, f"is for --io {reader} or your own, not for {choice}")
     if choice == "periodic-greedy-yield":
         interval = interval or _default_interval(jobs, storage, window)
     recall = None
