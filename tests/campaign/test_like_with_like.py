@@ -175,7 +175,8 @@ def test_no_machine_meets_a_target_by_rejecting_jobs(home, picky):
 @pytest.mark.parametrize("split", [None, "2d"])
 def test_a_run_that_failed_is_in_no_pair(home, split):
     (home / "frail.py").write_text(
-        "from noctule.policies import Easy\n\nclass Frail(Easy):\n    def on_begin(self, cluster):\n"
+        "from noctule.policies import Easy\n\nclass Frail(Easy):\n"
+        "    def on_begin(self, cluster):\n"
         "        1 / (cluster.seed - 2)\n        super().on_begin(cluster)\n"
     )
     common = {"workload": home / "log.swf", "failures": "exponential:30d"}
