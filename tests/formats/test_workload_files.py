@@ -160,7 +160,7 @@ def test_missing_columns_are_listed_by_name(file):
 def test_constraints_that_are_not_simulated_are_reported(file):
     rows = f"{sacct(1)}|high|cpu=4,gres/gpu=2", f"{sacct(2)}|low|cpu=4"
     notes = read_workload(file("dump.txt", HEADER + "|QOS|AllocTRES", *rows)).notes
-    assert notes == ["Not simulated: GPUs (1 of the file's 2 jobs), QOS (2 in use)."]
+    assert notes == ["Not simulated: GPUs (1 of 2 jobs), QOS (2 in use)."]
 
 
 def test_sacct_states(file):
@@ -201,7 +201,7 @@ def test_csv_columns_can_be_renamed_and_unused_ones_are_reported(file):
     workload = read_workload(path, columns="submit=QueuedAt")
     assert facts(workload) == [("1", 5, 2, 90, inf)]
     assert workload.dropped == {"no positive size": 1, "no submission time": 1}
-    assert workload.notes == ["Not simulated: the columns gpus."]
+    assert workload.notes == ["Columns that were not used: gpus."]
 
 
 def test_a_row_of_totals_is_no_job(file):

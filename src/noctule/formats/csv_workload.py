@@ -4,31 +4,16 @@ from collections.abc import Collection, Sequence
 from math import inf
 from pathlib import Path
 
-from noctule.formats.job_tables import JobList, open_table, size_column
+from noctule.formats.job_tables import USUAL_NAMES, JobList, open_table, size_column, unused_columns
 from noctule.formats.tables import Row
 from noctule.model.workload import Workload
 
 _COLUMNS = {
     "job_id": ["id", "job", "job number"],
-    "submit": [
-        *("submit time", "submission time", "subtime", "submitted", "submission"),
-        *("arrival", "arrival time", "release time"),
-    ],
-    "nodes": [
-        *("size", "res", "nnodes", "num nodes", "node count", "nb nodes"),
-        "requested number of resources",
-    ],
-    "cpus": ["cores", "processors", "procs", "ncpus", "nprocs", "num cpus", "num cores"],
-    "runtime": ["duration", "elapsed", "execution time"],
-    "walltime": ["limit", "time limit", "requested time", "req time"],
-    "wait": ["wait time", "waiting time", "recorded wait"],
-    "start": ["start time", "starting time", "started"],
-    "end": ["end time", "finish", "finish time", "ended"],
-    "user": ["user id", "user name", "uid", "owner"],
+    **USUAL_NAMES,
+    "nodes": ["size", "res", *USUAL_NAMES["nodes"], "requested number of resources"],
     "application": ["app", "job name", "executable"],
-    "account": ["project", "group"],
-    "partition": ["queue"],
-    "state": ["status"],
+    "account": ["project", "group", "project name"],
     "fluid_share": [],
 }
 _NEEDS = [["submit"], ["nodes", "cpus"], ["runtime", "start and end"]]
@@ -61,7 +46,7 @@ def read_csv_workload(
         if _has(row, "runtime"):
             runtime = row.duration("runtime")
         elif start is not None and (end := _time(row, "end", dated)) is not None:
-            runtime = end - start
+            runtime = end - start - (row.duration("suspended") if _has(row, "suspended") else 0)
         wait = None if start is None else start - submit
         limit = inf if row.text("walltime").lower() in _NO_LIMIT else row.duration("walltime")
         jobs.add(
@@ -76,9 +61,7 @@ def read_csv_workload(
             {"fluid_share": row.number("fluid_share")} if _has(row, "fluid_share") else None,
         )
     workload = jobs.finish(table, "submit", dated=bool(dated))
-    used = {at for name, at in table.index.items() if name == size_from or name not in _NEEDS[1]}
-    if unused := [name for at, name in enumerate(table.header) if name and at not in used]:
-        workload.notes.append(f"Not simulated: the columns {', '.join(unused)}.")
+    workload.notes += unused_columns(table, set(_NEEDS[1]) - {size_from})
     return workload
 
 

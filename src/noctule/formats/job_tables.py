@@ -13,10 +13,52 @@ from noctule.model.calendar import UNIX_TIME_FROM, Calendar, TimeZone
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
-from noctule.model.workload import JobSpec, Workload
+from noctule.model.workload import Asked, JobSpec, Workload
 
 _SERIAL_DAYS = 30_000, 60_000
 """A spreadsheet's numbers for the days from 1982 to 2064."""
+_MOST_NAMED = 120
+
+
+def _counts_of(*nouns: str) -> list[str]:
+    """The names that a count of these goes by, such as `num_nodes` and `nodes_req`."""
+    kinds = ("req", "requested", "", "alloc", "allocated", "used")
+    names = [
+        name
+        for kind in kinds
+        for noun in nouns
+        for word in ("", "n", "num", "nb", "count", "number of")
+        for name in (f"{kind} {word} {noun}", f"{word} {noun} {kind}", f"{kind} {noun} {word}")
+        if name.strip() not in ("node", "cpu", "core", "node n", "cpu n")  # which one, not how many
+    ]
+    return list({name.replace(" ", ""): name for name in names}.values())
+
+
+USUAL_NAMES = {
+    "submit": [
+        *("submit time", "submission time", "subtime", "submitted", "submission"),
+        *("arrival", "arrival time", "release time", "time submit", "submit date"),
+        *("submitted at", "queued timestamp"),
+    ],
+    "nodes": _counts_of("nodes", "node"),
+    "cpus": _counts_of("cpus", "cores", "processors", "procs", "cpu", "core"),
+    "runtime": [
+        *("runtime", "duration", "elapsed", "execution time", "elapsed time", "exec time"),
+        *("wallclock used", "walltime used", "used walltime"),
+    ],
+    "walltime": [
+        *("wallclock req", "walltime req", "req walltime", "requested walltime", "walltime"),
+        *("limit", "time limit", "requested time", "req time", "time req", "wallclock limit"),
+    ],
+    "wait": ["wait", "wait time", "waiting time", "recorded wait", "queue wait"],
+    "start": ["start time", "starting time", "started", "time start", "start timestamp"],
+    "end": ["end time", "finish", "finish time", "ended", "time end", "end timestamp"],
+    "suspended": ["suspended time", "suspend time", "time suspended"],
+    "user": ["user id", "user name", "uid", "owner"],
+    "partition": ["queue", "queue name", "partition name"],
+    "state": ["status", "job state", "job status"],
+}
+"""What a column is -> the names that people give it, best first."""
 
 
 def open_table(
@@ -74,6 +116,14 @@ def size_column(table: InputTable, nodes: list[str], cpus: list[str], size_in: s
     )
 
 
+def unused_columns(table: InputTable, ignored: Collection[str] = ()) -> list[str]:
+    """A note that lists the columns that nothing is read from, if there are any."""
+    used = {at for name, at in table.index.items() if name not in ignored}
+    names = [name[:60] for at, name in enumerate(table.header) if name and at not in used]
+    more = " and more" * (len(names) > _MOST_NAMED)
+    return [f"Columns that were not used: {', '.join(names[:_MOST_NAMED])}{more}."] * bool(names)
+
+
 def could_be_serial_dates(jobs: Sequence[JobSpec]) -> bool:
     """Whether the submissions look like dates that a spreadsheet saved as numbers of days."""
     low, high = _SERIAL_DAYS
@@ -91,6 +141,7 @@ class JobList:
 
     def __init__(self, path: Path, states: Collection[str] = ()) -> None:
         self.workload = Workload([], name=Path(path.name.removesuffix(".gz")).stem)
+        self.path = path
         self._states = states
         self._by_id: dict[str, JobSpec] = {}
         self._repeats: dict[str, int] = {}
@@ -110,14 +161,15 @@ class JobList:
         labels: Sequence[str],
         state: str,
         extra: dict[str, float] | None = None,
-    ) -> bool:
+        asked: Asked | None = None,
+    ) -> None:
         """Add a job, or count why not. `labels` are user, application, account and partition."""
         if size <= 0 or runtime <= 0:
             self.drop("no positive size" if size <= 0 else "no positive run time")
-            return False
+            return
         if self._states and state and (state := state.split()[0].lower()) not in self._states:
             self.drop(f"recorded as {state}")
-            return False
+            return
         if wait is not None and wait < 0:
             self.workload.changed["start before submission: the wait is taken as unknown"] += 1
             wait = None
@@ -126,20 +178,32 @@ class JobList:
         job = JobSpec(
             job_id, submit, size, limit, profile, user, wait, application, account, partition, extra
         )
+        job.asked = asked
         if self._by_id.get(job_id) == job:
             self.drop("repeats an earlier row")
-            return False
+            return
         if job_id in self._by_id:
             self.workload.changed["id used before: given a suffix"] += 1
         while job.id in self._by_id:
             self._repeats[job_id] = self._repeats.get(job_id, 1) + 1
             job.id = f"{job_id}-{self._repeats[job_id]}"
         self._by_id[job.id] = job
-        return True
+
+    def in_order(self) -> list[JobSpec]:
+        return sorted(self._by_id.values(), key=attrgetter("submit"))
+
+    def dated(self, offsets: dict[float | None, float]) -> Workload:
+        """The workload, with the first submission as time 0. `offsets` are as in `InputTable`."""
+        if jobs := self.workload.jobs:
+            origin = jobs[0].submit
+            self.workload.calendar = _calendar(origin, offsets)
+            for job in jobs:
+                job.submit = round(job.submit - origin, 6)
+        return self.workload
 
     def finish(self, table: InputTable, column: str, *, dated: bool) -> Workload:
         """The workload. Where `column` held dates, time 0 becomes the first submission."""
-        jobs = self.workload.jobs = sorted(self._by_id.values(), key=attrgetter("submit"))
+        jobs = self.workload.jobs = self.in_order()
         if not table.unit(column) and could_be_serial_dates(jobs):
             name = table.header[table.index[column]]
             raise InputError(
@@ -148,8 +212,5 @@ class JobList:
                 f"column {name} (s)."
             )
         if jobs and (dated or jobs[0].submit > UNIX_TIME_FROM):
-            origin = jobs[0].submit
-            self.workload.calendar = _calendar(origin, table.offsets)
-            for job in jobs:
-                job.submit = round(job.submit - origin, 6)
+            return self.dated(table.offsets)
         return self.workload

@@ -11,7 +11,7 @@ from noctule.formats.files import read_text
 from noctule.formats.sacct import is_sacct
 from noctule.formats.swf import is_swf
 from noctule.formats.tables import InputTable, Row, read_table
-from noctule.formats.workload_files import read_jobs, suffix_of
+from noctule.formats.workload_files import is_accounting, read_jobs, suffix_of
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
@@ -106,7 +106,8 @@ def read_runs(
     named_log = bool(columns) or suffix_of(path) in (".swf", ".json")
     text = "" if named_log else read_text(path, MAX_RUNS_BYTES)
     top = text[:20_000].lower()
-    if not (named_log or is_swf(text) or (is_sacct(text, ()) and "submit" in top)):
+    accounting = is_accounting(read_text(path) if suffix_of(path) == ".json" else text)
+    if not (named_log or accounting or is_swf(text) or (is_sacct(text, ()) and "submit" in top)):
         if re.match(r"\s*(?=(?:[^|\n]*\|){4}).*\d:\d\d:\d\d", top):
             raise InputError(
                 f"{path}: seems to be sacct's output without its header; name its columns, as in "
@@ -116,7 +117,7 @@ def read_runs(
     if unit:
         raise InputError(f"{path}: a log has units of its own; leave out --unit.")
     swf = suffix_of(path) == ".swf" or is_swf(text)
-    stated = swf or re.search(r"\bstat(e|us)\b", top + " ".join(columns).lower())
+    stated = swf or accounting or re.search(r"\bstat(e|us)\b", top + " ".join(columns).lower())
     log = read_jobs(path, columns, states=("completed", "timeout") if stated else ())
     return _runs_in_log(log, selection, path)
 

@@ -21,7 +21,7 @@ from noctule.formats.files import lines_of, read_text
 from noctule.model.calendar import Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
-from noctule.model.workload import JobSpec, Workload
+from noctule.model.workload import PIECE_OF_A_JOB, JobSpec, Workload
 
 FIELDS = 18
 LOCAL_CLOCK = "local"
@@ -33,7 +33,6 @@ _MOST_NODES = 10**9
 """Above it, a row goes the slow way, which checks each number."""
 _PARTIAL = frozenset("234")
 """Statuses of rows that describe one piece of a preempted job."""
-_PIECE = "one piece of a job, whose work is kept in another row"
 _STATES = {"0": "failed", "1": "completed", "5": "cancelled"}
 NAMED = ("id", "user", "account", "application", "partition")
 """What SWF knows by number only. Noctule keeps names in comments: `; Name: user 3 "alice"`."""
@@ -265,7 +264,7 @@ def _join_pieces(
     joined = {}
     for job_id, places in pieces.items():
         if spare := len(places) - (job_id not in whole):
-            workload.dropped[_PIECE] += spare
+            workload.dropped[PIECE_OF_A_JOB] += spare
         if job_id in whole:
             continue
         rows = [split(lines[at]) for at in places]

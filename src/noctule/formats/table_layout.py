@@ -3,7 +3,9 @@
 import _csv
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -18,12 +20,15 @@ HEADER_WITHIN = 200
 """Lines in which the header is looked for."""
 _TOP_LENGTH = 200_000
 """Characters in which the header is looked for, so that a wide matrix is refused quickly."""
-_BLANKS = " "
-_SEPARATORS = ("|", "\t", ";", ",", _BLANKS)
+BLANKS = " "
+_SEPARATORS = ("|", "\t", ";", ",", BLANKS)
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _UNIT = re.compile(r"(.+?)[(\[]\s*(?:in )?([^()\[\]]*?)\s*[)\]]\s*")
 _SUFFIX = re.compile(r"(.+?)[_ ](?:in[_ ])?(ms|s|secs?|seconds|mins?|minutes|h|hours|days)", re.I)
 _NUMERIC = re.compile(r"[+-]?[.,]?\d")
+_OWN_SEPARATOR = re.compile(r"""[^\w\s"'.+()\[\]-]{1,8}""")
+_STAND_IN = "\x1f"
+"""For a separator of several characters, which `csv` does not take."""
 _RULE = re.compile(r"[-=:+\s]*")
 
 
@@ -67,8 +72,10 @@ def find_layout(
 
 
 def cell_reader(lines: Iterator[str], separator: str, quoted: bool) -> "_csv.Reader":
-    if separator == _BLANKS:
+    if separator == BLANKS:
         lines = (line.replace("\t", " ").strip() for line in lines)
+    elif len(long := separator) > 1:
+        lines, separator = (line.replace(long, _STAND_IN) for line in lines), _STAND_IN
     return csv.reader(
         lines,
         delimiter=separator,
@@ -78,14 +85,33 @@ def cell_reader(lines: Iterator[str], separator: str, quoted: bool) -> "_csv.Rea
     )
 
 
+def _separators(line: str) -> tuple[str, ...]:
+    """The usual ones, after any other that the line is full of, as from `sacct --delimiter`."""
+    found = Counter(_OWN_SEPARATOR.findall(line, 0, 5000))
+    for usual in ":", "/", "=", ",":  # within a cell, unless nothing else is there
+        if len(found) > 1:
+            del found[usual]
+    own = [mark for mark, count in found.most_common(1) if count >= 3 and mark not in _SEPARATORS]
+    return *own, *_SEPARATORS
+
+
 def _split(line: str, separator: str) -> Layout:
     # sacct quotes nothing, so between pipes a quotation mark is text unless the header has one.
-    quoted = separator != "|" or line.lstrip().startswith('"')
+    quoted = separator in ("\t", ";", ",", BLANKS) or line.lstrip().startswith('"')
     try:
         cells = next(cell_reader(iter([line]), separator, quoted), [])
     except csv.Error:
         cells = []
     return Layout(separator, quoted, [cell.strip() for cell in cells], 0)
+
+
+def ruled_columns(rule: str, width: int) -> re.Pattern[str] | None:
+    """If dashes underline each column, a pattern for the lines that keep to them, once padded."""
+    dashes = rule.split()
+    if len(dashes) != width or set(rule) - set("- \r\n") or rule[0] != "-" or width < 2:
+        return None
+    parts = re.findall("-+| +", rule.rstrip())
+    return re.compile("".join(f"(.{{{len(p)}}})" if "-" in p else p for p in parts) + " *")
 
 
 def is_filler(cells: list[str], header: list[str], separator: str) -> bool:
@@ -97,6 +123,7 @@ def is_filler(cells: list[str], header: list[str], separator: str) -> bool:
     return not first[:1].isalnum() and _RULE.fullmatch("".join(cells)) is not None
 
 
+@lru_cache(maxsize=4096)
 def _key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).lower()
 
@@ -127,12 +154,12 @@ def _likeliest_header(
     best_found: dict[str, int] = {}
     best_score = (0, 0, False)
     for (number, line), (_, below) in zip(filled, [*filled[1:], (0, "")], strict=False):
-        for separator in _SEPARATORS:
-            layout = _split(line.lstrip("# ") if separator == _BLANKS else line, separator)
+        for separator in _separators(line):
+            layout = _split(line.lstrip("# ") if separator == BLANKS else line, separator)
             found = _match(layout.header, wanted)
             next_row = _split(below, separator).header
             fits = len(next_row) == len(layout.header)
-            if separator == _BLANKS and len(found) < 2 and not fits:
+            if separator == BLANKS and len(found) < 2 and not fits:
                 continue  # a title in which one of the names occurs
             complete = bool(required) and found.keys() >= required.keys()
             if not complete and sum(1 for c in layout.header if _NUMERIC.match(c)) >= len(found):
@@ -154,9 +181,11 @@ def _without_header(
     places = _match(names, wanted)
     least = max((places.get(name, 0) for name in required), default=0) + 1
     for number, line in enumerate(top):
-        layouts = [_split(line, separator) for separator in (_SEPARATORS if names[1:] else ";")]
+        layouts = [_split(line, each) for each in (_separators(line) if names[1:] else ";")]
+        if layouts[0].separator not in _SEPARATORS and len(layouts[0].header) < len(names):
+            del layouts[0]
         layout = next((each for each in layouts if each.header[1:]), layouts[0])
-        cells = layout.header if layout.separator != _BLANKS else layout.header[:1]
+        cells = layout.header if layout.separator != BLANKS else layout.header[:1]
         if line.startswith("#") or not any(map(_NUMERIC.match, cells)):
             continue
         above = _split(top[number - 1], layout.separator).header if number else []

@@ -22,6 +22,7 @@ from pathlib import Path
 from noctule.formats import cells as spelling
 from noctule.formats.files import check_lines, from_text_cell, read_text
 from noctule.formats.table_layout import (
+    BLANKS,
     LINE,
     Columns,
     Layout,
@@ -29,6 +30,7 @@ from noctule.formats.table_layout import (
     find_layout,
     is_filler,
     name_and_unit,
+    ruled_columns,
 )
 from noctule.model.calendar import Calendar, Date
 from noctule.model.errors import InputError
@@ -133,6 +135,8 @@ class InputTable:
         """Each row's line number and raw cells, whatever their number."""
         separator, quoted, header, skip = self._layout
         lines = (line[0] for line in islice(LINE.finditer(self._text), skip, None))
+        if separator == BLANKS:
+            lines = _with_ruled_cells_quoted(lines, len(header))
         reader = cell_reader(lines, separator, quoted)
         line = skip + 1
         try:
@@ -342,6 +346,18 @@ def refuse_serial_dates(rows: Iterable[Row], column: str, calendar: Calendar | N
             "may be seconds or a spreadsheet's date; write dates as 2024-01-31 13:00:00, or call "
             "the column time (s)",
         )
+
+
+def _with_ruled_cells_quoted(lines: Iterator[str], width: int) -> Iterator[str]:
+    """In columns of fixed width, a cell may be empty or hold blanks."""
+    rule = next(lines, "")
+    columns = ruled_columns(rule, width)
+    yield rule
+    for line in lines:
+        if columns and (cells := columns.fullmatch(line.rstrip().ljust(len(rule)))):
+            yield " ".join('"' + cell.strip().replace('"', '""') + '"' for cell in cells.groups())
+        else:
+            yield line
 
 
 def _unmark(comma: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """A file of jobs in any format: which reader takes it. Each is imported when it is needed."""
 
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -20,10 +21,16 @@ def read_jobs(
     size_in: str | None = None,
     states: Collection[str] = (),
 ) -> Workload:
-    """`.json` and `.swf` go by their names. Any other file goes by its content."""
+    """A file goes by its content, except that `.json` is JSON and `.swf` is SWF."""
     suffix = suffix_of(path)
-    text = "" if suffix == ".json" else read_text(path)
-    if suffix == ".json" or text[:1000].lstrip().startswith("{"):
+    text = read_text(path)
+    if suffix == ".json" or re.match(r"\s*(\[\s*)?\{", text[:1000]):
+        from noctule.formats.sacct_json import is_sacct_json, read_sacct_json
+
+        if is_sacct_json(text):
+            refuse_options(path, "the output of sacct --json", columns=columns)
+            return read_sacct_json(path, text, size_in=size_in, states=states)
+        del text  # it is read again, and need not be in memory twice
         from noctule.formats.batsim_workload import read_batsim_workload
 
         refuse_options(path, "a Batsim workload", columns=columns, size_in=size_in, states=states)
@@ -32,10 +39,22 @@ def read_jobs(
         refuse_options(path, "an SWF log", columns=columns, size_in=size_in)
         return read_swf(path, text, states)
     from noctule.formats.csv_workload import read_csv_workload
+    from noctule.formats.pbs import is_pbs, read_pbs
     from noctule.formats.sacct import is_sacct, read_sacct
 
+    if is_pbs(text):
+        refuse_options(path, "a PBS accounting log", columns=columns)
+        return read_pbs(path, text, size_in=size_in, states=states)
     read = read_sacct if is_sacct(text, columns) else read_csv_workload
     return read(path, text, columns=columns, size_in=size_in, states=states)
+
+
+def is_accounting(text: str) -> bool:
+    """Whether this is one of the logs that are no tables, and that tell how each job ended."""
+    from noctule.formats.pbs import is_pbs
+    from noctule.formats.sacct_json import is_sacct_json
+
+    return is_sacct_json(text) or is_pbs(text)
 
 
 def refuse_options(source: object, kind: str, **options: object) -> None:

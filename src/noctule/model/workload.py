@@ -4,12 +4,22 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 from noctule.model.calendar import Calendar, TimeZone
 from noctule.model.profiles import Delay, Profile
 
 NO_EXTRA: Mapping[str, Any] = MappingProxyType({})
+PIECE_OF_A_JOB = "one piece of a job, whose work is kept in another row"
+
+
+class Asked(NamedTuple):
+    """What a logged job asked of its batch system besides nodes and time. It is not simulated."""
+
+    needs: tuple[str, ...]
+    qos: str
+    cluster: str
+    cpus_per_node: int
 
 
 @dataclass(slots=True)  # not frozen, which is five times slower to build; nothing changes one
@@ -30,6 +40,7 @@ class JobSpec:
     """Further fields, which policies can read: never put the true run time here."""
     workload: str = "w0"
     profile_name: str | None = None
+    asked: Asked | None = field(default=None, compare=False, repr=False)
 
     @property
     def runtime(self) -> float | None:

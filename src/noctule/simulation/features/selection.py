@@ -7,6 +7,7 @@ from noctule.model.calendar import Date, zone_named
 from noctule.model.errors import InputError
 from noctule.model.platform import Platform
 from noctule.model.units import format_duration
+from noctule.model.unsimulated import with_fresh_notes
 from noctule.model.workload import Workload
 from noctule.simulation.assembly import Assembly, Feature, Stage
 from noctule.simulation.settings import (
@@ -128,7 +129,7 @@ def transform(workload: Workload, settings: Settings) -> Workload:
         workload = transforms.scale_demand(workload, settings[DEMAND], settings[SEED])
     if load := settings[LOAD]:
         workload = transforms.scale_to_load(workload, load, _machine_size(workload, settings))
-    return workload
+    return with_fresh_notes(workload)
 
 
 def time_of(setting: Setting[Any], workload: Workload, settings: Settings, default: float) -> float:
