@@ -130,6 +130,22 @@ SWF = Reader(
     "3 20 9 60 4 -1 -1 -1 60 -1 0 7 1 4 1 -1 -1 -1\n",
 )
 DOCUMENTS = [
+    Reader(
+        "sacct.json",
+        _jobs,
+        '{"jobs": [\n{"job_id": 3, "allocation_nodes": 2, "user": "ann",\n'
+        '"state": {"current": ["COMPLETED"]}, "array": {"job_id": 1, "task_id": 2},\n'
+        '"time": {"submission": 1740992490, "start": 1740992500, "end": 1740992790,\n'
+        '"elapsed": 290, "limit": {"set": true, "infinite": false, "number": 30}}}\n]}\n',
+    ),
+    Reader(
+        "pbs.log",
+        _jobs,
+        "03/03/2025 10:00:00;Q;7.srv;queue=long\n"
+        "03/03/2025 10:02:00;E;7.srv;user=ann queue=long ctime=1740992400 start=1740992410 "
+        "exec_host=a/0*4+b/0*4 Resource_List.walltime=01:00:00 end=1740992520 Exit_status=0 "
+        "resources_used.walltime=00:01:48\n",
+    ),
     Reader("workload.json", _jobs, (ROOT / "workloads/profiles.json").read_text()),
     Reader("platform.xml", _hosts, (ROOT / "platforms/pfs.xml").read_text()),
     Reader(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json, to_builtins
 
-from noctule.formats.files import read_json_text
+from noctule.formats.files import as_json_text, read_json_text
 from noctule.formats.writing import whole_file
 from noctule.model.calendar import TimeZone
 from noctule.model.errors import InputError
@@ -38,13 +38,13 @@ class _PlainDocument(Document):
     jobs: list[PlainJob]
 
 
-def read_batsim_workload(path: str | Path, name: str = "w0") -> Workload:
+def read_batsim_workload(path: str | Path, name: str = "w0", text: str | None = None) -> Workload:
     """Read a workload file of Batsim 4 or 5, plain or gzipped. `name` is Batsim's name for it.
 
     Jobs come in Batsim's order: by submission time, then by id as text. In a file that Noctule
     wrote, jobs submitted together keep the order of the file, which is that of their log.
     """
-    text = read_json_text(path)
+    text = read_json_text(path) if text is None else as_json_text(text, path)
     try:  # twice as fast; the general way then takes any other file, or names its fault
         document: Document = json.decode(text, type=_PlainDocument)
     except (DecodeError, RecursionError):

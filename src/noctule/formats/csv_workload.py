@@ -50,13 +50,13 @@ def read_csv_workload(
         wait = None if start is None else start - submit
         limit = inf if row.text("walltime").lower() in _NO_LIMIT else row.duration("walltime")
         jobs.add(
-            row.text("job_id") or str(number),
+            row.whole_text("job_id") or str(number),
             submit,
             row.integer(size_from) if _has(row, size_from) else 0,
             runtime,
             limit if limit > 0 else inf,
             row.duration("wait") if _has(row, "wait") else wait,
-            [row.text(name) for name in _LABELS],
+            [row.whole_text(name) for name in _LABELS],
             row.text("state"),
             {"fluid_share": row.number("fluid_share")} if _has(row, "fluid_share") else None,
         )

@@ -144,6 +144,7 @@ class JobList:
         self.path = path
         self._states = states
         self._by_id: dict[str, JobSpec] = {}
+        self._later_rows: set[tuple[object, ...]] = set()
         self._repeats: dict[str, int] = {}
         self._profile = cache(Busy)
 
@@ -183,6 +184,10 @@ class JobList:
             self.drop("repeats an earlier row")
             return
         if job_id in self._by_id:
+            if (row := (job_id, submit, size, limit, runtime, wait, *labels)) in self._later_rows:
+                self.drop("repeats an earlier row")
+                return
+            self._later_rows.add(row)
             self.workload.changed["id used before: given a suffix"] += 1
         while job.id in self._by_id:
             self._repeats[job_id] = self._repeats.get(job_id, 1) + 1

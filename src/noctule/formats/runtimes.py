@@ -130,14 +130,16 @@ def _runs_in_table(path: Path, text: str, selection: Selection, unit: str | None
     jobs: set[str] = set()
     tasks: dict[str, dict[str, tuple[float, float]]] = {}
     for row in table:
-        owner = row.text("user"), row.text("job name")
         state = row.text("state").upper().partition(" ")[0]
         job, _, step = row.text("job id").partition(".")
         is_step = step in ("batch", "extern", "interactive") or (step and job in jobs)
         jobs.add(row.text("job id"))  # a spreadsheet may write job 7 as 7.0, which is no step
         if is_step:
             runs.dropped["a step of a job"] += 1
-        elif not selection.takes(owner):
+            continue
+        row.whole_text("job id")  # a cut one may be that of a step
+        owner = row.whole_text("user"), row.whole_text("job name")
+        if not selection.takes(owner):
             runs.dropped["another user or job name"] += 1
         elif state not in _FINISHED | _TIMED_OUT:
             runs.dropped[f"state {state[:40]}"] += 1

@@ -18,11 +18,12 @@ from noctule.model.workload import Workload
 _NODES, _CPUS = ["NNodes", "AllocNodes", "ReqNodes"], ["NCPUS", "AllocCPUS", "ReqCPUS"]
 _COLUMNS: dict[str, list[str]] = {
     "JobID": ["JobIDRaw"],
+    "TimelimitRaw": ["TimelimitR"],  # as a column of fixed width is headed
     "AllocTRES": ["ReqTRES", "AllocGRES", "ReqGRES"],
     **{
         name: []
         for name in (
-            *("Eligible", "ElapsedRaw", "TimelimitRaw", *_NODES, *_CPUS, "NodeList"),
+            *("Eligible", "ElapsedRaw", *_NODES, *_CPUS, "NodeList"),
             *("JobName", "Account", "Cluster", "QOS", "ReqMem", "Constraints", "Reservation"),
         )
     },
@@ -122,10 +123,11 @@ def _allocations(table: InputTable, log: AccountingLog) -> Iterator[Allocation]:
 
 
 def _mend_cut_cells(row: Row, log: AccountingLog) -> None:
-    """Without `--parsable2`, `sacct` cuts a cell to its column and ends it with a plus sign."""
+    """Complete or leave out what `sacct` cut, and refuse it where a result would depend on it."""
     for column, at in row.table.index.items():
-        if not (cell := row.text(column)).endswith("+"):
+        if not row.is_cut(column):
             continue
+        cell = row.text(column)
         words = [word for word in _CUT_WORDS.get(column, ()) if word.startswith(cell[:-1][:9])]
         if words:
             row.cells[at] = words[0]
@@ -135,7 +137,7 @@ def _mend_cut_cells(row: Row, log: AccountingLog) -> None:
         elif column == "AllocTRES":
             log.workload.changed["TRES cut by sacct, so GPUs may go unseen; use --parsable2"] += 1
         elif column not in _ONLY_WARNED_OF:
-            raise row.error(column, "was cut to fit its column; run sacct with --parsable2")
+            row.whole_text(column)
 
 
 def _time(row: Row, column: str) -> float | None:

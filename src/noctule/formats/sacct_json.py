@@ -145,7 +145,6 @@ def _allocations(jobs: list[_Job], log: AccountingLog) -> Iterator[Allocation]:
             start=start,
             end=end,
             limit=(_number(time.limit) or inf) * MINUTE,
-            # `allocation_nodes` is not always the count, so TRES comes first.
             nodes=counts.get("node") or _number(job.allocation_nodes) or 0,
             cpus=counts.get("cpu", 0),
             user=job.user or owner.user or "",

@@ -26,7 +26,7 @@ _SHAPES = {
         ("jobid jobidraw elapsedraw exitcode nnodes allocnodes reqnodes", r"\d\S*"),
         ("ncpus alloccpus reqcpus", r"\d\S*"),
         ("uid gid priority associd wckeyid", r"\d*"),
-        ("user partition qos cluster", r"\S*"),
+        ("user account partition qos cluster", r"[^\s=/]*"),
         ("state", r"[a-z_]+(?: by \d+)?"),
     )
     for name in names.split()
@@ -110,7 +110,7 @@ class _Columns:
             return True
         whole = range(len(cells) - 1)
         known = [(at, shape) for at, shape in self._shapes.items() if not shape.fullmatch("")]
-        return any(at in whole and shape.fullmatch(cells[at].strip()) for at, shape in known[:1])
+        return any(at in whole and shape.fullmatch(cells[at]) for at, shape in known[:1])
 
     def align(self, cells: list[str]) -> list[str] | None:
         surplus = len(cells) - self._width
@@ -126,7 +126,7 @@ class _Columns:
                 for shift in range(surplus + 1)
                 if (number > 0 or shift == 0)
                 and (number < len(self._free) or shift == surplus)
-                and all(shape.fullmatch(cells[at + shift].strip()) for at, shape in checks)
+                and all(shape.fullmatch(cells[at + shift]) for at, shape in checks)
             ]
             for number, checks in enumerate(self._checks)
         ]

@@ -211,6 +211,20 @@ class Row:
         cell = self.cells[at].strip()
         return from_text_cell(cell) if cell[:1] == "'" else cell
 
+    def is_cut(self, column: str) -> bool:
+        """In columns of fixed width, `sacct` cuts what is too long and ends it with a plus sign."""
+        if not (text := self.text(column)).endswith("+"):
+            return False
+        # No whole id ends so, whatever now separates the cells.
+        is_id = re.fullmatch(r"\d[\d_+]{7,}", text) is not None
+        return is_id or (self.table.separator == BLANKS and not text.endswith("++"))
+
+    def whole_text(self, column: str) -> str:
+        """`text`, for an id or a name that must not be taken for another."""
+        if self.is_cut(column):
+            raise self.error(column, "was cut to fit its column; run sacct with --parsable2")
+        return self.text(column)
+
     def error(self, column: str, problem: str) -> InputError:
         """An error to raise: `FILE, line N: COLUMN 'VALUE' ` and then the problem and its cure."""
         name = self.table.header[self.table.index[column]]

@@ -30,11 +30,10 @@ def read_jobs(
         if is_sacct_json(text):
             refuse_options(path, "the output of sacct --json", columns=columns)
             return read_sacct_json(path, text, size_in=size_in, states=states)
-        del text  # it is read again, and need not be in memory twice
         from noctule.formats.batsim_workload import read_batsim_workload
 
         refuse_options(path, "a Batsim workload", columns=columns, size_in=size_in, states=states)
-        return read_batsim_workload(path)
+        return read_batsim_workload(path, text=text)
     if suffix == ".swf" or (not columns and is_swf(text)):
         refuse_options(path, "an SWF log", columns=columns, size_in=size_in)
         return read_swf(path, text, states)
