@@ -136,13 +136,14 @@ def test_a_duration_that_took_exponential_time():
         parse_duration("1e" * 200 + "!")
 
 
-@pytest.mark.parametrize("key", ["MaxProcs", "UnixStartTime", "UnixStartTime: 1\n; TimeZone"])
+@pytest.mark.parametrize("key", ["UnixStartTime", "UnixStartTime: 1\n; TimeZone"])
 def test_a_header_with_an_endless_number(key, scratch):
     rows = SWF.sample[SWF.sample.index("1 0 5") :]
     assert len(SWF(scratch, f"; {key}: {'9' * 5000}\n{rows}")[0]) == 3
 
 
 def test_a_size_or_a_time_that_a_result_could_not_hold(scratch):
+    refused(SWF, scratch, SWF.sample.replace("MaxProcs: 4", f"MaxProcs: {'9' * 5000}"), "MaxProcs")
     refused(SWF, scratch, SWF.sample.replace("-1 2 200", f"-1 {'9' * 400} 200"), "field 8")
     workload = '{"jobs": [{"id": 1, "res": 1, "profile": "p", "subtime": %s}], "profiles": %s}'
     profiles = '{"p": {"type": "delay", "delay": %s}}'

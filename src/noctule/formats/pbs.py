@@ -18,6 +18,8 @@ from noctule.model.workload import Workload
 
 _RECORD = re.compile(r'^[ \t"]*(\d[\d/.: T-]{9,24})"?;([A-Za-z]);([^;\s]+);(.*)', re.MULTILINE)
 _FIELD = re.compile(r"""(?<!\S)([\w.-]+)=(?:"([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S*))""")
+_DAMAGED = re.compile(r"[^#]*\w=\w|\d\d/[\d/]*(?: [\d:]*(?:;.*)?)?$")
+"""What is no title, but a part of a record."""
 _EVENT = "a record of another event than the end of a run"
 _KILLED_AT_LIMIT = "-29"
 _ZONE_STEP = 15 * MINUTE
@@ -48,7 +50,7 @@ def _allocations(
     events = 0
     for number, line in enumerate(lines, 1):
         if not (record := _RECORD.match(line)):
-            if "=" in line and not line.lstrip().startswith("#"):
+            if _DAMAGED.match(line):
                 raise InputError(
                     f"{log.path}, line {number}: not a PBS record, which is "
                     "`date;type;id;name=value ...`; correct or remove the line."
