@@ -16,7 +16,10 @@ from noctule.model.errors import InputError
 from noctule.model.units import DAY, MINUTE, parse_duration
 from noctule.model.workload import Workload
 
-_RECORD = re.compile(r'^[ \t"]*(\d[\d/.: T-]{9,24})"?;([A-Za-z]);([^;\s]+);(.*)', re.MULTILINE)
+_NEXT = r'"?; ?"?'
+_RECORD = re.compile(
+    rf'^[ \t"]*(\d[\d/.: T-]{{9,24}}){_NEXT}([A-Za-z]){_NEXT}([^;"\s]+)"?; ?(.*)', re.MULTILINE
+)
 _FIELD = re.compile(r"""(?<!\S)([\w.-]+)=(?:"([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S*))""")
 _DAMAGED = re.compile(r"[^#]*\w=\w|\d\d/[\d/]*(?: [\d:]*(?:;.*)?)?$")
 """What is no title, but a part of a record."""
@@ -68,6 +71,11 @@ def _allocations(
             elif kind == "D":
                 deleted.add(job)
             continue
+        message = message.rstrip("; \t")
+        if message.startswith('"'):  # as a spreadsheet saves it
+            message = message[1:-1].replace('""', '"')
+        if not message.endswith(('"', "'")) and "=" not in message.rpartition(" ")[2]:
+            raise InputError(f"{log.path}, line {number}: is cut short; correct or remove it.")
         fields = {name.lower(): a or b or c for name, a, b, c in _FIELD.findall(message)}
         if fields.get("start") == "0" or ("start" not in fields and "end" in fields):
             log.drop(NEVER_STARTED)
