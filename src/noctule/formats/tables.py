@@ -134,7 +134,7 @@ class InputTable:
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and raw cells, whatever their number."""
         separator, quoted, header, skip = self._layout
-        lines = (line[0] for line in islice(LINE.finditer(self._text), skip, None))
+        lines: Iterator[str] = (line[0] for line in islice(LINE.finditer(self._text), skip, None))
         if separator == BLANKS:
             lines = _with_ruled_cells_quoted(lines, len(header))
         reader = cell_reader(lines, separator, quoted)
