@@ -14,8 +14,7 @@ from noctule import (
     simulate,
 )
 from noctule.agents.harvest import accounts as harvest_accounts
-from noctule.core import controls
-from noctule.core.pool import Pool
+from noctule.core.node_pool import NodePool
 from noctule.model.nodeset import NodeSet
 from noctule.model.profiles import Composed, Delay, Pfs
 from noctule.theory.control import Constant, Controller, Gains, Pid
@@ -88,7 +87,7 @@ def test_idle_nodes_go_first_then_the_youngest_task_which_runs_again_from_zero()
 
 
 def test_tasks_take_the_highest_nodes_of_any_pool():
-    pool = Pool()
+    pool = NodePool()
     pool.add((0, 2, 4, 5, 7, 10))
     assert [str(NodeSet.from_bounds(pool.take_highest(n))) for n in (1, 4, 1)] == [
         "9",
@@ -109,7 +108,7 @@ class IdleTime(Agent):
 
     def after_policy(self, cluster, decided):
         self.seconds += self.idle * (cluster.now - self.time)
-        busy = sum(attempt.job.size for attempt in (*cluster.running, *controls.tasks(cluster)))
+        busy = sum(attempt.job.size for attempt in (*cluster.running, *cluster.tasks))
         self.time, self.idle = cluster.now, cluster.size - busy
 
 

@@ -14,7 +14,6 @@ from pytest import approx
 from noctule import Agent, InputError, JobSpec, NodeSet, SimulationError, State, Workload, simulate
 from noctule.backends.batsim_command import batsim_command
 from noctule.backends.session import listen
-from noctule.core import controls
 from noctule.formats.batsim_workload import read_batsim_workload
 from noctule.model import decisions as d
 from noctule.model import events as e
@@ -68,13 +67,13 @@ class Killer(Agent):
 class Switcher(Agent):
     def on_begin(self, cluster):
         self.switch(cluster, 1, 2)
-        controls.withdraw(cluster, NodeSet("2-3"))
+        cluster.nodes.withdraw(NodeSet("2-3"))
         cluster.call_at(40, lambda: self.switch(cluster, 0, 0))
-        cluster.call_at(60, lambda: controls.restore(cluster, NodeSet("2-3")))
+        cluster.call_at(60, lambda: cluster.nodes.restore(NodeSet("2-3")))
 
     def switch(self, cluster, speed, sleep):
-        controls.set_pstate(cluster, NodeSet("1"), speed)
-        controls.set_pstate(cluster, NodeSet("2-3"), sleep, switches=True)
+        cluster.nodes.set_pstate(NodeSet("1"), speed)
+        cluster.nodes.set_pstate(NodeSet("2-3"), sleep, switches=True)
 
 
 class OneAtATime(Fcfs):

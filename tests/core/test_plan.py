@@ -5,13 +5,14 @@ from math import inf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noctule import Busy, Job, JobSpec, Plan
+from noctule import Busy, JobSpec, Plan
+from noctule.model.job import new_job
 
 NODES, HORIZON = 6, 120
 
 
 def job(size, estimate):
-    return Job(JobSpec("j", 0.0, size, estimate, Busy(1.0)), 0.0, 0)
+    return new_job(JobSpec("j", 0.0, size, estimate, Busy(1.0)), 0.0, 0)
 
 
 @given(

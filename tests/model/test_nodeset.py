@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from procset import ProcSet
 
 from noctule import NodeSet
-from noctule.core.pool import Pool
+from noctule.core.node_pool import NodePool
 
 ids = st.sets(st.integers(0, 24))
 
@@ -23,7 +23,7 @@ def test_a_set_behaves_as_procset_does(a, b, count):
 
 @given(st.lists(st.tuples(st.sampled_from(["add", "take", "lowest"]), ids), max_size=12))
 def test_a_pool_behaves_as_procset_does(steps):
-    pool, expected = Pool(12), ProcSet((0, 11))
+    pool, expected = NodePool(12), ProcSet((0, 11))
     for step, nodes in steps:
         if step == "add":
             pool.add(NodeSet(ProcSet(*nodes) - expected).bounds)

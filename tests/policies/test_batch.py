@@ -3,7 +3,7 @@ from math import inf
 import pytest
 
 from noctule import Agent
-from noctule.policies import Conservative, Easy, long_queue
+from noctule.policies import Conservative, Easy, queue
 from tests.policies import oracle
 from tests.tools import J, run, starts, tied_jobs
 
@@ -42,8 +42,7 @@ def test_random_ties_equal_the_oracle(policy, unlimited, agents):
 
 
 def test_the_trees_of_a_long_queue_change_no_start(monkeypatch):
-    monkeypatch.setattr(long_queue, "_BUILD_ABOVE", 8)
-    monkeypatch.setattr(long_queue, "_DROP_BELOW", 4)
+    monkeypatch.setattr(queue, "INDEX_ABOVE", 1)
     for seed in range(25):
         jobs = tied_jobs(seed, 37, 120, gap=2 + seed % 4, unlimited=seed % 2 / 10)
         expected = oracle.schedule(oracle.easy, 37, jobs)

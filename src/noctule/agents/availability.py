@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.model.errors import first_few
@@ -53,10 +52,10 @@ class Availability(Agent):
         if change.available:
             self._away -= change.nodes
             self._end_spans(cluster, change.nodes)
-            controls.restore(cluster, change.nodes)
+            cluster.nodes.restore(change.nodes)
         else:
             self._away |= change.nodes
-            controls.withdraw(cluster, change.nodes, reason="node unavailable")
+            cluster.nodes.withdraw(change.nodes, reason="node unavailable")
         if not self._to_come:
             for job in cluster.waiting:
                 self.on_submit(cluster, job)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from math import inf
 
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.policy import Policy
@@ -56,7 +55,7 @@ class Witness(Agent):
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
         if (job.id, job.workload) == self._names:
-            self.job, self._said = job, controls.listen(cluster, job)
+            self.job, self._said = job, cluster.reasons_for(job)
 
     def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
         if attempt.job is self.job:

@@ -14,7 +14,6 @@ from math import inf
 
 from noctule.backends.agenda import END, SERVICE, SUBMISSION, Agenda, Due
 from noctule.backends.orders import Orders, Stores
-from noctule.core import controls
 from noctule.core.cluster import Stop
 from noctule.core.dispatcher import Dispatcher
 from noctule.model import events as e
@@ -53,7 +52,7 @@ class Driver:
     ) -> None:
         self.static = static
         self.orders = Orders(stores, began.dynamic_jobs)
-        self.orders.equivalents = dispatcher.cluster._equivalents
+        self.orders.equivalents = dispatcher.cluster.launches.equivalents
         self.orders.maps_executors = began.maps_executors
         self.record: Record | None = None
         """Set when the last job has ended."""
@@ -190,7 +189,8 @@ class Driver:
             if self._now - time > self.tolerance and timers.next_time > time:
                 self._wake(self._now)
             else:
-                dispatcher.step()
+                while dispatcher.step() or time >= dispatcher.until:
+                    dispatcher.suspend()
             if dispatcher.outbox:
                 self._collect()
             if not self._to_submit and agenda.next_time > self._now and self._is_over():
@@ -220,10 +220,10 @@ class Driver:
 
     def _set_available(self, nodes: NodeSet, available: bool) -> None:
         if available:
-            controls.restore(self._cluster, nodes & self._unavailable)
+            self._cluster.nodes.restore(nodes & self._unavailable)
             self._unavailable -= nodes
         elif fresh := nodes & NodeSet(range(self._cluster.size)) - self._unavailable:
-            controls.withdraw(self._cluster, fresh)
+            self._cluster.nodes.withdraw(fresh)
             self._unavailable |= fresh
 
     def _collect(self) -> None:

@@ -3,30 +3,33 @@
 from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from copy import copy
-from math import inf
 from operator import attrgetter
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from noctule.core.agent import Agent, Launch
-from noctule.core.hooks import Calls, Hooks
+from noctule.core.holds import Hold
+from noctule.core.hooks import Hooks
+from noctule.core.launches import Launches
+from noctule.core.node_pools import NodePools
 from noctule.core.nodes import Nodes
+from noctule.core.placing import choose_nodes
 from noctule.core.plan import Plan
-from noctule.core.policy import Placement, Policy
-from noctule.core.steps import Steps
+from noctule.core.policy import Policy
+from noctule.core.tasks import Tasks
 from noctule.core.timers import Timer, Timers
 from noctule.model.decisions import SetPstate
 from noctule.model.errors import DecisionError
-from noctule.model.job import Attempt, Job, State
+from noctule.model.job import Attempt, Job, State, write
 from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Platform
-from noctule.model.profiles import Delay, Profile
 from noctule.model.record import Record
 from noctule.model.workload import JobSpec
 
-WAITING, RUNNING, STOPPED = State.WAITING, State.RUNNING, State.STOPPED
+WAITING, HELD, RUNNING, STOPPED = State.WAITING, State.HELD, State.RUNNING, State.STOPPED
 SHORTEST_ESTIMATE = 1e-6
 """Seconds. A job of no length must still find its nodes free."""
+MAX_RESUBMISSIONS = 10_000
+"""Of one job at one instant, before the clock counts as stuck."""
 queue_place = attrgetter("priority", "rank")
 
 
@@ -40,6 +43,15 @@ Instruction: TypeAlias = Attempt | Stop | Job | SetPstate
 """What a backend has to carry out: run an attempt, stop it, reject a job, change a power state."""
 
 
+class QueueWatcher(Protocol):
+    """Keeps the queue in an order of its own."""
+
+    def entered(self, job: Job) -> None:
+        """The job is in the queue. Its estimate is not yet known."""
+
+    def left(self, job: Job) -> None: ...
+
+
 class Cluster:
     """The one owner of the run's state. It takes events, gives decisions and does no I/O.
 
@@ -50,6 +62,9 @@ class Cluster:
         platform: The hosts, with their speeds, cores and properties, and the stores.
         seed: The run's seed.
         counters: The policy's own counts, which the summary and campaigns report.
+        nodes: Takes nodes out of service, and parks them.
+        tasks: The best-effort tasks.
+        launches: The attempts that hold their nodes and have not begun.
     """
 
     def __init__(
@@ -61,7 +76,6 @@ class Cluster:
         self.seed = seed
         self.counters: Counter[str] = Counter()
         self.record = Record(self.size)
-        self.resubmissions = 0
         self.planning = False
         """Whether anybody has asked for the plan, which is kept up to date from then on."""
         self.plan_is_read = any(agent.reads_plan for agent in agents)
@@ -69,23 +83,27 @@ class Cluster:
         self.releases: list[tuple[float, int, int, Attempt]] = []
         """Running attempts as (expected end, serial, size, attempt), sorted. Do not change it."""
 
-        self._hooks = Hooks(policy, agents)
-        self._predictor, self._placement = policy.predictor, policy.placement
+        self._use(policy, agents)
         self._queue: list[Job] = []
         self.queue: Sequence[Job] = self._queue
         """`waiting` without the copy: it changes as jobs start, so do not loop over it then."""
+        self.queue_watchers: list[QueueWatcher] = []
+        self._holds: dict[Job, list[Hold]] = {}
+        self._unannounced: set[Job] = set()
         self._running: dict[Attempt, tuple[float, int, int, Attempt]] = {}
-        self._nodes = Nodes(self.size)
+        self._pools = NodePools(self.size)
         self._timers = Timers()
         self._plan = Plan(self.size)
-        self._outages: list[tuple[float, float, int]] = []
-        self._delayed: dict[Attempt, Timer] = {}
-        self._equivalents: dict[Attempt, tuple[Profile, Sequence[int]]] = {}
-        self._wake_for_tasks: Callable[[int], object] | None = None
+        self.nodes, self.tasks, self.launches = Nodes(self), Tasks(self), Launches(self)
+        self._forecaster: Callable[[Cluster, object], dict[Job, float]] | None = None
         self._reasons: dict[Job, list[str]] = {}
         self._outbox: list[Instruction] = []
         self._serial = 0
         self._needs_pass = False
+
+    def _use(self, policy: Policy, agents: Sequence[Agent]) -> None:
+        self._policy, self._agents, self._hooks = policy, agents, Hooks(policy, agents)
+        self._predictor, self._placement = policy.predictor, policy.placement
 
     # What a policy reads
 
@@ -95,6 +113,11 @@ class Cluster:
         return self._queue.copy()
 
     @property
+    def held(self) -> list[Job]:
+        """The jobs that are kept out of the queue."""
+        return list(self._holds)
+
+    @property
     def running(self) -> list[Attempt]:
         """The attempts of normal jobs, oldest first."""
         return list(self._running)
@@ -102,7 +125,7 @@ class Cluster:
     @property
     def free_nodes(self) -> NodeSet:
         """Includes nodes that sleep or run best-effort tasks: `start` wakes or clears them."""
-        return self._nodes.free
+        return self._pools.free
 
     @property
     def plan(self) -> Plan:
@@ -118,6 +141,15 @@ class Cluster:
     def fits(self, job: Job) -> bool:
         """Whether the job can start now, given the free nodes, the power cap and reservations."""
         return job.size <= self.free_count and (not self.planning or self.plan.fits(job))
+
+    def forecast(self, policy: object = None) -> dict[Job, float]:
+        """When each waiting job would start, if every estimate held and no job arrived.
+
+        `policy` is a name, a class or an instance; by default it is the run's own. A job that
+        would never start is given `math.inf`.
+        """
+        assert self._forecaster, "only a simulation can look ahead"
+        return self._forecaster(self, policy)
 
     # What a policy decides
 
@@ -136,24 +168,26 @@ class Cluster:
         size = job.size
         if job.state is not WAITING or size > self.free_count or limit is not None:
             self._check_start(job, limit)
-        idle = self._nodes.idle
-        if nodes is None and self._placement is None and 0 < size <= idle.count:
-            if (queue := self._queue) and queue[0] is job:
+        pools = self._pools
+        idle = pools.idle
+        if nodes is None and self._placement is None and size and not pools.tasks:
+            # The lowest ids, as `choose_nodes` would give, at a fifth of its cost.
+            if (queue := self._queue) and queue[0] is job and not self.queue_watchers:
                 del queue[0]
             else:
                 self._dequeue(job)
-            nodes = NodeSet.from_bounds(idle.take_lowest(size))
-        elif nodes is None and self._placement is None and size and not self._nodes.tasks:
-            self._dequeue(job)
-            idle.add(self._nodes.parked.take_lowest(size - idle.count))
+            if size > idle.count:
+                idle.add(pools.parked.take_lowest(size - idle.count))
             nodes = NodeSet.from_bounds(idle.take_lowest(size))
         else:
-            nodes = self._choose_nodes(job, nodes)
+            nodes = choose_nodes(self, job, nodes)
             self._dequeue(job)
-            self._take(nodes)
+            self.tasks.clear(nodes, "preempted")
+            idle.take(nodes)
+            pools.parked.take(nodes)
         self.free_count -= size
-        job.state = RUNNING
-        job.backfilled = backfilled
+        write(job, "state", RUNNING)
+        write(job, "backfilled", backfilled)
 
         estimate = job.estimate
         if limit is None:
@@ -163,32 +197,53 @@ class Cluster:
         hooks = self._hooks
         if hooks.launches:
             launch = Launch(job, nodes, limit, estimate, job._spec.profile)
-            attempt = self._prepare(launch, hooks.prepare)
+            attempt = self.launches._prepare(launch, hooks.prepare)
         else:
-            attempt = Attempt(job, nodes, self.now, limit, self.now + estimate)
-        job.attempts += (attempt,)
+            attempt = Attempt(job, nodes, self.now, limit, self.now + estimate, job._spec.profile)
+        write(job, "attempts", (*job.attempts, attempt))
         self._serial += 1
         self._running[attempt] = release = (attempt.expected_end, self._serial, size, attempt)
         insort(self.releases, release)
         if self.planning:
             self.plan._started(attempt)
         if hooks.launches:
-            self._launch(attempt, launch, hooks.start)
+            self.launches._begin(attempt, launch)
         else:
             self._outbox.append(attempt)
         return attempt
 
     def reject(self, job: Job) -> None:
-        """Refuse a waiting job for good. It stays in the results."""
-        if job.state is not WAITING:
+        """Refuse a waiting or held job for good. It stays in the results."""
+        if job.state is WAITING:
+            self._withdraw(job)
+        elif self._holds.pop(job, None) is None:
             raise DecisionError(f"cannot reject job {job.id}: it is {job.state}, not waiting.")
-        self._dequeue(job)
-        self._plan.release(job)
-        self._plan.openings += 1
-        job.state = job.attempts[-1].state if job.attempts else State.REJECTED
+        self._unannounced.discard(job)
+        write(job, "state", job.attempts[-1].state if job.attempts else State.REJECTED)
         self._outbox.append(job)
         for hook in self._hooks.finish:
             hook(self, job)
+
+    def hold(self, job: Job, until: float | None = None) -> Hold:
+        """Keep a waiting job out of the queue until a time, or until it is released.
+
+        It then returns to its place. A job can have several holds, and all must be lifted.
+        """
+        if job.state is not WAITING and job.state is not HELD:
+            raise DecisionError(f"cannot hold job {job.id}: it is {job.state}, not waiting.")
+        hold = Hold(self, job, until)
+        if job.state is WAITING:
+            self._withdraw(job)
+            write(job, "state", HELD)
+        self._holds.setdefault(job, []).append(hold)
+        return hold
+
+    def release(self, job: Job) -> None:
+        """Lift every hold on a job."""
+        if job.state is not HELD:
+            raise DecisionError(f"cannot release job {job.id}: it is {job.state}, not held.")
+        for hold in self._holds[job].copy():
+            hold.release()
 
     def kill(
         self, job: Job, *, resubmit: bool = False, priority: int = 0, reason: str = "killed"
@@ -213,10 +268,17 @@ class Cluster:
                 f"cannot resubmit job {job.id}: it is {job.state}. "
                 "Resubmit a job from on_end, or with kill(job, resubmit=True)."
             )
-        job.state, job.priority = WAITING, priority
-        self.resubmissions += 1
+        attempts = job.attempts
+        if len(attempts) > MAX_RESUBMISSIONS and attempts[-MAX_RESUBMISSIONS].end == self.now:
+            raise DecisionError(
+                f"time stands still at {self.now:g} s: job {job.id} has been resubmitted "
+                f"{MAX_RESUBMISSIONS:,} times at this instant."
+            )
+        write(job, "state", WAITING)
+        write(job, "priority", priority)
         if not keep_place and not priority:
-            job.rank = self._serial = self._serial + 1
+            self._serial += 1
+            write(job, "rank", self._serial)
 
     def wake_at(self, time: float) -> Timer:
         """Have `decide` run at a later time. Timers never keep a finished run going."""
@@ -245,13 +307,63 @@ class Cluster:
 
         check_invariants(self)
 
-    # Events, which come through the dispatcher
+    # What an agent may also do
 
-    def _submit(self, spec: JobSpec) -> Job:
-        self._serial += 1
-        job = Job(spec, self.now, self._serial)
-        self.record.jobs.append(job)
+    @property
+    def is_settled(self) -> bool:
+        """In `after_policy`: whether no timer and no pass is still due at this instant."""
+        return not self._needs_pass and self._timers.next_time > self.now
+
+    def room_changed(self) -> None:
+        """Something other than an end may have made room: have the policy look again."""
+        self._plan.room_events += 1
+        self._needs_pass = True
+
+    def reasons_for(self, job: Job) -> list[str]:
+        """The list to which `explain` adds its reasons for this job, from now on."""
+        return self._reasons.setdefault(job, [])
+
+    def set_walltime(self, job: Job, seconds: float) -> None:
+        """From an agent's `on_submit` or `on_end`, set the limit of the job's next attempt."""
+        write(job, "walltime", seconds)
+
+    def expect_end(self, attempt: Attempt, time: float) -> None:
+        """Change when the plan expects a running attempt to end. That causes no pass."""
+        if self.planning:
+            self.plan._ended(attempt)
+        _, serial, size, _ = former = self._running[attempt]
+        del self.releases[bisect_left(self.releases, former)]
+        write(attempt, "expected_end", time)
+        self._running[attempt] = release = (time, serial, size, attempt)
+        insort(self.releases, release)
+        if self.planning:
+            self.plan._started(attempt)
+            if self._pools.draining.count:
+                self._replan()
+
+    def extend(self, attempt: Attempt, seconds: float) -> None:
+        """Move the limit of an attempt that runs a program, and its expected end with it."""
+        if attempt._profile is not None:
+            raise DecisionError(f"cannot extend job {attempt.job.id}: the simulator has its limit.")
+        write(attempt, "limit", attempt.limit + seconds)
+        if not attempt.job.best_effort:
+            self.expect_end(attempt, attempt.expected_end + seconds)
+
+    def finish(self, attempt: Attempt, state: State, reason: str | None = None) -> None:
+        """End a running attempt in the given state, as the runner of a program must."""
+        if attempt.state is not RUNNING:
+            raise DecisionError(f"cannot finish an attempt of job {attempt.job.id}: it has ended.")
+        self._stop(attempt, state, reason)
+
+    def submit(self, spec: JobSpec) -> Job:
+        """Submit a job now. Its `spec.submit` is not read."""
+        self._serial = rank = self._serial + 1
+        jobs, limit = self.record.jobs, spec.walltime
+        job = Job(spec, spec.id, spec.size, self.now, limit, limit, len(jobs), rank)  # `new_job`
+        jobs.append(job)
         self._queue.append(job)
+        for watcher in self.queue_watchers:
+            watcher.entered(job)
         if job.size > self.size:
             self.reject(job)
         elif self._hooks.submit or self._hooks.queued or self._predictor:
@@ -260,54 +372,89 @@ class Cluster:
             self._needs_pass = True
         return job
 
+    # Inner steps
+
     def _end(self, attempt: Attempt, state: State, priority: int | None = None) -> None:
         """Record an attempt's end. With a `priority`, its job goes back to the queue."""
-        attempt.end = self.now
-        attempt.state = state
+        write(attempt, "end", self.now)
+        write(attempt, "state", state)
         job = attempt.job
         if job.best_effort:
-            return self._end_task(attempt)
+            return self.tasks._ended(attempt)
         releases = self.releases
         del releases[bisect_left(releases, self._running.pop(attempt))]
         if self.planning:
             self.plan._ended(attempt)
-        self._nodes.idle.add(attempt.nodes.bounds)
+        self._pools.idle.add(attempt.nodes.bounds)
         self.free_count += job.size
-        if self._nodes.draining.count and (drained := self._nodes.draining.take(attempt.nodes)):
-            self._nodes.down.add(self._nodes.idle.take(drained).bounds)
-            self._service_changed(drained, in_service=False)
+        if self._pools.draining.count:
+            self.nodes._drain(attempt.nodes)
         self._needs_pass = True
         if self._predictor:
             self._predictor.observe(attempt)
 
         hooks = self._hooks
         if hooks.end or priority is not None:
-            job.state = STOPPED
+            write(job, "state", STOPPED)
             if priority is not None:
                 self.resubmit(job, priority=priority)
             for hook in hooks.end:
                 hook(self, attempt)
             if job.state is WAITING:
-                insort(self._queue, job, key=queue_place)
+                self._enqueue(job)
                 return self._announce(job)
-        job.state = state
+        write(job, "state", state)
         for hook in hooks.finish:
             hook(self, job)
 
-    # Inner steps
+    def _stop(
+        self, attempt: Attempt, state: State, reason: str | None, priority: int | None = None
+    ) -> None:
+        self.launches._call_off(attempt)
+        self._outbox.append(Stop(attempt))
+        attempt.reason = reason
+        self._end(attempt, state, priority)
 
     def _announce(self, job: Job) -> None:
         """Let the agents, the predictor and then the policy see a job that entered the queue."""
         for hook in self._hooks.submit:
             hook(self, job)
-            if job.state is not WAITING:
+            if job.state is not WAITING and job.state is not HELD:
                 return
-        job.estimate = job.walltime
-        if self._predictor:
-            job.estimate = max(min(self._predictor.predict(job), job.walltime), SHORTEST_ESTIMATE)
+        self._estimate(job)
+        if job.state is HELD:
+            return self._unannounced.add(job)
         self._needs_pass = True
         for hook in self._hooks.queued:
             hook(self, job)
+
+    def _estimate(self, job: Job) -> None:
+        estimate = job.walltime
+        if self._predictor:
+            estimate = max(min(self._predictor.predict(job), estimate), SHORTEST_ESTIMATE)
+        write(job, "estimate", estimate)
+
+    def _unhold(self, job: Job) -> None:
+        """The policy hears of a job once, so that it can hold it from `on_submit`."""
+        del self._holds[job]
+        write(job, "state", WAITING)
+        self._enqueue(job)
+        self._needs_pass = True
+        if job in self._unannounced:
+            self._unannounced.remove(job)
+            for hook in self._hooks.queued:
+                hook(self, job)
+
+    def _enqueue(self, job: Job) -> None:
+        insort(self._queue, job, key=queue_place)
+        for watcher in self.queue_watchers:
+            watcher.entered(job)
+
+    def _withdraw(self, job: Job) -> None:
+        """Take a job out of the queue, with its reservation."""
+        self._dequeue(job)
+        self._plan.release(job)
+        self._plan.room_events += 1
 
     def _dequeue(self, job: Job) -> None:
         queue = self._queue
@@ -318,6 +465,8 @@ class Cluster:
                 del queue[queue.index(job, bisect_left(queue, queue_place(job), key=queue_place))]
         except ValueError:
             raise DecisionError(f"job {job.id} is not in this cluster's queue yet.") from None
+        for watcher in self.queue_watchers:
+            watcher.left(job)
 
     def _check_start(self, job: Job, limit: float | None) -> None:
         if job.state is not WAITING:
@@ -330,115 +479,6 @@ class Cluster:
         if limit is not None and not limit > 0:
             raise DecisionError(f"cannot start job {job.id} with a limit of {limit} s.")
 
-    def _choose_nodes(self, job: Job, asked: NodeSet | str | Iterable[int] | None) -> NodeSet:
-        if asked is None:
-            if not job.size:  # data staging
-                return NodeSet()
-            if self._placement is None:
-                return self._nodes.pick_beyond_idle(job.size)
-            asked = self._place(job, self._placement)
-        refusal = f"cannot start job {job.id}, of size {job.size}, on nodes"
-        try:
-            nodes = NodeSet(asked)
-        except (TypeError, ValueError) as error:
-            raise DecisionError(f"{refusal} {asked!r}: {error}.") from None
-        if len(nodes) != job.size:
-            raise DecisionError(f"{refusal} {nodes}: that is {len(nodes)} of them.")
-        if taken := nodes - self.free_nodes:
-            unknown = taken - NodeSet(range(self.size))
-            fault = f"there is no node {unknown}" if unknown else f"{taken} is not free"
-            raise DecisionError(f"{refusal} {nodes}: {fault} (free: {self.free_nodes}).")
-        return nodes
-
-    def _place(self, job: Job, placement: Placement) -> NodeSet:
-        """A job that needs sleeping nodes takes all others, and the placement picks the rest."""
-        if job.size <= len(offered := self._nodes.offered):
-            return placement(job, offered, self)
-        rest, parked = copy(job), self._nodes.parked
-        rest.size -= self.free_count - parked.count
-        if rest.size <= 0:
-            return self._nodes.pick_beyond_idle(job.size)
-        return self.free_nodes - parked.nodes | NodeSet(placement(rest, parked.nodes, self))
-
-    def _take(self, nodes: NodeSet) -> None:
-        self._clear_tasks(nodes, "preempted")
-        self._nodes.idle.take(nodes)
-        if self._nodes.parked.count:
-            self._nodes.parked.take(nodes)
-
-    def _prepare(self, launch: Launch, hooks: Calls) -> Attempt:
-        for hook in hooks:
-            hook(self, launch)
-        start = self.now + launch.delay
-        expected_end = start + min(launch.estimate, launch.limit)
-        attempt = Attempt(launch.job, launch.nodes, start, launch.limit, expected_end)
-        profile = launch.profile
-        if launch.stretch != 1 and isinstance(profile, Delay):
-            profile = type(profile)(profile.seconds * launch.stretch, profile.ret)
-        attempt._profile = profile if launch.program is None else None
-        return attempt
-
-    def _launch(self, attempt: Attempt, launch: Launch, hooks: Calls) -> None:
-        if attempt.start > self.now:
-            self._delayed[attempt] = self.call_at(
-                attempt.start, lambda: self._launch(attempt, launch, hooks)
-            )
-            return
-        self._delayed.pop(attempt, None)
-        self._outbox.append(attempt)
-        for hook in hooks:
-            hook(self, attempt, launch)
-
-    def _stop(
-        self, attempt: Attempt, state: State, reason: str | None, priority: int | None = None
-    ) -> None:
-        if timer := self._delayed.pop(attempt, None):
-            timer.cancel()
-            attempt.start = self.now
-        self._outbox.append(Stop(attempt))
-        attempt.reason = reason
-        self._end(attempt, state, priority)
-
-    def _clear_tasks(self, nodes: NodeSet, reason: str) -> None:
-        if self._nodes.tasks:
-            for task in self._nodes.tasks_on(nodes):
-                self._stop(task, State.KILLED, reason)
-
-    def _end_task(self, task: Attempt) -> None:
-        del self._nodes.tasks[task]
-        self._nodes.lent.remove(task.nodes.bounds)
-        self._nodes.idle.add(task.nodes.bounds)
-        task.job.state = task.state
-        task.job.attempts = ()  # without this cycle, a task that nobody records is freed at once
-        for hook in self._hooks.task_end:
-            hook(self, task)
-
-    def _service_changed(self, nodes: NodeSet, *, in_service: bool) -> None:
-        self.free_count += len(nodes) if in_service else -len(nodes)
-        self._needs_pass = True
-        self._replan()
-        if nodes:
-            for hook in self._hooks.service:
-                hook(self, nodes, in_service)
-
     def _replan(self) -> None:
         if self.planning:
-            self._plan._rebase(self._unreserved_nodes())
-
-    def _unreserved_nodes(self) -> Steps:
-        """Free nodes over time from scratch, leaving out the policy's reservations."""
-        nodes = self._nodes
-        draining = nodes.draining.nodes
-        changes: Counter[float] = Counter()
-        for end, _, size, attempt in self.releases:
-            changes[end] += size - len(attempt.nodes & draining) if draining else size
-            for time, pool in nodes.returns.items() if draining else ():
-                changes[max(time, end)] += len(attempt.nodes & draining & pool.nodes)
-        for time, pool in nodes.returns.items():
-            changes[time] += len(pool.nodes - draining)
-        steps = Steps(self.now, self.free_count)
-        for time in sorted(changes):
-            steps.add(time, inf, changes[time])
-        for start, end, count in self._outages:
-            steps.add(start, end, -count)
-        return steps
+            self._plan._rebase(self.nodes._free_over_time())

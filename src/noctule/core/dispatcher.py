@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from math import inf
+from operator import attrgetter
 
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.policy import Policy, Predictor
@@ -21,6 +21,12 @@ MAX_ROUNDS = 1_000_000
 class Dispatcher:
     """At each instant a backend sets `cluster.now`, calls `end` and then `submit` for all that is
     due, calls `step`, and carries out and clears `outbox`. `timers.next_time` is also an instant.
+
+    Attributes:
+        by_caller: Whether the caller of the simulation decides, in place of the policy.
+        paused: Whether the instant stands where `decide` would run.
+        until: A backend plays no instant after this time.
+        suspend: Hands control back to the caller, from a backend that cannot simply return.
     """
 
     def __init__(
@@ -32,55 +38,93 @@ class Dispatcher:
         progress: Callable[[int], object] | None = None,
     ) -> None:
         self.cluster = cluster = Cluster(platform, policy, agents, seed)
-        self.end, self.submit = cluster._end, cluster._submit
+        self.end, self.submit = cluster._end, cluster.submit
         self.outbox, self.timers = cluster._outbox, cluster._timers
-        self._policy, self._agents, self._progress = policy, agents, progress
-        self._plain = not (cluster._hooks.early or cluster._hooks.late or policy.predictor)
+        self.progress = progress
+        self.by_caller = self.paused = False
+        self.until = inf
+        self.suspend: Callable[[], object] = tuple
         self._idle_instants = 0
 
     def begin(self) -> None:
         cluster = self.cluster
-        if self._policy.predictor:
-            self._policy.predictor.on_begin(cluster)
-        for agent in self._agents:
+        if cluster._predictor:
+            cluster._predictor.on_begin(cluster)
+        for agent in cluster._agents:
             agent.on_begin(cluster)
-        if any(agent.reads_plan for agent in self._agents):
-            controls.use_plan(cluster, cluster._plan)
-        self._policy.on_begin(cluster)
+        if cluster.plan_is_read:
+            cluster.planning = True
+            cluster._replan()
+        cluster._policy.on_begin(cluster)
 
-    def step(self) -> None:
-        """Timers, early agents, one pass if it is needed, late agents.
+    def change_policy(self, policy: Policy) -> None:
+        """The new policy finds the queue as if each job had just entered it, with no promises."""
+        cluster = self.cluster
+        is_new_predictor = policy.predictor is not cluster._predictor
+        for timer in self.timers.pending():
+            if timer.owner is cluster._policy:
+                timer.cancel()
+        cluster._use(policy, cluster._agents)
+        cluster._plan.release_all()
+        cluster.queue_watchers.clear()
+        if is_new_predictor:
+            if policy.predictor:
+                policy.predictor.on_begin(cluster)
+                ended = [a for job in cluster.record.jobs for a in job.attempts if a.end < inf]
+                for attempt in sorted(ended, key=attrgetter("end")):
+                    policy.predictor.observe(attempt)
+            for job in (*cluster.queue, *cluster.held):
+                cluster._estimate(job)
+        policy.on_begin(cluster)
+        for job in cluster.waiting:
+            if job.state is State.WAITING:
+                policy.on_submit(cluster, job)
+        cluster.request_pass()
 
-        If these kill a job or set a timer for now, the instant takes another round.
+    def step(self) -> bool:
+        """Timers, early agents, one pass if it is needed, late agents. Gives `paused`.
+
+        If these kill a job or set a timer for now, the instant takes another round. A paused
+        instant goes on with the next call.
         """
         cluster, timers = self.cluster, self.timers
-        now = cluster.now
-        if self._plain and timers.next_time > now:  # the usual instant, spared the loops below
-            if cluster._needs_pass:
+        now, hooks = cluster.now, cluster._hooks
+        if hooks.only_policy and timers.next_time > now and not (self.by_caller or self.paused):
+            if cluster._needs_pass:  # the usual instant, spared the loop below
                 cluster._needs_pass = False
-                self._policy.decide(cluster)
+                cluster._policy.decide(cluster)
             if not cluster._needs_pass and timers.next_time > now:
-                return
-        hooks = cluster._hooks
+                return False
         for _ in range(MAX_ROUNDS):
-            if timers.next_time <= now:
+            if self.paused:
+                self.paused, decided = False, True
+            elif timers.next_time <= now:
                 timers.fire_next()
                 continue
-            if self._policy.predictor:
-                self._correct_estimates(self._policy.predictor)
-            for hook in hooks.early:
-                hook(cluster)
-            if decided := cluster._needs_pass:
-                cluster._needs_pass = False
-                self._policy.decide(cluster)
+            else:
+                if cluster._predictor:
+                    self._correct_estimates(cluster._predictor)
+                for hook in hooks.early:
+                    hook(cluster)
+                decided, cluster._needs_pass = cluster._needs_pass, False
+                if decided and self.by_caller:
+                    self.paused = True
+                    return True
+            if decided and not self.by_caller:
+                cluster._policy.decide(cluster)
             for hook in hooks.late:
                 hook(cluster, decided)
             if not cluster._needs_pass and timers.next_time > now:
-                return
+                return False
         raise SimulationError(
             f"time stands still at {now:g} s: the scheduler keeps killing jobs or setting timers "
             "for this same instant."
         )
+
+    @property
+    def has_work_now(self) -> bool:
+        """Whether the present instant is unfinished, or the caller has acted since it ended."""
+        return self.paused or bool(self.outbox) or not self.cluster.is_settled
 
     def is_over(self) -> bool:
         """Ask once after each instant, from when the backend has no more jobs to submit.
@@ -91,39 +135,39 @@ class Dispatcher:
         if cluster._running:
             self._idle_instants = 0
             return False
-        if not cluster._queue and not any(agent.busy for agent in self._agents):
+        if not (cluster._queue or cluster._holds or any(a.busy for a in cluster._agents)):
             return True
-        self._idle_instants += bool(cluster._queue)
-        no_event_left = self.timers.next_time == inf and not cluster._nodes.tasks
+        self._idle_instants += bool(cluster._queue or cluster._holds)
+        no_event_left = self.timers.next_time == inf and not cluster.tasks
         if no_event_left or self._idle_instants > MAX_IDLE_INSTANTS:
             raise self.stuck()
         return False
 
     def stuck(self) -> SimulationError:
         cluster = self.cluster
-        jobs = cluster.waiting
+        jobs = cluster.waiting + cluster.held
         if not jobs:
-            names = ", ".join(type(agent).__name__ for agent in self._agents if agent.busy)
+            names = ", ".join(type(agent).__name__ for agent in cluster._agents if agent.busy)
             return SimulationError(f"at {cluster.now:g} s no event is left, yet {names} has work.")
         listed = ", ".join(f"{job.id} (size {job.size})" for job in jobs[:10])
         more = f" and {len(jobs) - 10} more" if len(jobs) > 10 else ""
         return SimulationError(
-            f"{type(self._policy).__name__} leaves jobs waiting for ever: {listed}{more}. "
+            f"{type(cluster._policy).__name__} leaves jobs waiting for ever: {listed}{more}. "
             f"At {cluster.now:g} s nothing runs, {cluster.free_count} of {cluster.size} nodes are "
             "free and no job is still to come. Start or reject every job."
         )
 
     def report_progress(self) -> None:
-        if self._progress:
+        if self.progress:
             cluster = self.cluster
-            self._progress(len(cluster.record.jobs) - len(cluster._queue) - len(cluster._running))
+            self.progress(len(cluster.record.jobs) - len(cluster._queue) - len(cluster._running))
 
     def close(self) -> Record:
         """Kill the best-effort tasks that are left, and let the agents write their figures."""
         cluster = self.cluster
-        for task in list(controls.tasks(cluster)):
-            controls.finish(cluster, task, State.KILLED, "end of run")
-        for agent in self._agents:
+        for task in list(cluster.tasks):
+            cluster.finish(task, State.KILLED, "end of run")
+        for agent in cluster._agents:
             agent.on_close(cluster)
         if cluster.counters:
             cluster.record.figures["counters"] = dict(cluster.counters)
@@ -140,7 +184,7 @@ class Dispatcher:
             while end <= cluster.now and end < latest:
                 corrected = attempt.start + predictor.correct(attempt)
                 end = min(corrected, latest) if corrected > end else latest
-                controls.expect_end(cluster, attempt, end)
+                cluster.expect_end(attempt, end)
 
     def _overdue(self) -> bool:
         releases = self.cluster.releases

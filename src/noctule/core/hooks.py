@@ -25,6 +25,7 @@ class Hooks:
         self.service = _overrides(Agent, agents, "on_service")
         self.early = _overrides(Agent, agents, "before_policy")
         self.late = _overrides(Agent, agents, "after_policy")
+        self.only_policy = not (self.early or self.late or policy.predictor)
         self.launches = bool(self.prepare or self.start)
 
         watching = [agent for agent in agents if agent.sees_best_effort]

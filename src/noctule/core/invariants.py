@@ -10,7 +10,7 @@ _SLACK = 0.01
 
 
 def check_invariants(cluster: Cluster) -> None:
-    nodes, running = cluster._nodes, cluster.running
+    nodes, running = cluster._pools, cluster.running
     pools = (nodes.idle, nodes.lent, nodes.parked, nodes.down)
     parts = [pool.nodes for pool in pools] + [attempt.nodes for attempt in running]
     assert all(pool.count == len(pool.nodes) for pool in pools), "a pool miscounts its nodes"
@@ -24,6 +24,7 @@ def check_invariants(cluster: Cluster) -> None:
     queue = cluster.waiting
     assert queue == sorted(set(queue), key=queue_place), "the queue is out of order"
     assert all(job.state is State.WAITING for job in queue)
+    assert all(job.state is State.HELD for job in cluster.held)
     assert cluster.releases == sorted(cluster._running.values())
     for end, _, size, attempt in cluster.releases:
         assert attempt.state is attempt.job.state is State.RUNNING
@@ -32,7 +33,7 @@ def check_invariants(cluster: Cluster) -> None:
         assert cluster.now <= attempt.start + attempt.limit + _SLACK, "a job escaped its limit"
 
     if cluster.planning:
-        plan, afresh = cluster.plan, cluster._unreserved_nodes()
+        plan, afresh = cluster.plan, cluster.nodes._free_over_time()
         for job, held in plan.reservations.items():
             assert job.state is State.WAITING, "a reservation outlived its job's wait"
             afresh.add(held.start, held.end, -job.size)

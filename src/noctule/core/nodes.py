@@ -1,90 +1,120 @@
-"""Where each node that runs no normal job is: idle, lent, parked or out of service."""
+"""`cluster.nodes`: which nodes are in service, and which a job is given last."""
 
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
 from math import inf
+from typing import TYPE_CHECKING
 
-from noctule.core.pool import Pool
-from noctule.model.job import Attempt
+from noctule.core.steps import Steps
+from noctule.model.decisions import SetPstate
 from noctule.model.nodeset import NodeSet
+
+if TYPE_CHECKING:
+    from noctule.core.cluster import Cluster
 
 
 class Nodes:
-    """Idle, lent and parked nodes are free, and a normal job takes them in that order."""
+    """
+    Attributes:
+        outages: Those that the plan expects, as (start, end, node count).
+    """
 
-    def __init__(self, size: int) -> None:
-        self.idle = Pool(size)
-        self.lent = Pool()
-        """Running the best-effort `tasks`, which are listed oldest first."""
-        self.tasks: dict[Attempt, None] = {}
-        self.spares_tasks = True
-        self.parked = Pool()
-        """Asleep, or otherwise slow to come by."""
-        self.down = Pool()
-        self.draining = Pool()
-        """Running a job, and down from the moment that it ends."""
-        self.returns: dict[float, Pool] = {}
-        """Down or draining nodes whose return is known, by its time."""
-        self._again: list[NodeSet] = []
-        """Entry k holds the nodes that have been withdrawn more than k + 1 times over."""
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._pools = cluster, cluster._pools
+        self.outages: Sequence[tuple[float, float, int]] = ()
 
     @property
-    def free(self) -> NodeSet:
-        return NodeSet.union_of(pool.nodes for pool in (self.idle, self.lent, self.parked))
+    def idle(self) -> NodeSet:
+        """Free nodes that are neither parked nor lent to a best-effort task."""
+        return self._pools.idle.nodes
 
     @property
-    def offered(self) -> NodeSet:
-        """What a placement chooses from."""
-        return self.idle.nodes if self.spares_tasks else self.idle.nodes | self.lent.nodes
+    def idle_count(self) -> int:
+        return self._pools.idle.count
 
-    def pick_beyond_idle(self, count: int) -> NodeSet:
-        """Every idle node, then those of the youngest tasks, then parked ones."""
-        parts = [self.idle.nodes]
-        count -= self.idle.count
-        for task in reversed(self.tasks):
-            if count <= 0:
-                break
-            parts.append(task.nodes.lowest(count))
-            count -= task.job.size
-        return NodeSet.union_of([*parts, self.parked.nodes.lowest(count)])
+    @property
+    def parked(self) -> NodeSet:
+        return self._pools.parked.nodes
 
-    def tasks_on(self, nodes: NodeSet) -> list[Attempt]:
-        """The best-effort tasks that use any of these nodes, youngest first."""
-        left = len(nodes & self.lent.nodes)
-        found = []
-        for task in reversed(self.tasks):
-            if not left:
-                break
-            if shared := len(task.nodes & nodes):
-                found.append(task)
-                left -= shared
-        return found
+    @property
+    def parked_count(self) -> int:
+        return self._pools.parked.count
 
-    def withdraw(self, nodes: NodeSet, until: float) -> NodeSet:
-        """Take nodes out of service, none of them lent. Returns those that were free."""
-        again = nodes & self.down.nodes | nodes & self.draining.nodes
-        fresh = nodes - again
-        self._forget_return(again)
-        for depth, level in enumerate(self._again):
-            self._again[depth], again = level | again, level & again
-        if again:
-            self._again.append(again)
-        if fresh and until < inf:
-            self.returns.setdefault(until, Pool()).add(fresh.bounds)
-        free = self.idle.take(fresh) | self.parked.take(fresh)
-        self.down.add(free.bounds)
-        self.draining.add((fresh - free).bounds)
-        return free
+    @property
+    def down(self) -> NodeSet:
+        return self._pools.down.nodes
 
-    def restore(self, nodes: NodeSet) -> NodeSet:
-        """Put nodes back in service. Returns those that were down, and are now idle."""
-        for depth, level in reversed(list(enumerate(self._again))):
-            self._again[depth], nodes = level - nodes, nodes - level
-        self._forget_return(nodes)
-        self.draining.take(nodes)
-        back = self.down.take(nodes)
-        self.idle.add(back.bounds)
-        return back
+    def park(self, nodes: NodeSet) -> None:
+        """Make the idle ones among these nodes the last that a job is given. They stay free."""
+        self._pools.parked.add(self._pools.idle.take(nodes).bounds)
 
-    def _forget_return(self, nodes: NodeSet) -> None:
-        for time, pool in list(self.returns.items()):
-            if pool.take(nodes) and not pool.count:
-                del self.returns[time]
+    def unpark(self, nodes: NodeSet) -> None:
+        """Make the parked ones among these nodes idle. A job that takes a node also unparks it."""
+        self._pools.idle.add(self._pools.parked.take(nodes).bounds)
+        self._cluster._plan.room_events += 1
+
+    def withdraw(self, nodes: NodeSet, *, until: float = inf, reason: str = "node down") -> None:
+        """Take nodes out of service until `restore`: free ones at once, busy ones as jobs end.
+
+        Best-effort tasks on them are killed for `reason`. `until` only tells the plan when to count
+        on them again. Withdrawals nest: a node returns when each has been matched by a `restore`.
+        """
+        self._cluster.tasks.clear(nodes, reason)
+        free = self._pools.withdraw(nodes, until)
+        self._cluster.planning |= until < inf
+        self._service_changed(free, in_service=False)
+
+    def restore(self, nodes: NodeSet) -> None:
+        self._service_changed(self._pools.restore(nodes), in_service=True)
+
+    def expect_outages(self, outages: Sequence[tuple[float, float, int]]) -> None:
+        """Tell the plan of coming outages, in place of any former list.
+
+        When one begins, drop it from the list and `withdraw` its nodes.
+        """
+        self.outages = outages
+        self._cluster.planning = True
+        self._cluster.request_pass()
+        self._cluster._replan()
+
+    def set_pstate(self, nodes: NodeSet, pstate: int, *, switches: bool = False) -> None:
+        """Have the simulator change these nodes' power state. The cluster does not track it.
+
+        A start that follows a switch waits for its end on Batsim, so give it that `Launch.delay`.
+        """
+        self._cluster._outbox.append(SetPstate(nodes, pstate, switches))
+
+    def _drain(self, freed: NodeSet) -> None:
+        """A job has left these nodes, and those that were withdrawn meanwhile go down."""
+        if drained := self._pools.draining.take(freed):
+            self._pools.down.add(self._pools.idle.take(drained).bounds)
+            self._service_changed(drained, in_service=False)
+
+    def _service_changed(self, nodes: NodeSet, *, in_service: bool) -> None:
+        cluster = self._cluster
+        cluster.free_count += len(nodes) if in_service else -len(nodes)
+        cluster.request_pass()
+        cluster._replan()
+        if nodes:
+            for hook in cluster._hooks.service:
+                hook(cluster, nodes, in_service)
+
+    def _free_over_time(self) -> Steps:
+        """Worked out from scratch, leaving out the policy's reservations."""
+        cluster, pools = self._cluster, self._pools
+        draining = pools.draining.nodes
+        changes: Counter[float] = Counter()
+        for end, _, size, attempt in cluster.releases:
+            changes[end] += size - len(attempt.nodes & draining) if draining else size
+            for time, pool in pools.returns.items() if draining else ():
+                changes[max(time, end)] += len(attempt.nodes & draining & pool.nodes)
+        for time, pool in pools.returns.items():
+            changes[time] += len(pool.nodes - draining)
+        steps = Steps(cluster.now, cluster.free_count)
+        for time in sorted(changes):
+            steps.add(time, inf, changes[time])
+        for start, end, count in self.outages:
+            steps.add(start, end, -count)
+        return steps

@@ -10,7 +10,6 @@ from heapq import heappop, heappush
 from math import inf
 from typing import TypeAlias
 
-from noctule.core import controls
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
 from noctule.core.runner_storage import Channel, FileSystem, Flow
@@ -137,11 +136,9 @@ class Runner(Agent):
         """Move a running attempt's limit, and the end that the plan expects with it."""
         cluster, run = self._cluster, self.running[attempt]
         if run.timer:
-            attempt.limit += seconds
+            cluster.extend(attempt, seconds)
             run.timer.cancel()
             self._set_limit(run)
-            if not attempt.job.best_effort:
-                controls.expect_end(cluster, attempt, attempt.expected_end + seconds)
 
     def set_stretch(self, attempt: Attempt, stretch: float) -> None:
         """From now on, work takes `stretch` times as long as at full speed."""
@@ -205,9 +202,7 @@ class Runner(Agent):
                 due = channel.due
         if self._timer and self._timer.callback:
             self._timer.cancel()
-        self._timer = (
-            cluster._timers.add(due if due > now else now, self._tick) if due < inf else None
-        )
+        self._timer = cluster.call_at(due if due > now else now, self._tick) if due < inf else None
 
         if self.pending != self._announced:
             self._announced = self.pending
@@ -217,7 +212,7 @@ class Runner(Agent):
             over, self._over = self._over, []
             for run in over:
                 if run.attempt.state is State.RUNNING:
-                    controls.finish(cluster, run.attempt, run.outcome)
+                    cluster.finish(run.attempt, run.outcome)
 
     def _step(self, run: Execution, now: float) -> None:
         """Count the current phase as done, and begin the next that is not empty."""
@@ -295,7 +290,7 @@ class Runner(Agent):
             run.granted += (advance := max(run.alone, now - run.began))
             self.extend(attempt, advance)
         else:
-            controls.finish(self._cluster, attempt, State.TIMED_OUT)
+            self._cluster.finish(attempt, State.TIMED_OUT)
 
 
 def _works(run: Execution) -> bool:

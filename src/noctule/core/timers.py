@@ -15,6 +15,11 @@ class Timer:
         self.time = time
         self.callback: Callable[[], object] | None = callback
 
+    @property
+    def owner(self) -> object:
+        """The object whose method it calls, if it is one."""
+        return getattr(getattr(self.callback, "func", self.callback), "__self__", None)
+
     def cancel(self) -> None:
         if self.callback is not None:
             self.callback = None
@@ -38,6 +43,10 @@ class Timers:
         if time < self.next_time:
             self.next_time = time
         return timer
+
+    def pending(self) -> list[Timer]:
+        """In the order in which they will fire."""
+        return [timer for _, _, timer in sorted(self._heap) if timer.callback is not None]
 
     def fire_next(self) -> None:
         timer = heappop(self._heap)[2]

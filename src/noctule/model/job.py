@@ -3,8 +3,13 @@
 from collections.abc import Mapping
 from enum import StrEnum
 from math import inf
-from typing import Any
+from types import MappingProxyType
+from typing import Any, ClassVar
 
+from msgspec import Struct
+from msgspec.structs import astuple, force_setattr
+
+from noctule.model.errors import DecisionError
 from noctule.model.nodeset import NodeSet
 from noctule.model.profiles import Busy, Delay, Profile
 from noctule.model.workload import NO_EXTRA, JobSpec
@@ -14,6 +19,8 @@ class State(StrEnum):
     """Where a job stands. The final states carry Batsim's names."""
 
     WAITING = "WAITING"
+    HELD = "HELD"
+    """Submitted, and kept out of the queue until it is released."""
     RUNNING = "RUNNING"
     STOPPED = "STOPPED"
     """An attempt has just ended, and the job can still be resubmitted."""
@@ -24,7 +31,39 @@ class State(StrEnum):
     REJECTED = "REJECTED"
 
 
-class Job:
+FINAL_STATES = frozenset(State) - {State.WAITING, State.HELD, State.RUNNING, State.STOPPED}
+
+write = force_setattr
+"""How the cluster changes a job or an attempt, whose fields refuse a plain assignment."""
+
+
+class _ReadOnly(Struct, eq=False):
+    """Reading a field costs what reading a slot costs, which a property would triple."""
+
+    _WRITABLE: ClassVar[frozenset[str]] = frozenset()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name not in self._WRITABLE:
+            raise DecisionError(
+                f"cannot set {name} of {self!r}: only the cluster changes a job. For another "
+                "limit, call cluster.start(job, limit=...); for another estimate or priority, "
+                "give a predictor or an order; keep notes of your own in a dict by job."
+            )
+        write(self, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        raise DecisionError(f"cannot delete {name} of {self!r}: only the cluster changes a job.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Made empty and then filled, since a job and its attempts refer to each other."""
+        return type(self), (None,) * len(self.__struct_fields__), astuple(self)
+
+    def __setstate__(self, values: tuple[Any, ...]) -> None:
+        for name, value in zip(self.__struct_fields__, values, strict=True):
+            write(self, name, value)
+
+
+class Job(_ReadOnly):
     """What a real scheduler knows of a job, which leaves out its true run time.
 
     Attributes:
@@ -34,38 +73,25 @@ class Job:
         walltime: The limit requested for the next attempt, in seconds; `math.inf` if none.
         estimate: Seconds to plan with: the limit, or what the predictor made of it.
         priority: Lower goes first, under any queue order. 0 unless an agent resubmitted the job.
-        rank: The place in the order of arrival.
+        number: The place among the run's jobs, by first submission, from 0.
+        rank: The place in the order of arrival, which a resubmission can change.
         backfilled: Whether it started ahead of its turn; None unless the policy said.
         best_effort: Whether it only borrows idle nodes, and stays out of the queue.
     """
 
-    __slots__ = (
-        "_spec",
-        "attempts",
-        "backfilled",
-        "best_effort",
-        "estimate",
-        "id",
-        "priority",
-        "rank",
-        "size",
-        "state",
-        "submit",
-        "walltime",
-    )
-
-    def __init__(self, spec: JobSpec, submit: float, rank: int) -> None:
-        self._spec = spec
-        self.id = spec.id
-        self.size = spec.size
-        self.submit = submit
-        self.walltime = self.estimate = spec.walltime
-        self.rank = rank
-        self.priority = 0
-        self.state = _WAITING
-        self.attempts: tuple[Attempt, ...] = ()
-        self.backfilled: bool | None = None
-        self.best_effort = False
+    _spec: JobSpec
+    id: str
+    size: int
+    submit: float
+    walltime: float
+    estimate: float
+    number: int
+    rank: int
+    priority: int = 0
+    state: State = State.WAITING
+    attempts: tuple["Attempt", ...] = ()
+    backfilled: bool | None = None
+    best_effort: bool = False
 
     @property
     def user(self) -> str | None:
@@ -90,13 +116,13 @@ class Job:
     @property
     def extra(self) -> Mapping[str, Any]:
         """The job's further fields in the workload file."""
-        return self._spec.extra or NO_EXTRA
+        return MappingProxyType(extra) if (extra := self._spec.extra) else NO_EXTRA
 
     def __repr__(self) -> str:
         return f"<Job {self.id}: {self.size} nodes, limit {self.walltime:g} s, {self.state}>"
 
 
-class Attempt:
+class Attempt(_ReadOnly):
     """One allocation of a job: the nodes are held over `[start, end)`.
 
     Attributes:
@@ -110,41 +136,29 @@ class Attempt:
         energy: Joules, where they are accounted.
     """
 
-    __slots__ = (
-        "_profile",
-        "end",
-        "energy",
-        "expected_end",
-        "job",
-        "limit",
-        "nodes",
-        "reason",
-        "start",
-        "state",
-        "useful",
-    )
+    _WRITABLE = frozenset({"reason", "useful", "energy"})  # accounts that agents keep
 
-    def __init__(
-        self, job: Job, nodes: NodeSet, start: float, limit: float, expected_end: float
-    ) -> None:
-        self.job = job
-        self.nodes = nodes
-        self.start = start
-        self.limit = limit
-        self.expected_end = expected_end
-        self.end = inf
-        self.state = _RUNNING
-        self.reason: str | None = None
-        self.useful: float | None = None
-        self.energy: float | None = None
-        self._profile: Profile | None = job._spec.profile
+    job: Job
+    nodes: NodeSet
+    start: float
+    limit: float
+    expected_end: float
+    _profile: Profile | None = None
+    end: float = inf
+    state: State = State.RUNNING
+    reason: str | None = None
+    useful: float | None = None
+    energy: float | None = None
 
     def __repr__(self) -> str:
         return f"<Attempt of job {self.job.id} on {self.nodes} from {self.start:g}, {self.state}>"
 
 
-# A global is read faster than an enum member.
-_WAITING, _RUNNING, _SUCCEEDED = State.WAITING, State.RUNNING, State.SUCCEEDED
+_SUCCEEDED = State.SUCCEEDED  # a global is read faster than an enum member
+
+
+def new_job(spec: JobSpec, submit: float, number: int) -> Job:
+    return Job(spec, spec.id, spec.size, submit, spec.walltime, spec.walltime, number, number)
 
 
 def spec_of(job: Job) -> JobSpec:

@@ -1,6 +1,5 @@
 """What the built-in policies share: a queue order, a predictor and a placement, as arguments."""
 
-from collections.abc import Sequence
 from math import inf
 
 from noctule.core.cluster import Cluster
@@ -8,9 +7,10 @@ from noctule.core.policy import Placement, Policy, Predictor
 from noctule.model.choices import choose
 from noctule.model.job import Job
 from noctule.model.units import parse_duration
-from noctule.policies.orders import Order, arrival, make_order
+from noctule.policies.orders import Order, make_order
 from noctule.policies.placement import PLACEMENTS, lowest
 from noctule.policies.predictors import PREDICTORS
+from noctule.policies.queue import Queue
 
 
 def make_predictor(predictor: str | Predictor) -> Predictor | None:
@@ -42,33 +42,21 @@ class QueuePolicy(Policy):
         predictor: str | Predictor = "limit",
         placement: str | Placement = "lowest",
     ) -> None:
-        self._order = make_order(order)
-        self._starvation = inf if starvation is None else parse_duration(starvation)
+        limit = inf if starvation is None else parse_duration(starvation)
+        self._queue = Queue(make_order(order), limit)
         self.predictor = make_predictor(predictor)
         self.placement = make_placement(placement)
 
-    def ranking(self, cluster: Cluster) -> Sequence[Job]:
-        """In arrival order this is the cluster's own queue, which changes as jobs start."""
-        queue, order = cluster.queue, self._order
-        if order is arrival or len(queue) < 2:
-            return queue
-        starved_before = cluster.now - self._starvation
+    def ranking(self, cluster: Cluster) -> list[Job]:
+        """The list may change as jobs start, so do not loop over it then."""
+        return self._queue.jobs(cluster)
 
-        def place(job: Job) -> tuple[int, float]:
-            ahead = job.priority < 0 or job.submit < starved_before
-            return 2 * job.priority - ahead, 0.0 if ahead else order(job, cluster)
-
-        return sorted(queue, key=place)
-
-    def _start_from_head(self, cluster: Cluster) -> Sequence[Job]:
+    def _start_from_head(self, cluster: Cluster) -> list[Job]:
         """Start jobs in their turn while they fit, and return those that are left, in turn."""
         jobs = self.ranking(cluster)
-        if jobs is cluster.queue:
-            while jobs and cluster.fits(jobs[0]):
-                cluster.start(jobs[0], backfilled=False)
-            return jobs
-        for started, job in enumerate(jobs):
-            if not cluster.fits(job):
-                return jobs[started:]
-            cluster.start(job, backfilled=False)
-        return ()
+        # The first test spares most calls of `fits`.
+        while jobs and (head := jobs[0]).size <= cluster.free_count and cluster.fits(head):
+            cluster.start(head, backfilled=False)
+            if jobs and jobs[0] is head:
+                del jobs[0]
+        return jobs

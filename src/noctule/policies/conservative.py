@@ -16,7 +16,7 @@ class Conservative(QueuePolicy):
 
     def on_begin(self, cluster: Cluster) -> None:
         self._queue_jumped = False
-        self._openings_seen = 0
+        self._room_events_seen = 0
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
         self._queue_jumped |= job.priority < 0
@@ -32,14 +32,14 @@ class Conservative(QueuePolicy):
         # A failure, a wrong prediction or a job with priority voids the promises.
         if self._queue_jumped or plan.overbooked or min(starts, default=now) < now:
             plan.release_all()
-        elif plan.openings > self._openings_seen:
+        elif plan.room_events > self._room_events_seen:
             if inf in starts:
                 for job in [job for job, promise in promises.items() if promise.start == inf]:
                     plan.release(job)
             for job in waiting:
                 if job in promises:
                     plan.move_forward(job)
-        self._openings_seen, self._queue_jumped = plan.openings, False
+        self._room_events_seen, self._queue_jumped = plan.room_events, False
 
         overtakes = False
         for job in waiting:

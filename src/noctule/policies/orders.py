@@ -104,6 +104,10 @@ ORDERS: dict[str, Order] = {
 }
 
 
+FIXED_ORDERS = frozenset({arrival, spf, lpf, sqf, lqf, saf, laf, f1, f2, f3, f4})
+"""Those in which a job keeps its score for as long as it waits."""
+
+
 def make_order(order: str | Order) -> Order:
     """An order from its name, as in `spf` or `multifactor:age=2,size=0`, or a function as it is."""
     if not isinstance(order, str):

@@ -13,7 +13,7 @@ from noctule.formats.batsim_workload import write_batsim_workload
 from noctule.formats.files import read_text
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
-from noctule.model.job import Attempt, Job
+from noctule.model.job import Attempt, new_job, write
 from noctule.model.nodeset import NodeSet
 from noctule.model.power import power_model
 from noctule.model.profiles import Busy
@@ -143,17 +143,19 @@ def _record(
             spec = JobSpec(row.id, row.submit, row.size, row.walltime, UNTOLD)
             spec.workload, spec.profile_name = row.workload, row.profile
             registered += 1
-        job = Job(spec, spec.submit, rank)
-        job.state = row.state
+        job = new_job(spec, spec.submit, rank)
+        write(job, "state", row.state)
         record.jobs.append(job)
         if row.nodes is None:
             continue
         start = max(row.start, job.submit)  # Batsim's files are rounded
         attempt = Attempt(job, row.nodes & compute, start, spec.walltime, row.end)
-        attempt.end, attempt.state = max(row.end, start), row.state
+        write(attempt, "end", max(row.end, start))
+        write(attempt, "state", row.state)
         attempt.energy = row.energy if energy else None
         resized += job.size != len(attempt.nodes)
-        job.size, job.attempts = len(attempt.nodes), (attempt,)
+        write(job, "size", len(attempt.nodes))
+        write(job, "attempts", (attempt,))
     if registered:
         record.warnings.append(
             f"The scheduler registered {registered} of the jobs itself. Each counts as a job of "

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from noctule.agents.energy.hardware import MICRO, Mask, mask_of, nodes_of
 from noctule.agents.energy.nodes import BUSY, IDLE, NodeStates
-from noctule.core import controls
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
 from noctule.model.job import Attempt, Job, profile_of
@@ -79,13 +78,13 @@ class Account(Agent):
         use.since, use.draw = cluster.now, self._draw(use)
         use.rest = self._hardware.idle.of(mask)
         nodes.move(IDLE, use.rest, BUSY, use.draw)
-        if use.level and nodes.tells:
+        if use.level and nodes.has_pstates:
             nodes.set_level(mask, use.level)
         if self._on_batsim and use.works and mask and (work := self._as_flops(attempt, use)):
             cores = []
             if type(work) is Homogeneous and any(g.cores > 1 for g in self._hardware.groups):
                 cores = [cluster.platform.hosts[node].cores for node in attempt.nodes]
-            controls.run_as(cluster, attempt, work, cores)
+            cluster.launches.run_as(attempt, work, cores)
 
     def change_level(self, attempt: Attempt, level: int) -> None:
         use, now = self.uses[attempt.job], self._cluster.now
@@ -114,14 +113,14 @@ class Account(Agent):
             nodes.lent ^= mask
         nodes.idle |= mask
         nodes.move(BUSY, use.draw, IDLE, use.rest)
-        if use.level and nodes.tells:
+        if use.level and nodes.has_pstates:
             nodes.set_level(mask, 0)
         for listener in nodes.on_idle:
             listener(mask)
 
     def on_service(self, cluster: Cluster, nodes: NodeSet, in_service: bool) -> None:
         if in_service and (resting := mask_of(nodes) & ~self.nodes.idle):
-            controls.park(cluster, nodes_of(resting))
+            cluster.nodes.park(nodes_of(resting))
 
     def on_close(self, cluster: Cluster) -> None:
         cluster.record.spans += self.nodes.spans()

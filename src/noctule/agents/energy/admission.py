@@ -1,15 +1,16 @@
 """Rejects the jobs that the power cap or the capacity will never leave room for."""
 
+from functools import partial
 from math import inf, nextafter
 
 from noctule.agents.energy.launcher import Launcher
-from noctule.agents.energy.plan import Option
+from noctule.agents.energy.modes import Option
 from noctule.agents.energy.steps import Changes, value_at
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.model.job import Job, State
 
+_NOT_STARTED = State.WAITING, State.HELD
 _AS_IT_IS = (Option(0, 1.0, 0, 0),)
 
 
@@ -29,7 +30,7 @@ class Admission(Agent):
         self._rejected: list[str] = []
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
-        options = self._launcher.plan.options[id(job._spec)] if self._launcher else _AS_IT_IS
+        options = self._launcher.options(job) if self._launcher else _AS_IT_IS
         _, nodes, limit = self._steps[0]
         if job.size <= nodes and options[-1].waking <= limit:
             return
@@ -37,7 +38,7 @@ class Admission(Agent):
         if last < cluster.now:
             self._give_up(cluster, job)
         else:
-            cluster.call_at(nextafter(last, inf), lambda: self._look_again(cluster, job))
+            cluster.call_at(nextafter(last, inf), partial(self._look_again, cluster, job))
 
     def on_close(self, cluster: Cluster) -> None:
         cluster.record.figures["never_fit"] = len(ids := self._rejected)
@@ -48,7 +49,7 @@ class Admission(Agent):
             )
 
     def _last_chance(self, job: Job, option: Option, now: float) -> float:
-        wait = self._launcher.plan.wait if self._launcher else 0.0
+        wait = self._launcher.modes.wait if self._launcher else 0.0
         seconds = wait + job.walltime * option.stretch
         closes = following = inf
         for time, nodes, limit in self._steps:  # from the last one back
@@ -64,14 +65,14 @@ class Admission(Agent):
         return -inf
 
     def _look_again(self, cluster: Cluster, job: Job) -> None:
-        if job.state is State.WAITING or (self._launcher and job in self._launcher.held):
+        if job.state in _NOT_STARTED or (self._launcher and job in self._launcher.held):
             self._give_up(cluster, job)
 
     def _give_up(self, cluster: Cluster, job: Job) -> None:
         self._rejected.append(job.id)
         cluster.explain(job, "the power cap or the capacity never leaves room for it")
-        if job.state is State.WAITING:
+        if job.state in _NOT_STARTED:
             cluster.reject(job)
         else:
             cluster.kill(job, reason="never fits")
-        controls.reopen(cluster)
+        cluster.room_changed()

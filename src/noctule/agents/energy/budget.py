@@ -10,7 +10,6 @@ from math import ceil
 
 from noctule.agents.energy.hardware import Draw, Group, Mask, highest
 from noctule.agents.energy.nodes import NodeStates
-from noctule.core import controls
 from noctule.core.cluster import Cluster
 from noctule.model.job import State
 
@@ -48,7 +47,7 @@ class Budget:
         self.running = [allow(at(level)) for level in range(len(hardware.shares))]
         self.waking = [allow(at(level), rising) for level in range(len(hardware.shares))]
 
-    def stubborn(self, besides: Mask = 0) -> int:
+    def waking_unclaimed(self, besides: Mask = 0) -> int:
         """For nodes that wake for no attempt, and cannot be switched off until they are awake."""
         nodes = self._nodes
         unwanted = nodes.rising & ~nodes.claimed & ~besides
@@ -62,16 +61,16 @@ class Budget:
             if loose := (nodes.idle | nodes.falling) & ~nodes.claimed:
                 total += self.awake.of(loose)
             if nodes.rising & ~nodes.claimed:
-                total += self.stubborn()
+                total += self.waking_unclaimed()
         if nodes.lent:
             total += (self.running[0] if tasks else self.awake).of(nodes.lent)
         return total
 
-    def is_cramped(self, size: int, cost: int) -> bool:
+    def must_switch_off(self, size: int, cost: int) -> bool:
         """Whether idle nodes must be switched off before this much can be drawn on awake ones."""
-        cramped = self.excess(tasks=False) + cost - self.awake.least * size > 0
-        self._nodes.awaited |= cramped
-        return cramped
+        short = self.excess(tasks=False) + cost - self.awake.least * size > 0
+        self._nodes.awaited |= short
+        return short
 
     def lendable(self, idle: int) -> int:
         """On how many of the idle nodes a best-effort task may start."""
@@ -85,8 +84,8 @@ class Budget:
         """
         nodes = self._nodes
         while (excess := self.excess()) > 0 and nodes.lent:
-            youngest = next(reversed(list(controls.tasks(cluster))))
-            controls.finish(cluster, youngest, State.KILLED, "preempted")
+            youngest = next(reversed(cluster.tasks))
+            cluster.finish(youngest, State.KILLED, "preempted")
         if excess <= 0 or not self.sleeps:
             return cluster.now
         excess -= self.awake.of(nodes.falling & ~nodes.claimed)

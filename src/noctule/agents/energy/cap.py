@@ -8,7 +8,6 @@ from noctule.agents.energy.budget import Budget
 from noctule.agents.energy.hardware import Mask, highest
 from noctule.agents.energy.launcher import Launcher
 from noctule.agents.energy.steps import Changes, Requeues, follow
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.model.job import Attempt
@@ -47,11 +46,10 @@ class PowerCap(Agent):
 
     def on_begin(self, cluster: Cluster) -> None:
         self._cluster, budget, nodes = cluster, self._budget, self._nodes
-        watts = self._launcher.plan.watts
-        assert watts
+        watts = self._launcher.power.free
         known = self._limits[:1] if self._surprise else self._limits
         watts.times, watts.values = [time for time, _ in known], [value for _, value in known]
-        budget.limit, self._launcher.plan.known_steps = known[0][1], len(known) > 1
+        budget.limit = known[0][1]
         follow(cluster, self._limits, self._change)
         if (excess := budget.excess()) > 0:  # no machine under such a cap would be all awake
             count = -(-excess // max(budget.awake.least, 1))
@@ -65,11 +63,11 @@ class PowerCap(Agent):
             self._launcher.release_held(cluster)
 
     def _change(self, at: int) -> None:
-        limit, watts = self._limits[at][1], self._launcher.plan.watts
-        if self._surprise and watts:
-            watts.add(-inf, inf, limit - self._budget.limit)
+        limit = self._limits[at][1]
+        if self._surprise:
+            self._launcher.power.free.add(-inf, inf, limit - self._budget.limit)
         self._budget.limit, self._changed = limit, True
-        controls.reopen(self._cluster)
+        self._cluster.room_changed()
 
     def _on_idle(self, mask: Mask) -> None:
         self._changed |= self._recovering
@@ -81,10 +79,10 @@ class PowerCap(Agent):
                 while budget.committed > budget.limit and self._slow_down(attempt):
                     pass
         while budget.committed > budget.limit:
-            charged = [each for each in cluster.running if launcher.plan.charges.get(each.job)]
+            charged = [each for each in cluster.running if launcher.power.grants.get(each.job)]
             self._requeues.kill_youngest(cluster, charged, REASON)
         budget.make_room(cluster)
-        self._recovering = budget.stubborn() > 0  # those can be switched off only once awake
+        self._recovering = budget.waking_unclaimed() > 0  # they switch off only once awake
 
     def _slow_down(self, attempt: Attempt) -> bool:
         """By one level, for the rest of the attempt. False if it cannot be."""

@@ -5,7 +5,6 @@ from math import inf
 
 from noctule.agents.energy.hardware import highest, mask_of, nodes_of
 from noctule.agents.energy.steps import Changes, Requeues, follow
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.model.nodeset import NodeSet
@@ -44,12 +43,12 @@ class Capacity(Agent):
     def _apply(self, cluster: Cluster, at: int) -> None:
         count = self._counts[at][1]
         if not self._surprise:
-            controls.plan_outages(cluster, [])
+            cluster.nodes.expect_outages([])
         if (missing := cluster.size - count - len(self._away)) < 0:
-            controls.restore(cluster, self._give_back(cluster, -missing))
+            cluster.nodes.restore(self._give_back(cluster, -missing))
         while missing > 0:
             if nodes := self._spare(cluster, missing):
-                controls.withdraw(cluster, nodes, reason=REASON)
+                cluster.nodes.withdraw(nodes, reason=REASON)
                 self._taken.append((cluster.now, nodes))
                 self._away |= nodes
                 missing -= len(nodes)
@@ -59,14 +58,14 @@ class Capacity(Agent):
         if not self._surprise:
             coming = pairwise([*self._counts[at + 1 :], (inf, 0)])
             outages = [(start, end, count - later) for (start, later), (end, _) in coming]
-            controls.plan_outages(cluster, outages)
+            cluster.nodes.expect_outages(outages)
 
     def _spare(self, cluster: Cluster, count: int) -> NodeSet:
         nodes = (
-            controls.parked_nodes(cluster)
-            or controls.idle_nodes(cluster)
+            cluster.nodes.parked
+            or cluster.nodes.idle
             or cluster.free_nodes
-            or controls.down_nodes(cluster) - self._away
+            or cluster.nodes.down - self._away
         )
         return nodes_of(highest(mask_of(nodes), count))
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 from math import inf, nextafter
 
 from noctule.agents.energy.account import Account, Use
 from noctule.agents.energy.budget import Budget
 from noctule.agents.energy.frequency import Rule
 from noctule.agents.energy.hardware import Mask, highest, mask_of, nodes_of
-from noctule.agents.energy.plan import Option, PowerPlan
+from noctule.agents.energy.modes import Frequencies, Option
 from noctule.agents.energy.shares import Belief, Truth
-from noctule.core import controls
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
+from noctule.core.plan import Plan
+from noctule.core.resources import Pool
 from noctule.core.timers import Timer
 from noctule.model.job import Attempt, Job, State
 from noctule.model.profiles import Delay
@@ -64,7 +64,6 @@ class Launcher(Agent):
         self._rule, self._truth, self._belief, self._budget = rule, truth, belief, budget
         self._sleeps, self._programs = sleeps, programs
         self._options: dict[tuple[float, float, int, bool], list[Option]] = {}
-        self._levels = cache(partial(rule.levels, self._hardware))
         self.paces: dict[Job, Pace] = {}
         self.held: dict[Job, Launch] = {}
         self._ever_held = 0
@@ -73,10 +72,13 @@ class Launcher(Agent):
     def on_begin(self, cluster: Cluster) -> None:
         hardware = self._hardware
         switches = (hardware.fall_seconds, hardware.rise_seconds) if self._sleeps else ()
-        self._cluster, self.plan = cluster, PowerPlan(cluster, self._budget, *switches)
-        controls.use_plan(cluster, self.plan)
-        if self._sleeps:
-            cluster._wake_for_tasks = self._wake_for_tasks
+        self._cluster, self.modes = cluster, Frequencies(cluster, self._budget, *switches)
+        cluster.tasks.lender = self
+
+    @property
+    def power(self) -> Pool:
+        assert self.modes.power, "there is no cap"
+        return self.modes.power
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
         if job not in self.paces:
@@ -85,7 +87,7 @@ class Launcher(Agent):
         self.offer(job)
 
     def options(self, job: Job) -> Sequence[Option]:
-        return self.plan.options[id(job._spec)]
+        return self.modes.options[job.number]
 
     def prepare(self, cluster: Cluster, launch: Launch) -> None:
         job = launch.job
@@ -94,9 +96,8 @@ class Launcher(Agent):
             from noctule.agents.io.programs import own_program
 
             launch.program = own_program(cluster, launch)
-        if job in self.plan._reservations:
-            cluster.plan.release(job)
-        if not self._admit(launch, politely=True):
+        cluster.plan.release(job)
+        if not self._admit(launch, keep_promises=True):
             launch.delay, self.held[job] = inf, launch
             self._ever_held += 1
 
@@ -105,7 +106,7 @@ class Launcher(Agent):
         for job, launch in list(self.held.items()):
             if self._admit(launch):
                 del self.held[job]
-                controls.relaunch(cluster, job.attempts[-1], launch)
+                cluster.launches.revise(job.attempts[-1], launch)
                 cluster.request_pass()
 
     def on_start(self, cluster: Cluster, attempt: Attempt, launch: Launch) -> None:
@@ -116,10 +117,11 @@ class Launcher(Agent):
         """Grant a running attempt what its level draws. Gives whether that changed anything."""
         assert self._budget
         use = self._account.uses[attempt.job]
-        cost, before = self._budget.running[use.level].of(use.mask), self.plan.charges[attempt.job]
+        cost, before = self._budget.running[use.level].of(use.mask), self.power.grants[attempt.job]
         if cost != before:
             self._budget.committed += cost - before
-            self.plan.recharge(attempt, cost)
+            self.power.grants[attempt.job] = cost
+            self._cluster.expect_end(attempt, attempt.expected_end)  # the plan takes it anew
         return cost != before
 
     def on_close(self, cluster: Cluster) -> None:
@@ -153,27 +155,27 @@ class Launcher(Agent):
         key = believed, pace.planned, job.size, curious
         if (options := self._options.get(key)) is None:
             options = []
-            for level in self._levels(believed, curious=curious):
+            for level in self._rule.levels(self._hardware, believed, curious=curious):
                 draws = (budget.running[level], budget.waking[level]) if budget else ()
                 running, waking = [draw.at_worst(job.size) for draw in draws] or (0, 0)
                 if not options or running < options[-1].running:
                     slower = stretch(self._hardware.shares[level], pace.planned)
                     options.append(Option(level, slower, running, waking))
             self._options[key] = options
-        self.plan.options[id(job._spec)] = options
+        self.modes.offer(job, options)
 
-    def _admit(self, launch: Launch, *, politely: bool = False) -> bool:
+    def _admit(self, launch: Launch, *, keep_promises: bool = False) -> bool:
         """Choose the frequency, make room and wake the nodes, unless the power is lacking."""
         job, cluster, nodes, budget = launch.job, self._cluster, self._nodes, self._budget
         use, pace = self._account.uses[job], self.paces[job]
         stretches = launch.limit >= job.walltime  # a shorter limit is the scheduler's own
-        if (level := self._level(launch, use, stretches, politely)) is None:
+        if (level := self._level(launch, use, stretches, keep_promises)) is None:
             return False
         nodes.claimed |= use.mask
         ready = cluster.now
         if budget:
             draw = budget.waking if use.mask & ~nodes.idle else budget.running
-            self.plan.charges[job] = cost = draw[level].of(use.mask)
+            self.power.grants[job] = cost = draw[level].of(use.mask)
             budget.committed += cost
             ready = budget.make_room(cluster)
         if use.mask & ~nodes.idle:
@@ -191,19 +193,21 @@ class Launcher(Agent):
             launch.limit, launch.estimate = launch.limit * slower, launch.estimate * slower
         return True
 
-    def _level(self, launch: Launch, use: Use, stretches: bool, politely: bool) -> int | None:
-        """`politely` looks first for a level that moves no reservation, as `fits` did."""
-        job, budget = launch.job, self._budget
+    def _level(self, launch: Launch, use: Use, stretches: bool, keep_promises: bool) -> int | None:
+        """`keep_promises` looks first for a level that moves no reservation, as `fits` did."""
+        job, cluster, budget = launch.job, self._cluster, self._budget
         if budget is None:
             return self.options(job)[0].level
         wakes, mask = bool(use.mask & ~self._nodes.idle), use.mask
         # The plan counts on attempts to end on time, and the cap must hold even if one is late.
         spare = budget.limit - budget.committed
         if self._nodes.rising:
-            spare -= budget.stubborn(mask)
-        option = self.plan.just_fitted(job, wakes)
-        if option and option.waking <= spare and launch.limit == job.walltime:
-            return option.level
+            spare -= budget.waking_unclaimed(mask)
+        plan = cluster.plan
+        if plan.fitted and plan.fitted[0] is job:
+            option, foreseen = plan.fitted[1].label
+            if foreseen == wakes and option.waking <= spare and launch.limit == job.walltime:
+                return int(option.level)
         options = self.options(job)
         if len(self._hardware.groups) > 1 or not stretches:
             options = [
@@ -212,20 +216,21 @@ class Launcher(Agent):
                 for draws in [(budget.running, budget.waking)]
             ]
         options = [each for each in options if (each.waking if wakes else each.running) <= spare]
-        if not options:
-            return None
-        plan, asked = self.plan, (job, launch.estimate, launch.limit, options, wakes)
-        plan._advance(self._cluster.now)
-        if politely and (option := plan.first_fit(*asked)):
-            return option.level
+
+        def first_fit(plan: Plan, size: int) -> int | None:
+            modes = self.modes.at_once(job, options, wakes, plan)
+            fitting = (m for m in modes if plan.admits(size, m, launch.estimate, launch.limit))
+            return next((mode.label[0].level for mode in fitting), None)
+
+        if keep_promises and (level := first_fit(plan, job.size)) is not None:
+            return level
         if plan.reservations:
             (plan := plan.copy()).release_all()
-        option = plan.first_fit(*asked, only_power=True)
-        return option.level if option else None
+        return first_fit(plan, 0)  # it has its nodes already
 
     def _discharge(self, job: Job) -> None:
         if self._budget:
-            self._budget.committed -= self.plan.charges.pop(job, 0)
+            self._budget.committed -= self.power.grants.pop(job, 0)
 
     def _call_off(self, attempt: Attempt, use: Use) -> None:
         """An attempt has ended while it waited for its nodes or for power."""
@@ -236,20 +241,23 @@ class Launcher(Agent):
                 begin.cancel()
                 end.cancel()
         nodes.claimed &= ~use.mask
-        controls.park(cluster, nodes_of(use.mask & ~nodes.idle))
+        cluster.nodes.park(nodes_of(use.mask & ~nodes.idle))
         nodes.announce_idle(use.mask & nodes.idle)
         self._plan_for(use.mask & nodes.rising)
 
-    def _wake_for_tasks(self, count: int) -> None:
-        """Under a cap, only with power that no job needs."""
+    def lendable(self, idle: int) -> int:
+        return self._budget.lendable(idle) if self._budget else idle
+
+    def wanted(self, count: int) -> None:
+        """Wake nodes for best-effort tasks. Under a cap, only with power that no job needs."""
         cluster, nodes, budget = self._cluster, self._nodes, self._budget
-        if not (count and nodes.asleep) or (budget and cluster.queue):
+        if not (self._sleeps and count and nodes.asleep) or (budget and cluster.queue):
             return
-        parked = mask_of(controls.parked_nodes(cluster))
-        coming = controls.idle_count(cluster) + (parked & nodes.rising).bit_count()
-        if budget and self.plan.watts:
-            self.plan._advance(now := cluster.now)
-            spare = min(-budget.excess(), self.plan.watts.least(now, now + self.plan.wait))
+        parked = mask_of(cluster.nodes.parked)
+        coming = cluster.nodes.idle_count + (parked & nodes.rising).bit_count()
+        if budget:
+            now = cluster.plan.now
+            spare = min(-budget.excess(), self.power.free.least(now, now + self.modes.wait))
             count = min(count, spare // max(budget.waking[0].most, 1))
         if count > coming and (mask := highest(parked & nodes.asleep, count - coming)):
             nodes.wake_now(mask)
@@ -257,10 +265,10 @@ class Launcher(Agent):
 
     def _plan_for(self, rising: Mask) -> None:
         """These nodes wake for no attempt, and nothing can take that power from them."""
-        if self._budget and self.plan.watts and rising:
+        if self._budget and rising:
             awake = self._nodes.settled_at(rising)
-            self.plan.watts.add(-inf, awake, -self._budget.rising.of(rising))
-            self._cluster.call_at(awake, lambda: controls.reopen(self._cluster))
+            self.power.free.add(-inf, awake, -self._budget.rising.of(rising))
+            self._cluster.call_at(awake, self._cluster.room_changed)
 
 
 class Learning(Agent):

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 from noctule.agents.energy.hardware import MICRO, Group, Hardware, Mask, nodes_of
-from noctule.core import controls
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
 from noctule.model.record import Span
@@ -21,11 +20,11 @@ class NodeStates:
         lent: Running best-effort tasks.
         awaited: Whether the plan has made a job allow for a switch, whose end is then news.
         on_idle: Each is called with nodes that are idle from now on, and that nobody claims.
-        tells: Whether the backend has power states of its own, and must hear of each change.
+        has_pstates: Whether the backend has power states of its own, and must hear of each change.
     """
 
-    def __init__(self, hardware: Hardware, *, tells: bool) -> None:
-        self.hardware, self.tells = hardware, tells
+    def __init__(self, hardware: Hardware, *, has_pstates: bool) -> None:
+        self.hardware, self.has_pstates = hardware, has_pstates
         self.idle: Mask = hardware.all
         self.falling = self.asleep = self.rising = self.claimed = self.lent = 0
         self.switch_offs = 0
@@ -60,9 +59,9 @@ class NodeStates:
 
     def set_level(self, mask: Mask, level: int) -> None:
         """Tell the backend of a frequency."""
-        for group in self.hardware.groups if self.tells else ():
+        for group in self.hardware.groups if self.has_pstates else ():
             if part := mask & group.mask:
-                controls.set_pstate(self._cluster, nodes_of(part), group.levels[level].pstate)
+                self._cluster.nodes.set_pstate(nodes_of(part), group.levels[level].pstate)
 
     def settled_at(self, mask: Mask) -> float:
         """When the last of the switches that these nodes are in will end."""
@@ -72,7 +71,7 @@ class NodeStates:
     def switch_off(self, mask: Mask, *, beforehand: bool = False) -> None:
         """`beforehand` counts them as off already, though a backend must still switch them."""
         cluster = self._cluster
-        controls.park(cluster, self._as_nodes(mask))
+        cluster.nodes.park(self._as_nodes(mask))
         self.idle ^= mask
         self.falling |= mask
         for group in self.hardware.groups:
@@ -131,8 +130,8 @@ class NodeStates:
     def _begin(self, part: Mask, pstate: int, end: float, kind: str) -> None:
         self._switches[part] = end
         self._note(self._cluster.now, end, part, kind)
-        if self.tells:
-            controls.set_pstate(self._cluster, nodes_of(part), pstate, switches=True)
+        if self.has_pstates:
+            self._cluster.nodes.set_pstate(nodes_of(part), pstate, switches=True)
 
     def _fall_asleep(self, group: Group, part: Mask, account: int, before: int) -> None:
         del self._switches[part]
@@ -142,7 +141,7 @@ class NodeStates:
         self._sleeping_since[now] = self._sleeping_since.get(now, 0) | part
         if self.awaited:
             self.awaited = False
-            self._cluster.plan.openings += 1
+            self._cluster.plan.room_events += 1
         self.move(account, before, OFF, part.bit_count() * group.off)
 
     def _rise(self, group: Group, part: Mask, end: float) -> None:
@@ -171,5 +170,5 @@ class NodeStates:
         count = part.bit_count()
         self.move(SWITCHING, count * group.rising, IDLE, count * group.idle)
         if unwanted := part & ~self.claimed:
-            controls.unpark(self._cluster, nodes_of(unwanted))
+            self._cluster.nodes.unpark(nodes_of(unwanted))
             self.announce_idle(unwanted)

@@ -4,7 +4,6 @@ from math import inf
 
 from noctule.agents.energy.hardware import Mask
 from noctule.agents.energy.nodes import NodeStates
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
@@ -35,7 +34,7 @@ class IdleShutdown(Agent):
     def after_policy(self, cluster: Cluster, decided: bool) -> None:
         if cluster.now < self._alarm and not self._freed:
             return
-        if not controls.is_settled(cluster):
+        if not cluster.is_settled:
             return
         nodes, due, later, alarm = self._nodes, 0, {}, inf
         spare = nodes.idle & ~nodes.claimed

@@ -8,7 +8,6 @@ reached a final state, rejection included, so no user waits for ever.
 from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
 
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
@@ -80,7 +79,7 @@ class Feedback(Agent):
         cluster, due = self._cluster, self._due
         while due and due[0][0] <= cluster.now:
             spec = self._specs[heappop(due)[1]]
-            self._recorded[controls.submit(cluster, spec)] = spec.submit
+            self._recorded[cluster.submit(spec)] = spec.submit
         self._wake_for_next()
 
     def _wake_for_next(self) -> None:

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from noctule.agents.harvest.accounts import ENDED, HarvestAccounts, never_ran
 from noctule.agents.harvest.sensor import Sensor
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
@@ -87,20 +86,20 @@ class Harvester(Agent):
         return self._bag.tasks < inf and self._cluster.now < self._progressed + patience
 
     def on_begin(self, cluster: Cluster) -> None:
-        self._cluster, self._running = cluster, controls.tasks(cluster)
+        self._cluster, self._running = cluster, cluster.tasks
         if not self._spares_tasks:
-            controls.overlook_tasks(cluster)
+            cluster.tasks.overlook()
 
     def after_policy(self, cluster: Cluster, decided: bool) -> None:
         due = cluster.now >= self._due
-        if not (due or self._waiting) or not controls.is_settled(cluster):
+        if not (due or self._waiting) or not cluster.is_settled:
             return
         if due:
             self._wake(cluster)
         if self._waiting:
-            for _ in range(min(self._waiting, controls.lendable(cluster))):
+            for _ in range(min(self._waiting, cluster.tasks.room)):
                 self._start(cluster)
-            controls.want_nodes(cluster, self._waiting)
+            cluster.tasks.ask_for_nodes(self._waiting)
 
     def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
         if attempt.job.best_effort:
@@ -181,11 +180,11 @@ class Harvester(Agent):
         if not (record := len(cluster.record.tasks) < self._trace) and self._trace_end is None:
             self._trace_end = cluster.now
         self._waiting -= 1
-        controls.run_task(cluster, spec, iter(phases) if volume else None, record=record)
+        cluster.tasks.start(spec, iter(phases) if volume else None, record=record)
 
     def _stop(self, cluster: Cluster) -> None:
         self._ended, self._due, self._waiting = cluster.now, inf, 0
         if self._timer:
             self._timer.cancel()
         for task in list(self._running):
-            controls.finish(cluster, task, State.KILLED, ENDED)
+            cluster.finish(task, State.KILLED, ENDED)

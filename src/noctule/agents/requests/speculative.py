@@ -10,7 +10,6 @@ from copy import copy
 from math import inf, nextafter
 
 from noctule.agents.requests.users import Progress, Requests
-from noctule.core import controls
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
 from noctule.model.job import Attempt, Job, State
@@ -45,7 +44,7 @@ class SpeculativeBackfilling(Agent):
 
     def _best_bet(self, cluster: Cluster) -> tuple[Job, float] | None:
         # Sleeping nodes are left alone: they would spend the gap waking.
-        awake = cluster.free_count - len(controls.parked_nodes(cluster))
+        awake = cluster.free_count - cluster.nodes.parked_count
         plan, now = cluster.plan, cluster.now
         gap_ends: dict[int, float] = {}
         bets = []

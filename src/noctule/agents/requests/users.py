@@ -105,7 +105,7 @@ class Requests(Agent):
             step = step_after(sequence, 0, job.walltime, self.strategy.grows)
             self.progress[job] = Progress(application, sequence, job.walltime, step)
             self.informed[job] = application.informed
-        job.walltime = self.progress[job].request
+        cluster.set_walltime(job, self.progress[job].request)
 
     def prepare(self, cluster: Cluster, launch: Launch) -> None:
         if (progress := self.progress.get(launch.job)) is None:

@@ -12,7 +12,6 @@ from math import inf
 
 from noctule.agents.io.programs import own_program
 from noctule.agents.resilience.planner import Planner
-from noctule.core import controls
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
 from noctule.core.runner import Runner
@@ -110,7 +109,8 @@ class Checkpoints(Agent):
             return
         saved = self._saved.setdefault(job, _Saved())
         saved.own_limit = job.walltime
-        job.walltime += self._allowance(job, restarts=saved.restarts) - saved.work
+        added = self._allowance(job, restarts=saved.restarts) - saved.work
+        cluster.set_walltime(job, job.walltime + added)
         if lost := saved.lost:  # only now is it known that the job goes on
             cluster.record.spans.append(lost)
 
@@ -193,7 +193,7 @@ class Checkpoints(Agent):
 
         def end() -> None:
             if attempt.state is State.RUNNING:
-                controls.finish(self._cluster, attempt, State.TIMED_OUT)
+                self._cluster.finish(attempt, State.TIMED_OUT)
 
         self._cluster.call_at(self._cluster.now, end)
 
@@ -217,7 +217,7 @@ class Checkpoints(Agent):
         attempt.useful = run.kept + (end - start if attempt.state is State.SUCCEEDED else 0.0)
         saved.lost = Span(start, end, attempt.nodes, "lost", job.id) if start < end else None
         saved.restarts |= attempt.reason in (FAILED, STOLEN)
-        job.walltime = saved.own_limit
+        self._cluster.set_walltime(job, saved.own_limit)
 
 
 class _Ledger(Agent):

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from math import inf
 from typing import TypeAlias
 
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.metrics.node_time import FAILED
@@ -77,7 +76,7 @@ class Failures(Agent):
             if repair <= 0:
                 return
             time, downtime = 0.0, repair
-        attempt = controls.attempt_on(cluster, node)
+        attempt = next((each for each in cluster.running if node in each.nodes), None)
         self._rows.append((time, node, downtime, attempt.job.id if attempt else None))
         self._take_out(cluster, node, repair)
         if attempt:
@@ -93,16 +92,16 @@ class Failures(Agent):
         if node in self.down_until:
             if repair <= self.down_until[node]:
                 return
-            controls.restore(cluster, nodes)  # to tell the plan of the later repair
+            cluster.nodes.restore(nodes)  # to tell the plan of the later repair
         self.down_until[node] = repair
-        controls.withdraw(cluster, nodes, until=repair, reason=FAILED)
+        cluster.nodes.withdraw(nodes, until=repair, reason=FAILED)
         if cluster.now < repair < inf:
             cluster.call_at(repair, lambda: self._repair(cluster, node))
 
     def _repair(self, cluster: Cluster, node: int) -> None:
         if self.down_until.get(node, inf) <= cluster.now:
             del self.down_until[node]
-            controls.restore(cluster, NodeSet.from_bounds((node, node + 1)))
+            cluster.nodes.restore(NodeSet.from_bounds((node, node + 1)))
 
     def _check_hope(self, cluster: Cluster, struck: Attempt | None) -> None:
         """Under a law, failures never stop, so nothing else would end a hopeless run."""

@@ -14,7 +14,6 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from noctule.agents.resilience.failures import VICTIM_PRIORITY, Failures
-from noctule.core import controls
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.metrics.node_time import FAILED, STOLEN
@@ -158,7 +157,7 @@ class Stealing(Agent):
         held = failed.nodes & cluster.free_nodes
         self._waits.append(_Wait(failed, victim, checkpoints.saves(victim.job), held))
         self.held |= held
-        controls.withdraw(cluster, held, until=victim.expected_end)
+        cluster.nodes.withdraw(held, until=victim.expected_end)
 
     def _follow(self, cluster: Cluster, wait: _Wait) -> None:
         """Steal once the victim has saved, but spare it if a node comes free before that."""
@@ -171,7 +170,7 @@ class Stealing(Agent):
         if missing > 0 and not (upset or struck_again or saved):
             return
         self._waits.remove(wait)
-        controls.restore(cluster, wait.held)
+        cluster.nodes.restore(wait.held)
         self.held -= wait.held
         if failed.job.state is not State.WAITING:
             return
@@ -184,7 +183,9 @@ class Stealing(Agent):
             self._struck.append(failed)
 
     def _steal(self, cluster: Cluster, failed: Attempt, victim: Attempt) -> None:
-        if not controls.would_fit_without(cluster, failed.job, victim):
+        freed = cluster.plan.without(victim)
+        freed.release_all()
+        if not freed.fits(failed.job):
             return  # more than a node is missing: power, or time before a maintenance
         self._thefts += 1
         cluster.kill(victim.job, resubmit=True, priority=VICTIM_PRIORITY, reason=STOLEN)

@@ -118,7 +118,7 @@ def _add_account(
         for flag in "--energy", "--enable-dynamic-jobs":
             assembly.batsim_flags.setdefault(flag, asked[0].flag if asked else "--platform")
     computed = not all(isinstance(spec.profile, Delay) for spec in assembly.unprogrammed)
-    nodes = NodeStates(hardware, tells=on_batsim or (backend == "embedded" and computed))
+    nodes = NodeStates(hardware, has_pstates=on_batsim or (backend == "embedded" and computed))
     account = assembly.add(Stage.USERS, Account(nodes, on_batsim=on_batsim))
     assembly.after_run.append(Figures(assembly, account, cap).write)
     return account

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from noctule.model.nodeset import Bounds, NodeSet
 
 
-class Pool:
+class NodePool:
     """Intervals in one flat sorted list: no operation's cost depends on the number of nodes."""
 
     __slots__ = ("_bounds", "count")

@@ -1,0 +1,100 @@
+"""The waiting jobs in a policy's order, and the question that backfilling asks of them.
+
+That question is: which is the next job in order that fits in the free nodes, and that either ends
+by the shadow time or needs only extra nodes? A short queue is sorted and scanned at each pass. A
+long one in a fixed order is kept in a `QueueIndex`, which gives the same answers.
+"""
+
+from math import inf
+from typing import Protocol, cast
+
+from noctule.core.cluster import Cluster
+from noctule.model.job import Job
+from noctule.policies.orders import FIXED_ORDERS, Order, arrival
+from noctule.policies.queue_index import Place, QueueIndex, Search, widest_now
+
+INDEX_ABOVE = 64
+"""Waiting jobs. The index is dropped again under a quarter of this."""
+_ARRIVAL_FACTOR = 6
+"""The order of arrival needs no sorting, so a scan stays cheaper up to a longer queue."""
+
+
+class Candidates(Protocol):
+    """The jobs that one pass may backfill. It is false if there is certainly none."""
+
+    def next(self, cluster: Cluster, shadow: float, extra: int) -> Job | None:
+        """No job is given twice."""
+
+
+class _Scan(list[Job]):
+    """The jobs that are narrow enough, with the first in order last."""
+
+    def next(self, cluster: Cluster, shadow: float, extra: int) -> Job | None:
+        now, free = cluster.now, cluster.free_count
+        while self:
+            job = self.pop()
+            if job.size <= free and (job.size <= extra or now + job.estimate <= shadow):
+                return job
+        return None
+
+
+class Queue:
+    """Jobs that an agent gave a priority go first, then the starved ones, then the rest."""
+
+    def __init__(self, order: Order, starvation: float = inf) -> None:
+        self.order = order
+        self.starvation = inf if order is arrival else starvation
+        self._is_fixed = any(order is fixed for fixed in FIXED_ORDERS)
+        self._long = INDEX_ABOVE * (_ARRIVAL_FACTOR if order is arrival else 1)
+        self._index: QueueIndex | None = None
+
+    def place(self, job: Job, cluster: Cluster) -> Place:
+        if job.priority < 0 or job.submit < cluster.now - self.starvation:
+            return 2 * job.priority - 1, 0.0, job.rank
+        return 2 * job.priority, self.order(job, cluster), job.rank
+
+    def jobs(self, cluster: Cluster) -> list[Job]:
+        """Either a list that follows the queue as jobs start, or a new one."""
+        queue = cast("list[Job]", cluster.queue)
+        if (self._index or len(queue) > self._long) and (index := self._indexed(cluster)):
+            return index.jobs
+        if self.order is arrival or len(queue) < 2:
+            return queue
+        return sorted(queue, key=lambda job: self.place(job, cluster))
+
+    def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates:
+        """`waiting` is what is left of `jobs` after the starts in turn."""
+        if self._index and waiting is self._index.jobs:
+            return Search(self._index)
+        free = widest_now(cluster) if cluster.planning else cluster.free_count
+        return _Scan([job for job in waiting[:0:-1] if job.size <= free] if free > 0 else ())
+
+    def _indexed(self, cluster: Cluster) -> QueueIndex | None:
+        """The index, up to date, if the queue is long enough to be worth one."""
+        index, length = self._index, len(cluster.queue)
+        if index and index not in cluster.queue_watchers:  # it is that of a former run
+            index = None
+        if index and length < self._long // 4:
+            cluster.queue_watchers.remove(index)
+            index = None
+        elif not index and length > self._long and self._is_fixed:
+            index = QueueIndex(cluster, self.place, self.starvation)
+        if index:
+            index.catch_up(cluster)
+        self._index = index
+        return index
+
+
+class BackfillQueue(Queue):
+    """The same jobs, for a policy that tries those behind the head in another order."""
+
+    def place(self, job: Job, cluster: Cluster) -> Place:
+        return job.priority, self.order(job, cluster), job.rank
+
+    def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates:
+        if (self._index or len(waiting) > self._long) and (index := self._indexed(cluster)):
+            return Search(index)
+        free = cluster.free_count
+        jobs = _Scan([job for job in waiting[1:] if job.size <= free] if free else ())
+        jobs.sort(key=lambda job: self.place(job, cluster), reverse=True)
+        return jobs
