@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from noctule.simulation.run import Run
     from noctule.simulation.serve import serve
     from noctule.simulation.sessions import save_sessions
-    from noctule.simulation.simulate import simulate
+    from noctule.simulation.simulation import Simulation, simulate
     from noctule.simulation.workloads import read_workload
 
 _HOMES = {
@@ -44,7 +44,7 @@ _HOMES = {
     "simulation.run": "Run",
     "simulation.serve": "serve",
     "simulation.sessions": "save_sessions",
-    "simulation.simulate": "simulate",
+    "simulation.simulation": "Simulation simulate",
     "simulation.workloads": "read_workload",
 }
 
@@ -63,6 +63,7 @@ __all__ = [
     "Policy",
     "Predictor",
     "Run",
+    "Simulation",
     "SimulationError",
     "State",
     "Workload",

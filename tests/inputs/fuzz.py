@@ -23,9 +23,9 @@ from noctule.analysis.report import load_all, report_page
 from noctule.campaign import load_campaign, rerun
 from noctule.cli.batsim import parse, server_for
 from noctule.simulation.explain import explain
+from noctule.simulation.preparation import conclude, rare_collections
 from noctule.simulation.request import make_request
 from noctule.simulation.serve import Service
-from noctule.simulation.simulate import conclude, rare_collections
 from tests.inputs.mutator import mutate
 from tests.inputs.readers import READERS, ROOT, SWF
 

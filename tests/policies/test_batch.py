@@ -87,3 +87,19 @@ def test_a_job_with_no_limit_backfills_only_on_nodes_that_the_head_leaves(policy
         return starts(result)[-1]
 
     assert (start_of_last(head=3), start_of_last(head=4)) == (2, 15)
+
+
+@pytest.mark.parametrize("order", ["fcfs", "spf", "lpf", "sqf", "lqf", "saf", "laf", "f1", "f4"])
+def test_the_index_gives_what_a_scan_gives_in_any_fixed_order(order, monkeypatch):
+    for seed in range(6):
+        jobs = tied_jobs(seed, 70, 90, gap=1, unlimited=seed % 2 / 10)
+        settings = {"order": order, "backfill_order": [None, "spf", "lqf"][seed % 3]}
+        if seed > 2:
+            settings |= {"failures": "exponential:4000", "downtime": 3}
+        if order != "fcfs" and seed % 2:
+            settings["starvation"] = 20
+        found = []
+        for above in 1, 10**6:
+            monkeypatch.setattr(queue, "INDEX_ABOVE", above)
+            found.append(starts(run(70, *jobs, validate=False, **settings)))
+        assert found[0] == found[1], settings

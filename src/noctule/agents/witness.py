@@ -5,7 +5,6 @@ from math import inf
 
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
-from noctule.core.policy import Policy
 from noctule.model.job import Attempt, Job, State
 from noctule.model.units import format_duration
 
@@ -45,10 +44,10 @@ class StoryTold(Exception):
 
 
 class Witness(Agent):
-    def __init__(self, policy: Policy, job_id: str, workload: str) -> None:
+    def __init__(self, job_id: str, workload: str) -> None:
         self.moments: list[Moment] = []
         self.job: Job | None = None
-        self._policy, self._names = policy, (job_id, workload)
+        self._names = job_id, workload
         self._told = 0
         self._said: list[str] = []
         self._reasons: list[str] = []
@@ -97,9 +96,9 @@ class Witness(Agent):
         self._told = len(job.attempts)
 
     def _waiting(self, cluster: Cluster, job: Job) -> Moment:
-        ranking, free = list(self._policy.ranking(cluster)), cluster.free_count
+        ranking, free = list(cluster.policy.ranking(cluster)), cluster.free_count
         rank = ranking.index(job) + 1 if job in ranking else None
-        promises = self._policy.promises(cluster)
+        promises = cluster.policy.promises(cluster)
         end = cluster.now + job.estimate
         by_start = sorted(promises, key=lambda other: promises[other])
         delayed = [j for j in by_start if j is not job and (promises[j] < end or end == inf)]

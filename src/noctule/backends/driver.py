@@ -67,7 +67,7 @@ class Driver:
         self._ignored: Counter[str] = Counter()
         self._to_submit = self._messages = 0
         self._all_announced = static is not None
-        self._now = 0.0
+        self._now, self._until = 0.0, inf
 
         for key, spec in (static or {}).items():
             if key not in withheld:
@@ -175,6 +175,7 @@ class Driver:
     def _advance(self) -> None:
         dispatcher, agenda, timers = self._dispatcher, self._agenda, self._dispatcher.timers
         reach = self._now + self.tolerance
+        self._wake_for_caller()
         while agenda.next_time <= reach or timers.next_time <= reach:
             time = agenda.next_time if agenda.next_time < timers.next_time else timers.next_time
             if not agenda.is_heard(time):
@@ -191,6 +192,7 @@ class Driver:
             else:
                 while dispatcher.step() or time >= dispatcher.until:
                     dispatcher.suspend()
+                    self._wake_for_caller()
             if dispatcher.outbox:
                 self._collect()
             if not self._to_submit and agenda.next_time > self._now and self._is_over():
@@ -201,6 +203,12 @@ class Driver:
     def _wake(self, time: float) -> None:
         """Make this time an instant."""
         self._agenda.add(time, END, tuple, heard=True)
+
+    def _wake_for_caller(self) -> None:
+        if (until := self._dispatcher.until) != self._until:
+            self._until = until
+            if self._cluster.now < until < inf:
+                self._wake(until)
 
     def _stop_expecting(self, unheard: list[Due]) -> bool:
         """Let ends that are long overdue happen when they are heard. Gives whether any was."""

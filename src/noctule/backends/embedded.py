@@ -14,53 +14,65 @@ _PROGRESS_EVERY = 4096
 """Instants."""
 
 
-def run_delays(dispatcher: Dispatcher, specs: Sequence[JobSpec]) -> Record:
-    """Submit `specs`, which are sorted by time, and run until every job has ended.
+class DelayBackend:
+    """Submits `specs`, which are sorted by time, and ends each attempt when its delay is over."""
 
-    Submissions stay out of the heap, and the loop calls as few functions as it can: it is most of
-    the cost of replaying a log.
-    """
-    cluster, outbox, timers = dispatcher.cluster, dispatcher.outbox, dispatcher.timers
-    end, submit, step = dispatcher.end, dispatcher.submit, dispatcher.step
-    running = State.RUNNING
-    ends: list[tuple[float, int, Attempt, State]] = []
-    pending = iter(specs)
-    spec = next(pending, None)
-    next_submit = spec.submit if spec else inf
-    now = 0.0
-    serial = instants = 0
+    def __init__(self, dispatcher: Dispatcher, specs: Sequence[JobSpec]) -> None:
+        self._dispatcher, self._specs = dispatcher, specs
+        self._ends: list[tuple[float, int, Attempt, State]] = []
+        self._submitted = self._serial = 0
+        self._next_instant = 0.0
+        dispatcher.begin()
 
-    dispatcher.begin()
-    while True:
-        cluster.now = now
-        while ends and ends[0][0] <= now:
-            _, _, attempt, state = heappop(ends)
-            if attempt.state is running:
-                end(attempt, state)
-        while spec and next_submit <= now:
-            submit(spec)
-            spec = next(pending, None)
-            next_submit = spec.submit if spec else inf
-        step()
-        if outbox:
-            for item in outbox:
-                if type(item) is Attempt and isinstance(delay := item._profile, Delay):
-                    serial += 1
-                    time, state = timed_end(item, delay)
-                    heappush(ends, (time, serial, item, state))
-            outbox.clear()
-        if spec is None and dispatcher.is_over():
-            return dispatcher.close()
+    def run(self) -> Record | None:
+        """Play until the dispatcher pauses or its `until` comes. Gives the record at the end.
 
-        while ends and ends[0][2].state is not running:  # killed: its end is no instant
-            heappop(ends)
-        now = timers.next_time
-        if next_submit < now:
-            now = next_submit
-        if ends and ends[0][0] < now:
-            now = ends[0][0]
-        if now == inf:
-            raise dispatcher.stuck()
-        instants += 1
-        if not instants % _PROGRESS_EVERY:
-            dispatcher.report_progress()
+        Submissions stay out of the heap, and the loop calls as few functions as it can: it is most
+        of the cost of replaying a log.
+        """
+        dispatcher, specs, ends = self._dispatcher, self._specs, self._ends
+        cluster, outbox, timers = dispatcher.cluster, dispatcher.outbox, dispatcher.timers
+        end, submit, step, until = dispatcher.end, cluster.submit, dispatcher.step, dispatcher.until
+        submitted, total, serial, running = self._submitted, len(specs), self._serial, State.RUNNING
+        next_submit = specs[submitted].submit if submitted < total else inf
+        now = cluster.now if dispatcher.has_work_now else min(self._next_instant, timers.next_time)
+        instants = 0
+
+        while now <= until:
+            cluster.now = now
+            while ends and ends[0][0] <= now:
+                _, _, attempt, state = heappop(ends)
+                if attempt.state is running:
+                    end(attempt, state)
+            while next_submit <= now:
+                submit(specs[submitted])
+                submitted += 1
+                next_submit = specs[submitted].submit if submitted < total else inf
+            if step():
+                break
+            if outbox:
+                for item in outbox:
+                    if type(item) is Attempt and isinstance(delay := item._profile, Delay):
+                        serial += 1
+                        time, state = timed_end(item, delay)
+                        heappush(ends, (time, serial, item, state))
+                outbox.clear()
+            if submitted == total and dispatcher.is_over():
+                return dispatcher.close()
+
+            while ends and ends[0][2].state is not running:  # killed: its end is no instant
+                heappop(ends)
+            now = timers.next_time
+            if next_submit < now:
+                now = next_submit
+            if ends and ends[0][0] < now:
+                now = ends[0][0]
+            if now == inf:
+                raise dispatcher.stuck()
+            instants += 1
+            if not instants % _PROGRESS_EVERY:
+                dispatcher.report_progress()
+        else:
+            cluster.now = until
+        self._submitted, self._serial, self._next_instant = submitted, serial, now
+        return None

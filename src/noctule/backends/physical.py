@@ -24,66 +24,76 @@ _PROGRESS_EVERY = 512
 _UNTIL_STOPPED = Busy(inf)
 
 
-def run_physical(
-    dispatcher: Dispatcher, specs: Sequence[JobSpec], storage: Mapping[str, int]
-) -> Record:
-    """Submit `specs`, which are sorted by time, and run until every job has ended.
+class PhysicalBackend:
+    """Submits `specs`, which are sorted by time, and keeps the engine in step with the cluster.
 
     `storage` gives the id of the store for each label. Energy is accounted if every compute host
     has power figures.
     """
-    refuse_foreign(specs, "the workload")
-    cluster, timers = dispatcher.cluster, dispatcher.timers
-    machine = _Machine(dispatcher, storage)
-    pending = iter(specs)
-    spec = next(pending, None)
-    instants = 0
 
-    dispatcher.begin()
-    while True:
-        while spec and spec.submit <= cluster.now:
-            dispatcher.submit(spec)
-            spec = next(pending, None)
-        dispatcher.step()
-        machine.carry_out()
-        if spec is None and dispatcher.is_over():
-            break
-        machine.advance(min(timers.next_time, spec.submit if spec else inf))
-        instants += 1
-        if not instants % _PROGRESS_EVERY:
-            dispatcher.report_progress()
-
-    if machine.account:
-        machine.account.write(cluster.record)
-    record = dispatcher.close()
-    machine.carry_out()  # the best-effort tasks that were left get their energy
-    return record
-
-
-class _Machine:
-    """Keeps the engine in step with the cluster."""
-
-    def __init__(self, dispatcher: Dispatcher, storage: Mapping[str, int]) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, specs: Sequence[JobSpec], storage: Mapping[str, int]
+    ) -> None:
+        refuse_foreign(specs, "the workload")
         self._dispatcher, self._cluster, self._storage = dispatcher, dispatcher.cluster, storage
         platform = self._cluster.platform
         metered = all(power_model(host) for host, _ in alike(platform.hosts))
         self._engine = Engine(platform, energy=metered)
         meter = self._engine.hosts.meter
-        self.account = _Account(meter) if meter else None
+        self._account = _Account(meter) if meter else None
         self._runs: dict[Attempt, Run] = {}
         self._ended: list[tuple[Attempt, State]] = []
+        self._specs, self._submitted, self._instants = specs, 0, 0
+        dispatcher.begin()
 
-    def carry_out(self) -> None:
-        if self.account and self._cluster.record.jobs:
-            self.account.open()
+    def run(self) -> Record | None:
+        """Play until the dispatcher pauses or its `until` comes. Gives the record at the end."""
+        dispatcher, cluster = self._dispatcher, self._cluster
+        is_due = dispatcher.has_work_now or not self._instants
+        if is_due and self._engine.clock.now < cluster.now:  # the caller acted between two instants
+            self._advance(cluster.now)
+        while is_due or self._advance(min(dispatcher.timers.next_time, self._next_submit())):
+            is_due = False
+            while self._next_submit() <= cluster.now:
+                cluster.submit(self._specs[self._submitted])
+                self._submitted += 1
+            if dispatcher.step():
+                return None
+            self._carry_out()
+            if self._submitted == len(self._specs) and dispatcher.is_over():
+                return self._close()
+            self._instants += 1
+            if not self._instants % _PROGRESS_EVERY:
+                dispatcher.report_progress()
+        cluster.now = dispatcher.until
+        return None
+
+    def _next_submit(self) -> float:
+        return self._specs[self._submitted].submit if self._submitted < len(self._specs) else inf
+
+    def _close(self) -> Record:
+        if self._account:
+            self._account.write(self._cluster.record)
+        record = self._dispatcher.close()
+        self._carry_out()  # the best-effort tasks that were left get their energy
+        return record
+
+    def _carry_out(self) -> None:
+        if self._account and self._cluster.record.jobs:
+            self._account.open()
         for instruction in self._dispatcher.outbox:
             self._obey(instruction)
         self._dispatcher.outbox.clear()
 
-    def advance(self, until: float) -> None:
-        """Move to `until`, or to the first end before it. A job's next step is no instant."""
-        clock = self._engine.clock
+    def _advance(self, until: float) -> bool:
+        """Move to `until`, or to the first end before it. A job's next step is no instant.
+
+        False if that lies after the dispatcher's own `until`.
+        """
+        clock, stop = self._engine.clock, self._dispatcher.until
         while True:
+            if stop < until and stop < self._engine.next_time():
+                return False
             if not self._engine.advance(until):
                 raise self._stuck()
             if self._ended or clock.now >= until:
@@ -93,6 +103,7 @@ class _Machine:
             if attempt.state is State.RUNNING:  # unless the end before it made an agent kill it
                 self._dispatcher.end(attempt, state)
         self._ended.clear()
+        return True
 
     def _obey(self, instruction: Instruction) -> None:
         if isinstance(instruction, Attempt):
@@ -109,7 +120,7 @@ class _Machine:
             self._engine.kill(self._runs[instruction.attempt])
             self._settle(instruction.attempt)
         elif isinstance(instruction, SetPstate):
-            if not self.account:
+            if not self._account:
                 name = self._cluster.platform.name
                 raise InputError(
                     f"{name}: give every host a wattage_per_state to use power states."
@@ -122,10 +133,10 @@ class _Machine:
 
     def _settle(self, attempt: Attempt) -> None:
         run = self._runs.pop(attempt)
-        if self.account:
+        if self._account:
             attempt.energy = run.energy
             if not attempt.job.best_effort:
-                self.account.extend()
+                self._account.extend()
 
     def _stuck(self) -> SimulationError:
         if not self._runs:

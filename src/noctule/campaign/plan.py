@@ -22,9 +22,9 @@ from noctule.model.platform import Platform
 from noctule.model.workload import Workload
 from noctule.simulation import basics
 from noctule.simulation.manifest import batsim_build
+from noctule.simulation.preparation import prepare, rare_collections
 from noctule.simulation.request import Request, make_request
 from noctule.simulation.settings import Settings
-from noctule.simulation.simulate import prepare, rare_collections
 from noctule.simulation.sources import own_modules, search_path
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from time import monotonic
 
 from noctule.model.units import format_duration
-from noctule.simulation.simulate import Progress
+from noctule.simulation.preparation import Progress
 
 _SECONDS_BETWEEN_LINES = 30
 

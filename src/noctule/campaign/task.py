@@ -16,7 +16,7 @@ from noctule.campaign.readings import files_read
 from noctule.campaign.windows import Cut
 from noctule.formats.run_folder import to_json
 from noctule.model.errors import NoctuleError
-from noctule.simulation.simulate import simulate
+from noctule.simulation.simulation import simulate
 from noctule.simulation.sources import is_local, own_modules
 
 Status = Literal["ok", "failed", "timeout", "crashed", "missing"]

@@ -13,9 +13,9 @@ from noctule.formats.run_folder import check_run_folder
 from noctule.model.errors import InputError, NoctuleError, SimulationError
 from noctule.model.job import State
 from noctule.model.record import Record
+from noctule.simulation.preparation import conclude
 from noctule.simulation.request import make_request
 from noctule.simulation.serve import Service
-from noctule.simulation.simulate import conclude
 
 
 def as_pybatsim(policy: object = "easy", **settings: Any) -> type:

@@ -8,7 +8,7 @@ from typing import Any
 from noctule.cli.flags import split_settings
 from noctule.cli.output import in_shell, print_json, progress_bar, say, tell
 from noctule.simulation.run import Run
-from noctule.simulation.simulate import simulate
+from noctule.simulation.simulation import simulate
 
 _SWITCHES = ("--overwrite", "--json", "--help", "-h")
 

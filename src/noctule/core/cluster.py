@@ -28,7 +28,7 @@ from noctule.model.workload import JobSpec
 WAITING, HELD, RUNNING, STOPPED = State.WAITING, State.HELD, State.RUNNING, State.STOPPED
 SHORTEST_ESTIMATE = 1e-6
 """Seconds. A job of no length must still find its nodes free."""
-MAX_RESUBMISSIONS = 10_000
+MAX_RESUBMISSIONS = 1000
 """Of one job at one instant, before the clock counts as stuck."""
 queue_place = attrgetter("priority", "rank")
 
@@ -41,6 +41,9 @@ class Stop(NamedTuple):
 
 Instruction: TypeAlias = Attempt | Stop | Job | SetPstate
 """What a backend has to carry out: run an attempt, stop it, reject a job, change a power state."""
+
+
+Forecaster: TypeAlias = Callable[["Cluster", object], dict[Job, float]]
 
 
 class QueueWatcher(Protocol):
@@ -95,7 +98,7 @@ class Cluster:
         self._timers = Timers()
         self._plan = Plan(self.size)
         self.nodes, self.tasks, self.launches = Nodes(self), Tasks(self), Launches(self)
-        self._forecaster: Callable[[Cluster, object], dict[Job, float]] | None = None
+        self.forecaster: Forecaster | None = None
         self._reasons: dict[Job, list[str]] = {}
         self._outbox: list[Instruction] = []
         self._serial = 0
@@ -148,8 +151,8 @@ class Cluster:
         `policy` is a name, a class or an instance; by default it is the run's own. A job that
         would never start is given `math.inf`.
         """
-        assert self._forecaster, "only a simulation can look ahead"
-        return self._forecaster(self, policy)
+        assert self.forecaster, "only a simulation can look ahead"
+        return self.forecaster(self, policy)
 
     # What a policy decides
 
@@ -308,6 +311,10 @@ class Cluster:
         check_invariants(self)
 
     # What an agent may also do
+
+    @property
+    def policy(self) -> Policy:
+        return self._policy
 
     @property
     def is_settled(self) -> bool:

@@ -1,15 +1,13 @@
 """The order of one instant, and the beginning and end of a run. Backends drive this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from math import inf
 from operator import attrgetter
 
-from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.policy import Policy, Predictor
 from noctule.model.errors import SimulationError
 from noctule.model.job import State
-from noctule.model.platform import Platform
 from noctule.model.record import Record
 
 MAX_IDLE_INSTANTS = 1_000_000
@@ -29,15 +27,8 @@ class Dispatcher:
         suspend: Hands control back to the caller, from a backend that cannot simply return.
     """
 
-    def __init__(
-        self,
-        platform: Platform,
-        policy: Policy,
-        agents: Sequence[Agent] = (),
-        seed: int = 0,
-        progress: Callable[[int], object] | None = None,
-    ) -> None:
-        self.cluster = cluster = Cluster(platform, policy, agents, seed)
+    def __init__(self, cluster: Cluster, progress: Callable[[int], object] | None = None) -> None:
+        self.cluster = cluster
         self.end, self.submit = cluster._end, cluster.submit
         self.outbox, self.timers = cluster._outbox, cluster._timers
         self.progress = progress
@@ -79,7 +70,8 @@ class Dispatcher:
         for job in cluster.waiting:
             if job.state is State.WAITING:
                 policy.on_submit(cluster, job)
-        cluster.request_pass()
+        if not self.paused:
+            cluster.request_pass()
 
     def step(self) -> bool:
         """Timers, early agents, one pass if it is needed, late agents. Gives `paused`.
@@ -149,10 +141,11 @@ class Dispatcher:
         if not jobs:
             names = ", ".join(type(agent).__name__ for agent in cluster._agents if agent.busy)
             return SimulationError(f"at {cluster.now:g} s no event is left, yet {names} has work.")
+        who = "the caller" if self.by_caller else type(cluster._policy).__name__
         listed = ", ".join(f"{job.id} (size {job.size})" for job in jobs[:10])
         more = f" and {len(jobs) - 10} more" if len(jobs) > 10 else ""
         return SimulationError(
-            f"{type(cluster._policy).__name__} leaves jobs waiting for ever: {listed}{more}. "
+            f"{who} leaves jobs waiting for ever: {listed}{more}. "
             f"At {cluster.now:g} s nothing runs, {cluster.free_count} of {cluster.size} nodes are "
             "free and no job is still to come. Start or reject every job."
         )

@@ -37,11 +37,13 @@ class Timers:
         self.next_time = inf
 
     def add(self, time: float, callback: Callable[[], object]) -> Timer:
-        timer = Timer(self, time, callback)
+        return self.set(Timer(self, time, callback))
+
+    def set(self, timer: Timer) -> Timer:
         self._count += 1
-        heappush(self._heap, (time, self._count, timer))
-        if time < self.next_time:
-            self.next_time = time
+        heappush(self._heap, (timer.time, self._count, timer))
+        if timer.time < self.next_time:
+            self.next_time = timer.time
         return timer
 
     def pending(self) -> list[Timer]:

@@ -129,15 +129,18 @@ class Engine:
         self._close(run, State.KILLED, -1 if isinstance(step, Delay) else -2)
         return Progress(run._path, min(fraction, 1.0))
 
+    def next_time(self) -> float:
+        """When anything next happens; `math.inf` if nothing will."""
+        if self._sharing.disturbed:
+            self._share()
+        return self.clock.next_time()
+
     def advance(self, until: float = inf) -> bool:
         """Play the next instant at which anything happens, or move to `until` if that is first.
 
         False means that nothing will ever happen again, and time has not moved.
         """
-        if self._sharing.disturbed:
-            self._share()
-        clock = self.clock
-        time = clock.next_time()
+        clock, time = self.clock, self.next_time()
         if time >= until - slack(time):
             time = until
         if time == inf:

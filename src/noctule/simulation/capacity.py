@@ -25,7 +25,7 @@ from noctule.model.workload import Workload
 from noctule.simulation.basics import SEED
 from noctule.simulation.features.feedback import FEEDBACK, USUAL_THRESHOLD
 from noctule.simulation.settings import Settings, flag_of, number, percent
-from noctule.simulation.simulate import simulate
+from noctule.simulation.simulation import simulate
 from noctule.simulation.workloads import READING, Source, is_recipe, read_workload
 
 RIGID_LATENESS = {"mean_lateness": 0.0, "relative_lateness": 1.0, "additional_lateness": 0.0}

@@ -5,7 +5,7 @@ from pathlib import Path
 from noctule.analysis.report import Report, report_page
 from noctule.formats.workload_writers import write_workload
 from noctule.formats.writing import whole_folder
-from noctule.simulation.simulate import simulate
+from noctule.simulation.simulation import simulate
 from noctule.simulation.workloads import read_workload
 
 WORKLOAD = "demo-workload.swf"

@@ -14,11 +14,10 @@ from noctule.metrics.verdict import Verdict, wait_verdict
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.job import spec_of
-from noctule.simulation.assembly import Stage
 from noctule.simulation.foreign import ForeignScheduler
 from noctule.simulation.request import make_request
 from noctule.simulation.settings import as_stored
-from noctule.simulation.simulate import execute, make_dispatcher, prepare, rare_collections
+from noctule.simulation.simulation import Simulation
 from noctule.simulation.stored import read_stored_run
 
 _SAME_START = 0.01
@@ -79,16 +78,16 @@ def _replay(folder: Path, job_id: str, workload: str, recorded_start: float) -> 
     settings = stored.settings
     if stored.backend == "serve":
         settings |= {"timeout": None}
-    with as_stored(), rare_collections(), suppress(StoryTold):
-        request = make_request(settings)
-        if isinstance(request.policy, ForeignScheduler):
+    witness = Witness(job_id, workload)
+    with as_stored(), suppress(StoryTold):
+        if isinstance(make_request(settings).policy, ForeignScheduler):
             raise InputError(
                 f"{folder}: its pybatsim scheduler keeps a queue of its own, which cannot be "
                 "explained; write it as a noctule.Policy."
             )
-        assembly, machine, storage = prepare(request)
-        witness = assembly.add(Stage.OBSERVERS, Witness(assembly.policy, job_id, workload))
-        execute(assembly, machine, storage, make_dispatcher(assembly, None))
+        agents = [*(settings.pop("agents", None) or ()), witness]
+        with Simulation(agents=agents, **settings) as simulation:
+            simulation.finish()
 
     seen = witness.job
     start = seen.attempts[-1].start if seen and seen.attempts else None

@@ -127,6 +127,25 @@ def _refuse_taken(kind: type[Policy], names: list[str]) -> None:
         )
 
 
+def change_policy(
+    given: Mapping[str, Any], former: Request, changes: Mapping[str, Any]
+) -> tuple[dict[str, Any], Request]:
+    """What was given and the request, with other settings for the policy alone.
+
+    Another `policy` keeps only those of the former one's settings that it takes too.
+    """
+    of_policy = {s.name for s in (*_FOR_THE_POLICY, basics.PREDICTOR, basics.PLACEMENT)}
+    for name in changes:
+        if name in basics.all_settings() and name not in {"policy", *of_policy}:
+            raise InputError(f"a fork can change the policy's settings only, and not {name}.")
+    if (policy := changes.get("policy")) is not None:
+        is_made = isinstance(policy, Policy)
+        taken = {} if is_made else {*_parameters(_policy_class(policy)), "predictor", "placement"}
+        stale = {*of_policy, *former.arguments}.difference(taken)
+        given = {name: value for name, value in given.items() if name not in stale}
+    return (changed := {**given, **changes}), make_request(changed)
+
+
 def _policy_class(policy: object) -> type[Policy]:
     if isinstance(policy, type) and issubclass(policy, Policy):
         return policy

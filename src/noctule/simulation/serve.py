@@ -22,15 +22,15 @@ from noctule.simulation import basics
 from noctule.simulation.assembly import Assembly
 from noctule.simulation.machine import map_stores
 from noctule.simulation.manifest import make_manifest
-from noctule.simulation.request import Request, make_request
-from noctule.simulation.run import Run
-from noctule.simulation.simulate import (
+from noctule.simulation.preparation import (
     Progress,
     assemble,
     conclude,
     make_dispatcher,
     rare_collections,
 )
+from noctule.simulation.request import Request, make_request
+from noctule.simulation.run import Run
 
 ENDPOINT = "tcp://127.0.0.1:28000"
 _FIRST_REMINDER = 5.0

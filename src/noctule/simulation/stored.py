@@ -18,6 +18,7 @@ class StoredRun(Struct):
     inputs: dict[str, str]
     versions: dict[str, str]
     agents: list[str] = []
+    steered: bool = False
 
     def changed_inputs(self) -> dict[str, str]:
         """Path -> "missing" or "changed"."""
@@ -40,6 +41,11 @@ def read_stored_run(folder: Path) -> StoredRun:
         raise InputError(
             f"{path}: the run was given its {' and '.join(objects)} as Python objects, which a "
             "manifest cannot hold; run it from files and names."
+        )
+    if stored.steered:
+        raise InputError(
+            f"{path}: a script made decisions in this run or changed its policy on the way, which "
+            "a manifest cannot hold; run that script again."
         )
     if stored.settings.get("workload") is None:
         raise InputError(f"{path}: the run's workload was on Batsim's machine; run it from here.")

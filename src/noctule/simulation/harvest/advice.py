@@ -22,7 +22,7 @@ from noctule.simulation.harvest.controllers import (
     write_delay,
 )
 from noctule.simulation.settings import Setting, Settings, flag_of
-from noctule.simulation.simulate import simulate
+from noctule.simulation.simulation import simulate
 from noctule.theory.control import Fit, Gains, Plant, Response, fit_log, fit_steady, respond
 from noctule.theory.control.plant import MEMORY
 

@@ -1,21 +1,19 @@
-"""`simulate`: read the inputs, assemble the run, hand it to a backend and sum it up."""
+"""Before and after a run: read the inputs and assemble it, then sum it up."""
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
 from operator import attrgetter, countOf, le
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from noctule.backends.embedded import run_delays
-from noctule.core.agent import Agent
+from noctule.core.cluster import Cluster
 from noctule.core.dispatcher import Dispatcher
-from noctule.formats.run_folder import check_run_folder
 from noctule.metrics.schedule import overhang
 from noctule.metrics.summary import summarize
 from noctule.model.errors import InputError, first_few
-from noctule.model.job import State
+from noctule.model.job import Job, State
 from noctule.model.platform import Platform
 from noctule.model.profiles import Delay
 from noctule.model.record import Record
@@ -28,63 +26,18 @@ from noctule.simulation.effects import refuse_idle
 from noctule.simulation.features import features
 from noctule.simulation.foreign import ForeignScheduler
 from noctule.simulation.machine import Machine, labels_of, load_machine, map_stores
-from noctule.simulation.manifest import make_manifest
 from noctule.simulation.own_agents import make_agent
-from noctule.simulation.request import Request, make_request
+from noctule.simulation.request import Request
 from noctule.simulation.run import Run, Summary
 from noctule.simulation.settings import Settings
 from noctule.simulation.speed import at_speed
-from noctule.simulation.workloads import Source, load_workload
+from noctule.simulation.workloads import load_workload
 
 if TYPE_CHECKING:
     from noctule.backends.launch import Batsim
 
 Progress = Callable[[int, int], object]
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
-
-
-def simulate(
-    workload: Source | Sequence[Source],
-    *,
-    out: str | Path | None = None,
-    overwrite: bool = False,
-    agents: Sequence[Agent | type[Agent] | str | Path] = (),
-    progress: Progress | None = None,
-    **settings: Any,
-) -> Run:
-    """Schedule a workload, and return the run.
-
-    Args:
-        workload: A log, a Batsim workload or a recipe; a `Workload`; or several of these.
-        out: A folder to write the run to.
-        overwrite: Whether `out` may replace another run's folder.
-        agents: Your own agents, as objects, classes or files, which act after the built-in ones.
-        progress: Called now and then with the number of jobs that have ended, and of all jobs.
-        settings: Any flag of `noctule run`, such as `policy="fcfs"` or `nodes=128`, and the
-            arguments of the policy's constructor. `policy` also takes a class or an instance.
-
-    Raises:
-        InputError: A file or a setting is wrong.
-        DecisionError: The policy asked for something impossible.
-        SimulationError: Jobs were left waiting for ever, or Batsim died.
-    """
-    check_run_folder(out, (), overwrite)
-    request = make_request({"workload": workload, "agents": agents or None, **settings})
-    with rare_collections():
-        assembly, machine, storage = prepare(request)
-        manifest = make_manifest(request, assembly)
-        check_run_folder(out, manifest["inputs"], overwrite)
-        if isinstance(request.policy, ForeignScheduler):
-            from noctule.simulation.foreign_run import run_foreign
-
-            batsim = batsim_for(assembly, machine) if assembly.backend == "batsim" else None
-            record = run_foreign(assembly, batsim, progress)
-        else:
-            record = execute(assembly, machine, storage, make_dispatcher(assembly, progress))
-        run = conclude(assembly, record, manifest)
-        if out is not None:
-            run.save(out, overwrite=overwrite)
-    return run
 
 
 def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
@@ -146,9 +99,15 @@ def assemble(
 
 def make_dispatcher(assembly: Assembly, progress: Progress | None) -> Dispatcher:
     total = len(assembly.workload.jobs)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS + 8 * total)  # each job's own are no garbage
-    report = (lambda done: progress(done, total)) if progress else None
-    return Dispatcher(assembly.platform, assembly.policy, assembly.agents, assembly.seed, report)
+    cluster = Cluster(assembly.platform, assembly.policy, assembly.agents, assembly.seed)
+    cluster.forecaster = _forecast
+    return Dispatcher(cluster, (lambda done: progress(done, total)) if progress else None)
+
+
+def _forecast(cluster: Cluster, policy: object) -> dict[Job, float]:
+    from noctule.policies.forecast import forecast  # a plain run needs no pickle
+
+    return forecast(cluster, policy)
 
 
 def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Run:
@@ -178,10 +137,10 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
 
 
 @contextmanager
-def rare_collections() -> Iterator[None]:
+def rare_collections(jobs: int = 0) -> Iterator[None]:
     """A run builds many objects and frees few: collecting at Python's pace costs a fifth of it."""
     thresholds, was_enabled = gc.get_threshold(), gc.isenabled()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 10, 100)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS + 8 * jobs, 10, 100)  # a job is no garbage
     gc.enable()
     try:
         yield
@@ -189,22 +148,6 @@ def rare_collections() -> Iterator[None]:
         if not was_enabled:
             gc.disable()
         gc.set_threshold(*thresholds)
-
-
-def execute(
-    assembly: Assembly, machine: Machine, storage: dict[str, int], dispatcher: Dispatcher
-) -> Record:
-    if assembly.backend == "batsim":
-        from noctule.backends.launch import run_on_batsim
-
-        jobs, batsim = assembly.workload.jobs, batsim_for(assembly, machine)
-        return run_on_batsim(dispatcher, jobs, assembly.submissions, lambda _: storage, batsim)
-    machine.platform.require_modelled()
-    if all(isinstance(spec.profile, Delay) for spec in assembly.unprogrammed):
-        return run_delays(dispatcher, assembly.submissions)
-    from noctule.backends.physical import run_physical
-
-    return run_physical(dispatcher, assembly.submissions, storage)
 
 
 def batsim_for(assembly: Assembly, machine: Machine) -> "Batsim":
