@@ -108,7 +108,10 @@ def test_a_log_on_a_local_clock(local_log, strikes):
 
 
 def test_a_log_whose_dates_have_offsets(file, strikes):
-    log = file("log.csv", "submit,size,runtime\n2024-03-03T00:00+01:00,1,40d\n")
+    rows = "2024-03-03T00:00+01:00,1,40d\n2024-03-31T09:00+02:00,1,1\n"
+    log = file("log.csv", "submit,size,runtime\n" + rows)
+    assert strikes(log, "2024-04-02 00:00")[0][0] == 30 * DAY - HOUR
+    assert strikes(log, "2024-03-14 16:00", since="2024-03-02")[0][0] == DAY + STRIKE
     assert strikes(log, "2024-03-14 16:00") == strikes(log, "2024-03-14T15:00Z")
     assert strikes(log, "2024-03-14 16:00")[0][0] == STRIKE
 

@@ -9,7 +9,7 @@ from sys import intern
 from noctule.formats.files import MAX_LINES
 from noctule.formats.table_layout import Columns
 from noctule.formats.tables import InputTable, read_table
-from noctule.model.calendar import UNIX_TIME_FROM, Calendar, TimeZone
+from noctule.model.calendar import UNIX_TIME_FROM, Calendar
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
@@ -130,12 +130,6 @@ def could_be_serial_dates(jobs: Sequence[JobSpec]) -> bool:
     return all(low < job.submit < high for job in jobs) and any(job.submit % 1 for job in jobs)
 
 
-def _calendar(origin: float, offsets: dict[float | None, float]) -> Calendar:
-    """Of a log that begins then. One with no written date holds Unix times."""
-    offset = min(offsets, key=offsets.__getitem__, default=0.0)
-    return Calendar(origin) if offset is None else Calendar(origin + offset, TimeZone(offset))
-
-
 class JobList:
     """Collects rows into a workload, by the rules that hold for every log."""
 
@@ -197,11 +191,16 @@ class JobList:
     def in_order(self) -> list[JobSpec]:
         return sorted(self._by_id.values(), key=attrgetter("submit"))
 
-    def dated(self, offsets: dict[float | None, float]) -> Workload:
-        """The workload, with the first submission as time 0. `offsets` are as in `InputTable`."""
+    def dated(self, offsets: dict[float, float] | None) -> Workload:
+        """The workload, with the first submission as time 0.
+
+        `offsets` are as in `InputTable`, or None for a clock whose zone is unknown.
+        """
         if jobs := self.workload.jobs:
             origin = jobs[0].submit
-            self.workload.calendar = _calendar(origin, offsets)
+            self.workload.calendar = (
+                Calendar(origin) if offsets is None else Calendar.from_offsets(origin, offsets)
+            )
             for job in jobs:
                 job.submit = round(job.submit - origin, 6)
         return self.workload
@@ -217,5 +216,5 @@ class JobList:
                 f"column {name} (s)."
             )
         if jobs and (dated or jobs[0].submit > UNIX_TIME_FROM):
-            return self.dated(table.offsets)
+            return self.dated(None if table.has_local_dates else table.offsets)
         return self.workload

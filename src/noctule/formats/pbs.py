@@ -39,13 +39,13 @@ def read_pbs(
 ) -> Workload:
     """One job for each run that ended. All other records are counted among the dropped rows."""
     log = AccountingLog(path, size_in, states)
-    offsets: dict[float | None, float] = {}
+    offsets: dict[float, float] = {}
     log.add_all(_allocations(lines_of(text, path), log, offsets), may_resize=False)
     return log.dated(offsets)
 
 
 def _allocations(
-    lines: list[str], log: AccountingLog, offsets: dict[float | None, float]
+    lines: list[str], log: AccountingLog, offsets: dict[float, float]
 ) -> Iterator[Allocation]:
     unended: dict[str, str] = {}
     deleted: set[str] = set()
@@ -98,7 +98,7 @@ def _allocations(
         elif one.state == "failed" and job in deleted:
             one.state = "cancelled"
         if not offsets and (offset := _offset(stamp, one.end)) is not None:
-            offsets[offset] = one.end
+            offsets[one.end] = offset
         yield one
     log.workload.dropped.update(unended.values())
     if events > len(unended):

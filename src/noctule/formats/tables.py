@@ -16,7 +16,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice, pairwise
-from math import inf, isfinite
+from math import isfinite
 from pathlib import Path
 
 from noctule.formats import cells as spelling
@@ -34,7 +34,7 @@ from noctule.formats.table_layout import (
 )
 from noctule.model.calendar import Calendar, Date
 from noctule.model.errors import InputError
-from noctule.model.units import parse_duration
+from noctule.model.units import HOUR, parse_duration
 
 MAX_TABLE_LINES = 2_000_000
 MAX_SECONDS = 1e12
@@ -72,7 +72,8 @@ class InputTable:
     Attributes:
         header: The file's own names for all of its columns.
         index: A wanted column's name -> its position.
-        offsets: Each offset from UTC that the dates read so far had, or None -> its earliest date.
+        offsets: The offset from UTC of the dates read so far, by the Unix time of their hour.
+        has_local_dates: Whether those dates had no offset.
     """
 
     def __init__(self, path: str | Path, text: str, layout: Layout, index: dict[str, int]) -> None:
@@ -80,7 +81,8 @@ class InputTable:
         self.header = layout.header
         self.separator = layout.separator
         self.index = index
-        self.offsets: dict[float | None, float] = {}
+        self.offsets: dict[float, float] = {}
+        self.has_local_dates = False
         self._text = text
         self._layout = layout
         keys = [name_and_unit(cell) for cell in self.header]
@@ -294,12 +296,15 @@ class Row:
     def date(self, column: str) -> float:
         """Seconds since 1970 on the writer's own clock, or in UTC if the date has an offset."""
         clock, offset = self.written_date(column)
-        seconds, seen = clock - (offset or 0.0), self.table.offsets
-        if seen and offset not in seen and (offset is None or None in seen):
+        table = self.table
+        if offset is None:
+            table.has_local_dates = True
+        else:
+            clock -= offset
+            table.offsets[clock - clock % HOUR] = offset
+        if table.has_local_dates and table.offsets:
             raise self.error(column, "mixes dates with and without a UTC offset; write all alike")
-        if seconds < seen.get(offset, inf):
-            seen[offset] = seconds
-        return seconds
+        return clock
 
     def time_in(self, column: str, calendar: Calendar) -> float:
         """Seconds from a log's time 0, from a date, a Unix time or a duration."""

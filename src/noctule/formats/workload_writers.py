@@ -13,7 +13,7 @@ from noctule.formats.job_tables import could_be_serial_dates
 from noctule.formats.swf import LOCAL_CLOCK, NAMED
 from noctule.formats.workload_files import suffix_of
 from noctule.formats.writing import whole_file, write_csv
-from noctule.model.calendar import Calendar
+from noctule.model.calendar import Calendar, TimeZone
 from noctule.model.choices import choose_name
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
@@ -137,7 +137,7 @@ def _swf_lines(workload: Workload) -> Iterator[str]:
     if workload.nodes:
         yield f"; MaxNodes: {workload.nodes}\n; MaxProcs: {workload.nodes}\n"
     if calendar := workload.calendar:
-        offset, zone = calendar.zone or (0, LOCAL_CLOCK)
+        offset, zone, _ = calendar.zone or TimeZone(0, LOCAL_CLOCK)
         yield f"; UnixStartTime: {round(calendar.unix_time)}\n; TimeZone: {round(offset)}\n"
         if zone:
             yield f"; TimeZoneString: {zone}\n"

@@ -1,9 +1,14 @@
 """The one calendar of a run: which date a time is, and which time a date is."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
+
+from noctule.model.units import DAY
 
 Date: TypeAlias = tuple[float, float | None]
 """A date as written: seconds since 1970 on its writer's clock, and its offset from UTC if any."""
@@ -16,10 +21,34 @@ _NEAR = 3 * 365 * 86400
 
 
 class TimeZone(NamedTuple):
-    """`offset` is the seconds east of UTC at time 0. With no `name`, it holds all year."""
+    """`offset` is the seconds east of UTC at time 0.
+
+    A zone with no `name` keeps it but for its `changes`, each a Unix time and the offset from then.
+    """
 
     offset: float
     name: str | None = None
+    changes: tuple[tuple[float, float], ...] = ()
+
+    def offset_at(self, unix_time: float) -> float:
+        if self.name:
+            return _offset(_utc(unix_time).astimezone(zone_named(self.name)))
+        at = bisect_right(self.changes, unix_time, key=itemgetter(0))
+        return self.changes[max(at - 1, 0)][1] if self.changes else self.offset
+
+    def offset_on(self, clock: float) -> float:
+        """When its clock shows this. An hour that it shows twice is read as the first."""
+        if self.name:
+            return _offset((EPOCH + timedelta(seconds=clock)).replace(tzinfo=zone_named(self.name)))
+        return self.offset_at(clock - self.offset_at(clock - DAY))
+
+
+def _utc(unix_time: float) -> datetime:
+    return EPOCH.replace(tzinfo=UTC) + timedelta(seconds=unix_time)
+
+
+def _offset(moment: datetime) -> float:
+    return (moment.utcoffset() or timedelta()).total_seconds()
 
 
 @cache
@@ -49,10 +78,17 @@ class Calendar(NamedTuple):
 
     @classmethod
     def from_unix(cls, unix_time: float, rules: tzinfo) -> "Calendar":
-        offset = (
-            datetime.fromtimestamp(unix_time, rules).utcoffset() or timedelta()
-        ).total_seconds()
+        offset = _offset(_utc(unix_time).astimezone(rules))
         return cls(unix_time + offset, TimeZone(offset, getattr(rules, "key", None)))
+
+    @classmethod
+    def from_offsets(cls, unix_time: float, offsets: Mapping[float, float]) -> "Calendar":
+        """Of a log whose dates had these offsets at these Unix times. With none, it is in UTC."""
+        changes = [next(same) for _, same in groupby(sorted(offsets.items()), key=itemgetter(1))]
+        zone = TimeZone(
+            changes[0][1] if changes else 0.0, None, tuple(changes) * (len(changes) > 1)
+        )
+        return cls(zone.offset, zone).from_time(unix_time)
 
     @property
     def unix_time(self) -> float:
@@ -68,10 +104,9 @@ class Calendar(NamedTuple):
         """What the log's clock shows at this time. It has a zone if the log has."""
         if self.zone is None:
             return EPOCH + timedelta(seconds=self.start + time)
-        offset, name = self.zone
-        rules = zone_named(name) if name else timezone(timedelta(seconds=offset))
-        moment = EPOCH.replace(tzinfo=UTC) + timedelta(seconds=self.unix_time + time)
-        return moment.astimezone(rules)
+        unix_time, name = self.unix_time + time, self.zone.name
+        offset = timedelta(seconds=self.zone.offset_at(unix_time))
+        return _utc(unix_time).astimezone(zone_named(name) if name else timezone(offset))
 
     def clock(self, time: float) -> float:
         """`date` as seconds since 1970, from which the hour and the weekday follow."""
@@ -79,15 +114,15 @@ class Calendar(NamedTuple):
 
     def from_time(self, time: float) -> "Calendar":
         """The same calendar, with this time as its time 0."""
-        if self.zone and self.zone.name:
-            return self.from_unix(self.unix_time + time, zone_named(self.zone.name))
-        return Calendar(self.start + time, self.zone)
+        if self.zone is None:
+            return Calendar(self.start + time)
+        offset = self.zone.offset_at(self.unix_time + time)
+        return Calendar(self.unix_time + time + offset, self.zone._replace(offset=offset))
 
     def time(self, date: Date) -> float:
         """Seconds from time 0. A date with no offset is on the log's clock.
 
-        An hour that the clock shows twice is read as the first. A `ValueError` says why a date
-        cannot be placed.
+        A `ValueError` says why a date cannot be placed.
         """
         clock, offset = date
         if self.zone is None:
@@ -98,10 +133,7 @@ class Calendar(NamedTuple):
                 "--time-zone Europe/Paris, or write the date as the log's clock showed it"
             )
         if offset is None:
-            offset = self.zone.offset
-            if self.zone.name:
-                local = zone_named(self.zone.name).utcoffset(EPOCH + timedelta(seconds=clock))
-                offset = (local or timedelta()).total_seconds()
+            offset = self.zone.offset_on(clock)
         return clock - offset - self.unix_time
 
     def could_be_serial_date(self, number: float) -> bool:
