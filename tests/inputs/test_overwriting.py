@@ -128,13 +128,15 @@ def test_a_run_of_format_1_is_ours():
     assert Path("old/jobs.csv").read_bytes() == Path("run/jobs.csv").read_bytes()
 
 
-def test_a_report_that_lost_its_hidden_files_is_ours():
-    noctule("report run --out page")
-    Path("page/.noctule").unlink()
+@pytest.mark.parametrize("command", ["report run", "demo"])
+def test_a_page_that_lost_its_hidden_files_is_ours(command):
+    noctule(f"{command} --out page")
+    for receipt in list(Path("page").rglob(".noctule")):
+        receipt.unlink()
     put("page/figure.png")
-    refused("report run --out page --overwrite", r"untouched: figure.png\.")
+    refused(f"{command} --out page --overwrite", r"untouched: figure.png\.")
     Path("page/figure.png").unlink()
-    noctule("report run --out page --overwrite")
+    noctule(f"{command} --out page --overwrite")
 
 
 @pytest.mark.parametrize("command", FILES)

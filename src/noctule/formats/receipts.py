@@ -74,7 +74,8 @@ def written_by(folder: Path, command: str) -> Written:
     """What this command wrote in the folder. Another command's results are refused."""
     try:
         if not (folder / RECEIPT).is_file():  # format 1, or a copy that lost its hidden files
-            return dict.fromkeys(_files_of_run(folder) if command == RUN else files_of_page(folder))
+            find = {RUN: _files_of_run, "demo": _files_of_demo}.get(command, files_of_page)
+            return dict.fromkeys(find(folder))
         receipt = json.decode(read_bytes(folder / RECEIPT), type=_Receipt)
     except (DecodeError, ValueError, RecursionError):
         return {}
@@ -96,6 +97,11 @@ def _files_of_run(folder: Path) -> list[str]:
         *(p.name for p, head in tables.items() if p.is_file() and start_of(p).startswith(head)),
         *(f"batsim/{p.name}" for p in folder.glob("batsim/*") if _BATSIMS.fullmatch(p.name)),
     ]
+
+
+def _files_of_demo(folder: Path) -> list[str]:
+    runs = [f"{run}/{name}" for run in ("fcfs", "easy") for name in _files_of_run(folder / run)]
+    return [*runs, "demo-workload.swf", *files_of_page(folder)] if runs else []
 
 
 def files_of_page(folder: Path) -> list[str]:
