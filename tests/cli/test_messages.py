@@ -5,8 +5,10 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
 from noctule import InputError, simulate
+from noctule.cli.app import COMMANDS, build_app
 from noctule.model.errors import first_few
 
 LOG = "id,submit,nodes,runtime\n1,0,1,10\n"
@@ -65,3 +67,11 @@ def test_a_huge_argument_is_cut():
 def test_the_hint_is_a_command_that_a_shell_reads_back(out):
     hint = noctule("run", "log.csv", "--nodes", "1", "--out", out).stderr.split("draw it: ")[1]
     assert shlex.split(hint) == ["noctule", "report", out, "--out", f"{out}-report"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_and_usage_errors_work_with_the_installed_typer(command):
+    """Under `make test-lowest`, this is what an old Typer with a new Click fails."""
+    for flag, status in ("--help", 0), ("--help=1", 2):
+        done = CliRunner().invoke(build_app([command]), [command, flag])
+        assert done.exit_code == status and "--help" in done.output

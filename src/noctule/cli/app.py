@@ -1,6 +1,7 @@
 """The commands of `noctule`, as a Typer application."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -20,17 +21,26 @@ A function that takes the settings of a run is wrapped by `options.with_settings
 
 
 class _Commands(TyperGroup):
-    """Left to itself, Typer answers Ctrl-C with silence, and echoes a wrong argument whole."""
+    def make_context(self, *arguments: Any, **options: Any) -> Any:
+        with _brief():
+            return super().make_context(*arguments, **options)
 
     def invoke(self, ctx: Any) -> Any:
-        try:
+        with _brief():
             return super().invoke(ctx)
-        except KeyboardInterrupt:
-            raise typer.Exit(interrupted()) from None
-        except Exception as error:  # its usage errors have no public base class
-            if hasattr(error, "format_message") and hasattr(error, "message"):
-                error.message = shortened(error.message)
-            raise
+
+
+@contextmanager
+def _brief() -> Iterator[None]:
+    """Left to itself, Typer answers Ctrl-C with silence, and echoes a wrong argument whole."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise typer.Exit(interrupted()) from None
+    except Exception as error:  # its usage errors have no public base class
+        if hasattr(error, "format_message") and hasattr(error, "message"):
+            error.message = shortened(error.message)
+        raise
 
 
 def build_app(arguments: Sequence[str] = ()) -> typer.Typer:

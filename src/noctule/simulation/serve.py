@@ -1,5 +1,6 @@
 """`serve`: be the scheduler of a Batsim that the user starts."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os.path import isabs, isfile
@@ -98,7 +99,7 @@ class Service:
         self._endpoint = endpoint
         self._tell(
             f"Waiting for Batsim at {endpoint}. Start it with (for Batsim 5, add '' at the end): "
-            f"batsim -p PLATFORM.xml -w WORKLOAD.json -s {endpoint}"
+            f"batsim -p PLATFORM.xml -w WORKLOAD.json -s {shlex.quote(endpoint)}"
         )
 
     def watch(self, silence: float, gone: bool) -> None:
