@@ -184,7 +184,9 @@ def test_stray_bytes_are_read_and_keep_names_apart(file):
     assert read_workload(file(dump)).jobs[0].application == r"caf\xe9 \x"
 
 
-@pytest.mark.parametrize("delimiter", ["^|^", "||", "|;|", "~", "###", "§", ";", ",", "\t"])
+@pytest.mark.parametrize(
+    "delimiter", ["^|^", "||", "|;|", "~", "###", "§", "+|+", "<SEP>", "\x1f", ";", ",", "\t"]
+)
 @pytest.mark.parametrize("end", [0, 1])
 def test_another_delimiter(file, delimiter, end):
     cells = CELLS | {"AllocTRES": "cpu=4,gres/gpu=1,mem=1G,node=2"}

@@ -27,6 +27,10 @@ _UNIT = re.compile(r"(.+?)[(\[]\s*(?:in )?([^()\[\]]*?)\s*[)\]]\s*")
 _SUFFIX = re.compile(r"(.+?)[_ ](?:in[_ ])?(ms|s|secs?|seconds|mins?|minutes|h|hours|days)", re.I)
 _NUMERIC = re.compile(r"[+-]?[.,]?\d")
 _OWN_SEPARATOR = re.compile(r"""[^\w\s"'.+()\[\]-]{1,8}""")
+_JOINED_NAMES = re.compile(
+    r"(?i)[a-z]++([^a-z\d \r\n]{1,8}|[^a-z\d ][a-z]{1,6}[^a-z\d ])"
+    r"[a-z]++(?:\1[a-z]++){2,}\1?[\r\n]*"
+)
 _STAND_IN = "\x1f"
 """For a separator of several characters, which `csv` does not take."""
 _RULE = re.compile(r"[-=:+\s]*")
@@ -87,6 +91,8 @@ def cell_reader(lines: Iterator[str], separator: str, quoted: bool) -> "_csv.Rea
 
 def _separators(line: str) -> tuple[str, ...]:
     """The usual ones, after any other that the line is full of, as from `sacct --delimiter`."""
+    if (names := _JOINED_NAMES.fullmatch(line)) and names[1] not in _SEPARATORS:
+        return names[1], *_SEPARATORS
     found = Counter(_OWN_SEPARATOR.findall(line, 0, 5000))
     for usual in ":", "/", "=", ",":  # within a cell, unless nothing else is there
         if len(found) > 1:
