@@ -66,7 +66,10 @@ def located(settings, root):
 def test_power_never_passes_a_known_cap_and_no_job_runs_on_a_sleeping_node(other, root):
     for seed in range(SEEDS):
         settings = levers(seed)
-        result = play(random_load(seed), **settings, **located(other, root))
+        given = located(other, root)
+        if given.get("placement") == "energy" and not settings["mixed"]:
+            given["placement"] = "lowest"  # the same on hosts of one kind, where it is refused
+        result = play(random_load(seed), **settings, **given)
         check(result, settings["mixed"])
         assert most_over(result, settings["power_cap"]) <= 1e-6, seed
         assert result.summary["seconds_above_cap"] == 0

@@ -89,6 +89,15 @@ def test_the_fastest_hosts_do_nothing_for_a_log(log, mixed):
     assert any("shortens no job" in warning for warning in run.summary["warnings"])
 
 
+def test_placing_by_energy_does_nothing_on_hosts_of_one_kind(log, root):
+    settings = {"platform": root / "platforms/energy.xml", "shutdown": True}
+    with pytest.raises(InputError, match="--placement energy has no effect"):
+        simulate(log, placement="energy", **settings)
+    with as_stored():
+        forced = simulate(log, placement="energy", **settings)
+    assert forced.jobs.equals(simulate(log, **settings).jobs)
+
+
 def test_a_stored_run_with_such_settings_is_repeated_and_explained(log, mixed, tmp_path):
     with as_stored():
         run = simulate(log, platform=mixed, placement="fastest", starvation=5, out=tmp_path / "r")
