@@ -1,5 +1,6 @@
 """Whatever a run read, and however it came by it, a change makes the run again."""
 
+import os
 import shutil
 
 import pytest
@@ -59,6 +60,15 @@ def test_an_argument_names_a_file_with_no_suffix(home, monkeypatch, inside):
     assert value(campaign, home) == 1 and is_done(campaign, home)
     (home / "weights").write_text("22")
     assert value(campaign, home) == 22
+
+
+def test_an_edit_that_keeps_a_module_s_size_and_time(home, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    campaign, module = project(home, "importlib.import_module('deeper').BONUS"), home / "deeper.py"
+    for bonus in (1, 2):
+        module.write_text(f"BONUS = {bonus}\n")
+        os.utime(module, (1e9, 1e9))
+        assert value(campaign, home) == bonus
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,8 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
-from importlib.util import source_from_cache
 from os.path import abspath, exists, isabs, isfile, join, normpath, relpath
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ def files_read(known: Collection[str]) -> Iterator[dict[str, str | None]]:
     """The user's files that the block reads and the folders that it lists, with their hashes.
 
     A path that was relative stays so. One that was tried in vain has the hash None.
+    The user's modules are read from their source, never from a compiled copy.
     """
     found: dict[str, str | None] = {}
     written: set[str] = set()
@@ -29,9 +29,10 @@ def files_read(known: Collection[str]) -> Iterator[dict[str, str | None]]:
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         name = os.fsdecode(arguments[0] or ".")
-        with suppress(ValueError):  # a module is read through its compiled copy
-            name = source_from_cache(name) if name.endswith(".pyc") else name
         path = abspath(name)
+        if path.endswith(".pyc") and "__pycache__" in path and is_local(path):
+            # Python would trust this copy after an edit that keeps the size, within one second.
+            raise FileNotFoundError(f"{name}: a campaign reads the source in its place")
         name = normpath(name) if os.getcwd() == start else path
         if event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT):
             written.add(name)
