@@ -5,8 +5,8 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from noctule.analysis.plots.failures import plot_lags
-from noctule.formats.failure_logs import read_failure_log
+from noctule.features.resilience.failure_logs import read_failure_log
+from noctule.features.resilience.plots import plot_lags
 from noctule.metrics.labels import Metric
 from noctule.model.units import DAY
 from noctule.theory import resilience as theory

@@ -9,7 +9,7 @@ from cascades import cascades
 from other_laws import MTBF, other_laws
 
 from noctule.campaign import Study
-from noctule.formats.workflows import read_chain, read_workflow
+from noctule.features.resilience.task_files import read_chain, read_workflow
 from noctule.generators.workflows import SHAPES
 from noctule.model.units import DAY
 from noctule.theory import resilience as theory

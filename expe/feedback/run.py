@@ -6,9 +6,9 @@ import numpy as np
 
 from noctule import InputError, read_workload
 from noctule.analysis import load_results
-from noctule.analysis.sections.feedback import RECORDED, plot_submissions
-from noctule.analysis.style import legend, time_axis
 from noctule.campaign import Study
+from noctule.charts.style import legend, time_axis
+from noctule.features.feedback.section import RECORDED, plot_submissions
 from noctule.metrics.labels import METRICS
 
 RECIPE = Path(__file__).parents[2] / "workloads" / "users.toml"

@@ -6,11 +6,11 @@ from pathlib import Path
 from matplotlib.ticker import PercentFormatter
 
 from noctule import Workload
+from noctule.advice.controller_page import add_identification
 from noctule.analysis import load_results
-from noctule.analysis.pages.controller import add_identification
-from noctule.analysis.style import legend, time_axis
 from noctule.campaign import Study
-from noctule.formats.load_measures import Measures
+from noctule.charts.style import legend, time_axis
+from noctule.features.harvest.load_measures import Measures
 from noctule.metrics.labels import Metric
 from noctule.theory.control import Pid, Plant, fit_steady, pid_gains, respond
 

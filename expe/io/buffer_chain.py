@@ -4,7 +4,7 @@ from math import inf
 from random import Random
 
 from noctule import Busy, JobSpec, Workload
-from noctule.analysis.style import legend
+from noctule.charts.style import legend
 from noctule.model.profiles import Composed, Pfs
 from noctule.theory.io import idle_fraction, load_law
 

@@ -7,8 +7,8 @@ from random import Random
 import pandas as pd
 
 from noctule.analysis import plot_bandwidth
-from noctule.analysis.style import COLORS, legend
 from noctule.campaign import means, plot_means
+from noctule.charts.style import COLORS, legend
 from noctule.generators.apex import steady_windows
 from noctule.generators.recipes import generate
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from noctule.agents.resilience.stealing import VARIANTS
 from noctule.analysis import load_results
-from noctule.analysis.plots.shares import plot_node_time
-from noctule.analysis.sections.resilience import LOOKS
 from noctule.campaign import Study
+from noctule.charts.shares import plot_node_time
+from noctule.features.resilience.section import LOOKS
+from noctule.features.resilience.stealing import VARIANTS
 from noctule.metrics.labels import Metric
 from noctule.metrics.node_time import SHARES
 from noctule.model.units import DAY

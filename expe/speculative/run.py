@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from losses import losses, plot_losses, slant_costs, true_laws
 
-from noctule.analysis.style import as_label, legend
 from noctule.campaign import Study, means, paired
-from noctule.formats.runtimes import Selection, read_runs
+from noctule.charts.style import as_label, legend
+from noctule.features.requests.runtimes import Selection, read_runs
 from noctule.metrics.labels import Metric
 from noctule.theory.reservations import Law
 

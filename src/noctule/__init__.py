@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 from noctule.model.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from noctule.advice.capacity import find_capacity
+    from noctule.advice.controller import advise_controller
+    from noctule.advice.sessions import save_sessions
     from noctule.cli.pybatsim import as_pybatsim
     from noctule.core.agent import Agent
     from noctule.core.cluster import Cluster
@@ -17,12 +20,9 @@ if TYPE_CHECKING:
     from noctule.model.nodeset import NodeSet
     from noctule.model.profiles import Busy
     from noctule.model.workload import JobSpec, Workload
-    from noctule.simulation.capacity import find_capacity
     from noctule.simulation.explain import explain
-    from noctule.simulation.harvest.advice import advise_controller
     from noctule.simulation.run import Run
     from noctule.simulation.serve import serve
-    from noctule.simulation.sessions import save_sessions
     from noctule.simulation.simulation import Simulation, simulate
     from noctule.simulation.workloads import read_workload
 
@@ -38,12 +38,12 @@ _HOMES = {
     "model.nodeset": "NodeSet",
     "model.profiles": "Busy",
     "model.workload": "JobSpec Workload",
-    "simulation.capacity": "find_capacity",
+    "advice.capacity": "find_capacity",
     "simulation.explain": "explain",
-    "simulation.harvest.advice": "advise_controller",
+    "advice.controller": "advise_controller",
     "simulation.run": "Run",
     "simulation.serve": "serve",
-    "simulation.sessions": "save_sessions",
+    "advice.sessions": "save_sessions",
     "simulation.simulation": "Simulation simulate",
     "simulation.workloads": "read_workload",
 }

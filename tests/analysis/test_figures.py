@@ -16,7 +16,7 @@ from noctule.analysis import (
     plot_utilization,
     plot_utilization_distribution,
 )
-from noctule.analysis.plots import gantt
+from noctule.charts import gantt
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from pytest import approx
 
 from noctule import InputError
 from noctule.analysis import Page, load_results, plot_bandwidth, plot_pattern
-from noctule.analysis.sections.io import add_section
+from noctule.features.io.section import add_section
 from noctule.theory.io import Application, persched
-from tests.core.io_runs import THREE, app, share
+from tests.execution.io_runs import THREE, app, share
 from tests.tools import J, run
 
 

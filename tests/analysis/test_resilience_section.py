@@ -7,9 +7,9 @@ from pytest import approx
 
 from noctule import simulate
 from noctule.analysis import Page, load_results, plot_gantt
-from noctule.analysis.sections import resilience
+from noctule.features.resilience import section as resilience
 from noctule.metrics.node_time import SHARES
-from tests.agents.resilience_runs import random_workload, run
+from tests.features.resilience_runs import random_workload, run
 
 SETTINGS = {"checkpoint": 30, "checkpoint_cost": 5, "stealing": 111}
 

@@ -3,8 +3,8 @@
 import pytest
 
 from noctule.campaign import Campaign
-from noctule.simulation import basics
-from noctule.simulation.settings import Setting, count
+from noctule.plugin.settings import Setting, count
+from noctule.simulation.catalogue import all_settings
 
 RUN = '[run]\nworkload = "log.swf"\n'
 
@@ -41,7 +41,7 @@ def test_the_keys_of_a_recipe_can_be_swept(home):
 
 
 def test_a_setting_added_later_can_be_swept(home, monkeypatch):
-    monkeypatch.setitem(basics.all_settings(), "novelty", Setting("novelty", count, 1, "New."))
+    monkeypatch.setitem(all_settings(), "novelty", Setting("novelty", count, 1, "New."))
     assert [run["novelty"] for run in planned(home, RUN + "[grid]\nnovelty = [1, 2]")] == [1, 2]
 
 

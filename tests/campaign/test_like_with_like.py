@@ -8,10 +8,10 @@ import pytest
 from pytest import approx
 
 from noctule import InputError, read_workload, simulate
+from noctule.advice.capacity import find_capacity
 from noctule.analysis import compare
 from noctule.analysis.report import report_page
 from noctule.campaign import Campaign, load_campaign, means, paired
-from noctule.simulation.capacity import find_capacity
 
 DAYS = 2 * 86400
 FIGURES = [

@@ -5,7 +5,7 @@ from pytest import approx
 
 from noctule import InputError, Workload, advise_controller, simulate
 from noctule.analysis import Page, load_results, plot_harvest
-from noctule.analysis.sections.harvest import add_section
+from noctule.features.harvest.section import add_section
 from noctule.theory.control import Controller
 from tests.tools import J, invoke, run
 

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from noctule import InputError
-from tests.core.io_runs import app, share
+from tests.execution.io_runs import app, share
 from tests.tools import invoke
 
 BUFFER = "buffer", "--pfs-bandwidth", "100GB/s", "--phase", "10"

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from noctule import InputError, simulate
-from noctule.simulation.basics import all_settings
+from noctule.simulation.catalogue import all_settings
 
 
 def swf(path, *rows, nodes=4):

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from noctule import Agent, Busy, InputError, JobSpec, NodeSet, Workload, simulate
-from noctule.agents.resilience.stealing import VARIANTS
 from noctule.cli.app import build_app
+from noctule.features.resilience.stealing import VARIANTS
 from noctule.policies import POLICIES
 from noctule.policies.orders import ORDERS
 from noctule.theory.io.strategies import STRATEGIES

@@ -11,7 +11,7 @@ from noctule.analysis.report import report_page
 from noctule.model.profiles import Homogeneous
 from noctule.policies import Easy
 from noctule.policies.predictors import LastTwo, Perfect
-from tests.agents import energy_runs
+from tests.features import energy_runs
 from tests.tools import J, run, workload
 
 JOBS = J(2, 100), J(2, 100, submit=300)

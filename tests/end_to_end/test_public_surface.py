@@ -10,7 +10,7 @@ from typer.main import get_command
 
 import noctule
 from noctule.cli.app import build_app
-from noctule.simulation.basics import all_settings
+from noctule.simulation.catalogue import all_settings
 
 ROOT = Path(__file__).parents[2]
 PINNED = ROOT / "tests/data/public_surface.txt"

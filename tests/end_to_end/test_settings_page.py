@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from noctule.cli.options import help_of
-from noctule.simulation.basics import WORKLOAD, sections
+from noctule.plugin.basics import WORKLOAD
+from noctule.simulation.catalogue import sections
 
 PAGE = Path(__file__).parent.parent.parent / "docs" / "settings.md"
 FIRST = "## Run\n"

@@ -6,7 +6,7 @@ from math import inf
 import pytest
 
 from noctule import InputError, read_workload, simulate
-from noctule.formats.runtimes import Selection, read_runs
+from noctule.features.requests.runtimes import Selection, read_runs
 
 DAY = "2025-03-03T"
 T0 = 1740988800  # 08:00 UTC on that day

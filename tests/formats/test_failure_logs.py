@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from noctule.formats.failure_logs import read_failure_log
+from noctule.features.resilience.failure_logs import read_failure_log
 from noctule.model.errors import InputError
 from noctule.model.platform import Host, Platform
 from noctule.model.units import DAY

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from noctule.formats.workflows import read_chain, read_workflow
+from noctule.features.resilience.task_files import read_chain, read_workflow
 from noctule.model.errors import InputError
 
 

@@ -2,13 +2,13 @@ from math import ceil, inf
 
 import pytest
 
+from noctule.execution.programs import totals_of
 from noctule.generators.apex import CELIO, GIB, SITES, profile_of, steady_windows
 from noctule.generators.recipes import generate
 from noctule.metrics.machine import count_over_time
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
 from noctule.model.workload import JobSpec, Workload
-from noctule.programs.profiles import totals_of
 
 
 def alone(job, cap):

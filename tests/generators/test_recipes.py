@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from noctule import InputError, simulate
-from noctule.agents.feedback.graph import session_graph
+from noctule.features.feedback.graph import session_graph
 from noctule.formats.workload_writers import write_workload
 from noctule.generators.platforms import platform_xml
 from noctule.simulation.workloads import read_workload

@@ -7,13 +7,15 @@ from typing import NamedTuple
 from noctule import read_workload
 from noctule.analysis import load_results
 from noctule.campaign import Campaign
-from noctule.formats import energy_tables, io_tables, runtimes
+from noctule.features.energy import tables as energy_tables
+from noctule.features.feedback.session_files import read_sessions
+from noctule.features.harvest.load_measures import read_load_measures
+from noctule.features.requests import runtimes
+from noctule.features.resilience.failure_logs import read_failure_log
+from noctule.features.resilience.task_files import read_chain, read_workflow
+from noctule.formats import io_tables
 from noctule.formats.external_events import read_external_events
-from noctule.formats.failure_logs import read_failure_log
-from noctule.formats.load_measures import read_load_measures
-from noctule.formats.sessions import read_sessions
 from noctule.formats.simgrid import read_platform
-from noctule.formats.workflows import read_chain, read_workflow
 from tests.tools import J, workload
 
 ROOT = Path(__file__).parents[2]

@@ -11,14 +11,14 @@ import pytest
 
 from noctule import InputError, NodeSet, read_workload, simulate
 from noctule.analysis import compare, load_results
-from noctule.backends import session
-from noctule.backends.dropin import socket
+from noctule.batsim import session
+from noctule.batsim.dropin import socket
+from noctule.batsim.protocol.batsim4_server import printed
 from noctule.campaign import load_campaign, rerun
 from noctule.formats import files, simgrid_xml, table_layout
 from noctule.model.units import parse_duration
-from noctule.protocol.batsim4_server import printed
 from noctule.simulation.explain import explain
-from tests.backends.dropin_tools import endpoint
+from tests.batsim.dropin_tools import endpoint
 from tests.inputs.readers import DOCUMENTS, READERS, ROOT, SWF, TABLES
 
 NAMED = {reader.name: reader for reader in READERS}

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from noctule import InputError, simulate
-from noctule.analysis.page import Page
-from noctule.backends.session import listen
+from noctule.batsim.session import listen
 from noctule.campaign import Study
+from noctule.charts.page import Page
 from noctule.cli import batsim
 from noctule.formats.batsim_outputs import HOST_STATES, Outputs, clear_outputs, write_outputs
 from tests.inputs.readers import ROOT

@@ -3,7 +3,7 @@ from math import inf
 import pytest
 
 from noctule import Busy, InputError, JobSpec, Workload, simulate
-from noctule.simulation.capacity import find_capacity, parse_target, smallest
+from noctule.advice.capacity import find_capacity, parse_target, smallest
 from noctule.simulation.workloads import read_workload
 
 TOGETHER = Workload([JobSpec(str(n), 0, 2, inf, Busy(100)) for n in range(12)], nodes=4)

@@ -6,8 +6,8 @@ import pytest
 
 from noctule import Agent, InputError, simulate
 from noctule.campaign import rerun
+from noctule.plugin.settings import as_stored
 from noctule.simulation.explain import explain
-from noctule.simulation.settings import as_stored
 
 LAW = "exponential:platform=1d"
 SAME = """

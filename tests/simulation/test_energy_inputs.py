@@ -9,17 +9,17 @@ from pytest import approx
 from typer.testing import CliRunner
 
 from noctule import InputError, Workload, simulate
-from noctule.analysis.page import Page
-from noctule.analysis.results import load_results
-from noctule.analysis.sections.energy import add_section
+from noctule.charts.page import Page
+from noctule.charts.results import load_results
 from noctule.cli.app import build_app
-from noctule.formats.energy_tables import read_cap, read_capacity, read_measures
+from noctule.features.energy.section import add_section
+from noctule.features.energy.tables import read_cap, read_capacity, read_measures
 from noctule.formats.simgrid import parse_platform
 from noctule.generators.platforms import platform_xml
 from noctule.model.calendar import Calendar
 from noctule.model.power import power_model
 from noctule.model.profiles import Homogeneous
-from tests.agents.energy_runs import NODE, machine, play, random_load, run, xml
+from tests.features.energy_runs import NODE, machine, play, random_load, run, xml
 from tests.tools import J, workload
 
 

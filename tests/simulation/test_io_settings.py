@@ -10,7 +10,7 @@ from pytest import approx
 
 from noctule import Busy, DecisionError, InputError, JobSpec, Workload, simulate
 from noctule.model.profiles import Homogeneous, Pfs
-from tests.core.io_runs import THREE, app, ends, share, states, steps
+from tests.execution.io_runs import THREE, app, ends, share, states, steps
 
 PLAIN = [JobSpec(str(i), 100.0 * i, 4, 9000, Busy(1000)) for i in range(30)]
 
@@ -115,7 +115,7 @@ def test_links_of_their_own_keep_reads_and_writes_apart(root, tmp_path):
 def test_a_run_without_programs_does_not_load_the_runner(root):
     code = (
         f"import noctule, sys; noctule.simulate({str(root / 'workloads/sample.swf')!r}); "
-        "sys.exit(any(m.startswith(('noctule.core.runner', 'noctule.theory.io')) "
+        "sys.exit(any(m.startswith(('noctule.execution.runner', 'noctule.theory.io')) "
         "for m in sys.modules))"
     )
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)

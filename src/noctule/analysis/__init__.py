@@ -7,31 +7,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from noctule.analysis.page import Page
-    from noctule.analysis.plots.batch import (
+    from noctule.analysis.report import compare, write_report
+    from noctule.analysis.workload_facts import describe_workload
+    from noctule.charts.batch import (
         plot_queue,
         plot_slowdown,
         plot_tradeoff,
         plot_utilization,
         plot_utilization_distribution,
     )
-    from noctule.analysis.plots.gantt import GanttChart, plot_gantt
-    from noctule.analysis.plots.harvest import plot_harvest
-    from noctule.analysis.plots.io import plot_bandwidth, plot_pattern
-    from noctule.analysis.report import compare, write_report
-    from noctule.analysis.results import Results, load_results
-    from noctule.analysis.workload_facts import describe_workload
+    from noctule.charts.gantt import GanttChart, plot_gantt
+    from noctule.charts.page import Page
+    from noctule.charts.results import Results, load_results
+    from noctule.features.harvest.plots import plot_harvest
+    from noctule.features.io.plots import plot_bandwidth, plot_pattern
 
 _HOMES = {
-    "page": "Page",
-    "plots.batch": "plot_queue plot_slowdown plot_tradeoff plot_utilization "
+    "charts.page": "Page",
+    "charts.batch": "plot_queue plot_slowdown plot_tradeoff plot_utilization "
     "plot_utilization_distribution",
-    "plots.gantt": "GanttChart plot_gantt",
-    "plots.harvest": "plot_harvest",
-    "plots.io": "plot_bandwidth plot_pattern",
-    "report": "compare write_report",
-    "results": "Results load_results",
-    "workload_facts": "describe_workload",
+    "charts.gantt": "GanttChart plot_gantt",
+    "features.harvest.plots": "plot_harvest",
+    "features.io.plots": "plot_bandwidth plot_pattern",
+    "analysis.report": "compare write_report",
+    "charts.results": "Results load_results",
+    "analysis.workload_facts": "describe_workload",
 }
 
 __all__ = [
@@ -57,5 +57,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names.split():
-            return getattr(import_module(f"{__name__}.{module}"), name)
+            return getattr(import_module(f"noctule.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,7 +7,7 @@ from math import inf
 
 import pandas as pd
 
-from noctule.analysis.results import Results
+from noctule.charts.results import Results
 from noctule.metrics.labels import format_values, metric
 from noctule.metrics.outcomes import JOB_SET, job_set, starving_wait
 from noctule.metrics.schedule import Window, overhang

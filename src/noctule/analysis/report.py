@@ -9,11 +9,11 @@ import pandas as pd
 
 from noctule import metrics
 from noctule.analysis.cautions import cautions, same_jobs, starved_jobs, variances_compare
-from noctule.analysis.page import Page
-from noctule.analysis.plots import batch
-from noctule.analysis.results import Results, Sources, load_all
 from noctule.analysis.sections import add_sections
-from noctule.analysis.style import as_label
+from noctule.charts import batch
+from noctule.charts.page import Page
+from noctule.charts.results import Results, Sources, load_all
+from noctule.charts.style import as_label
 from noctule.formats.writing import check_folder, spare_inputs
 from noctule.metrics.jobs import TAU
 from noctule.metrics.labels import METRICS, Metric, format_values

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from noctule.analysis.page import Page
-from noctule.analysis.plots import batch
-from noctule.analysis.plots.gantt import plot_gantt
-from noctule.analysis.results import Results
-from noctule.analysis.style import as_label, time_axis
+from noctule.charts import batch
+from noctule.charts.gantt import plot_gantt
+from noctule.charts.page import Page
+from noctule.charts.results import Results
+from noctule.charts.style import as_label, time_axis
 from noctule.metrics.schedule import Window
 from noctule.model.units import format_duration
 

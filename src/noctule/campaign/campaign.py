@@ -22,8 +22,8 @@ from noctule.metrics.labels import METRICS
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.version import VERSION
+from noctule.plugin.settings import duration, one_of, positive_duration
 from noctule.simulation.preparation import Progress
-from noctule.simulation.settings import duration, one_of, positive_duration
 from noctule.simulation.sources import search_path
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ from typing import Any
 
 from noctule.campaign.grid import Point
 from noctule.model.errors import NoEffectError
-from noctule.simulation.basics import PLACEMENT, PREDICTOR, all_settings
-from noctule.simulation.settings import Settings
+from noctule.plugin.basics import PLACEMENT, PREDICTOR
+from noctule.plugin.settings import Settings
+from noctule.simulation.catalogue import all_settings
 
 _PLAIN = {PLACEMENT.name: "lowest", PREDICTOR.name: "limit"}
 """Values that only spell out what happens without the setting."""

@@ -7,7 +7,7 @@ from typing import Any
 from noctule.formats.recipe import read_toml
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
-from noctule.simulation.basics import all_settings
+from noctule.simulation.catalogue import all_settings
 
 _TABLES = {"run": "common", "grid": "grid", "cases": "cases"}
 _OPTIONS = ("split", "windows", "warm_up", "baseline", "metrics", "time_limit", "keep", "title")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from noctule.model.errors import InputError
-from noctule.simulation.settings import as_json
+from noctule.plugin.settings import as_json
 
 MAX_RUNS = 100_000
 CASE = "case"

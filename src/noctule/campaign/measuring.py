@@ -5,9 +5,9 @@ from typing import Any
 from noctule.campaign.windows import WINDOW, Cut
 from noctule.metrics.outcomes import JOB_SET, count_starved, fates, job_set, starving_wait
 from noctule.metrics.periods import by_period
-from noctule.simulation.basics import TAU
+from noctule.plugin.basics import TAU
+from noctule.plugin.settings import Settings
 from noctule.simulation.run import Run
-from noctule.simulation.settings import Settings
 
 HIDDEN = "Of this run's"
 """Begins a run's last warning, which the report sums up by combination instead."""

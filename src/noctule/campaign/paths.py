@@ -6,10 +6,10 @@ from os.path import abspath, expanduser, isabs, isfile, join
 from pathlib import Path
 from typing import Any
 
+from noctule.batsim.settings import OPTIONS
 from noctule.formats.recipe import read_toml
 from noctule.model.errors import InputError
-from noctule.simulation.basics import all_settings
-from noctule.simulation.features.pybatsim import OPTIONS
+from noctule.simulation.catalogue import all_settings
 
 _HAS_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
 

@@ -20,11 +20,12 @@ from noctule.campaign.windows import CHOOSES_JOBS, SHORT, WINDOW, Cut, cut_of, r
 from noctule.model.errors import InputError, NoEffectError
 from noctule.model.platform import Platform
 from noctule.model.workload import Workload
-from noctule.simulation import basics
+from noctule.plugin import basics
+from noctule.plugin.settings import Settings
+from noctule.simulation.catalogue import all_settings
 from noctule.simulation.manifest import batsim_build
 from noctule.simulation.preparation import prepare, rare_collections
 from noctule.simulation.request import Request, make_request
-from noctule.simulation.settings import Settings
 from noctule.simulation.sources import own_modules, search_path
 
 
@@ -129,7 +130,7 @@ class Planner:
         shared = {"seed", "starvation", "backfill_order"}
         if "predictor" not in settings:  # whether that has an effect depends on the order
             shared.add("order")
-        return _key(settings, basics.all_settings().keys() - shared)
+        return _key(settings, all_settings().keys() - shared)
 
     def _in_windows(self, points: Sequence[Point]) -> Iterator[tuple[Point, Cut | None]]:
         """The runs to make, each with the windows to measure in it."""

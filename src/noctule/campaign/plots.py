@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from noctule.analysis.style import as_label, axes_or_new, legend, time_axis
 from noctule.campaign.statistics import Names, means
+from noctule.charts.style import as_label, axes_or_new, legend, time_axis
 from noctule.metrics.labels import format_value
 from noctule.metrics.labels import metric as about
 

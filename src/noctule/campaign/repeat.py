@@ -14,9 +14,9 @@ from noctule.campaign.paths import map_text
 from noctule.formats.run_documents import read_summary
 from noctule.formats.run_folder import MANIFEST
 from noctule.model.errors import InputError
+from noctule.plugin.settings import as_stored
 from noctule.simulation.preparation import Progress
 from noctule.simulation.run import Run
-from noctule.simulation.settings import as_stored
 from noctule.simulation.simulation import simulate
 from noctule.simulation.sources import own_modules
 from noctule.simulation.stored import StoredRun, read_stored_run

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noctule.analysis.page import Page, write_frame
-from noctule.analysis.style import as_label, legend
 from noctule.campaign.comparison import Comparison
 from noctule.campaign.folder import Index
 from noctule.campaign.grid import describe
@@ -16,6 +14,8 @@ from noctule.campaign.latex import rounded, to_latex
 from noctule.campaign.plots import plot_means
 from noctule.campaign.statistics import SAME_JOBS
 from noctule.campaign.windows import WINDOW
+from noctule.charts.page import Page, write_frame
+from noctule.charts.style import as_label, legend
 from noctule.metrics.labels import metric
 from noctule.metrics.outcomes import COUNTS
 from noctule.model.units import format_duration

@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import pandas as pd
 
-from noctule.analysis.page import Page
 from noctule.campaign import folder as stored
 from noctule.campaign.campaign import Campaign
 from noctule.campaign.executors import make_executor
 from noctule.campaign.progress import progress_bar
+from noctule.charts.page import Page
 from noctule.model.errors import InputError, NoctuleError, SimulationError
-from noctule.simulation.settings import flag_of
+from noctule.plugin.settings import flag_of
 
 
 class Study:

@@ -9,8 +9,8 @@ from noctule.campaign.grid import check_size
 from noctule.metrics.outcomes import JOB_SET
 from noctule.metrics.periods import period_of
 from noctule.model.errors import InputError
-from noctule.simulation.features.selection import SINCE, UNTIL, time_of
-from noctule.simulation.settings import Settings
+from noctule.plugin.selection import SINCE, UNTIL, time_of
+from noctule.plugin.settings import Settings
 from noctule.simulation.workloads import read_workload
 
 WINDOW = "split_window"

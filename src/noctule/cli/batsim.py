@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import fields
 from time import perf_counter
 
-from noctule.backends.dropin.catalogue import Catalogue
-from noctule.backends.dropin.server import Server
-from noctule.backends.dropin.socket import converse
+from noctule.batsim.dropin.catalogue import Catalogue
+from noctule.batsim.dropin.server import Server
+from noctule.batsim.dropin.socket import converse
+from noctule.batsim.protocol.batsim4_server import Options
 from noctule.cli.output import interrupted, tell
 from noctule.formats.batsim_outputs import VERSION, clear_outputs, write_outputs
 from noctule.formats.batsim_workload import read_document
@@ -18,7 +19,6 @@ from noctule.formats.external_events import read_external_events
 from noctule.formats.files import read_text
 from noctule.formats.simgrid import read_platform
 from noctule.model.errors import InputError, NoctuleError
-from noctule.protocol.batsim4_server import Options
 
 _NEEDS_BATSIM = "run real Batsim for that"
 # flags: (number of values, why not, and the cure)

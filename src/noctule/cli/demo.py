@@ -18,7 +18,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Generate a workload, compare FCFS with EASY, and write a report."""
-    from noctule.simulation.demo import WORKLOAD, demo
+    from noctule.cli.demo_runs import WORKLOAD, demo
 
     report = demo(out, overwrite=overwrite)
     if json:

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from noctule.agents.witness import Moment
 from noctule.cli.options import Json
 from noctule.cli.output import print_json, print_table, say
 from noctule.metrics.labels import format_value
 from noctule.metrics.verdict import CAUSES, Other, Verdict
 from noctule.model.units import HOUR, format_duration
 from noctule.simulation.explain import Story, explain
+from noctule.simulation.witness import Moment
 
 _NAMED = 5
 _LONGEST_NAME = 60

@@ -12,7 +12,7 @@ _PYTHON_ONLY = ("progress", "tell", "endpoint")
 def split_settings(
     arguments: Sequence[str], own: Collection[str], own_switches: Collection[str]
 ) -> tuple[list[str], dict[str, Any]]:
-    from noctule.simulation.basics import all_settings
+    from noctule.simulation.catalogue import all_settings
 
     rest: list[str] = []
     settings: dict[str, Any] = {}

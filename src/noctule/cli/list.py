@@ -3,7 +3,7 @@
 from noctule.cli.options import Json
 from noctule.cli.output import print_json, print_table, say
 from noctule.model.choices import describe
-from noctule.simulation.basics import all_settings
+from noctule.simulation.catalogue import all_settings
 
 
 def command(json: Json = False) -> None:

@@ -15,7 +15,7 @@ from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import parse_duration
 
 if TYPE_CHECKING:
-    from noctule.simulation.settings import Setting
+    from noctule.plugin.settings import Setting
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace its own earlier output.")]
@@ -67,7 +67,7 @@ class _SettingsCommand(TyperCommand):
         return super().parse_args(ctx, rest)
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        from noctule.simulation.basics import sections
+        from noctule.simulation.catalogue import sections
 
         for title, settings in sections().items():
             rows = [
@@ -90,7 +90,7 @@ def with_settings(
     omit: Callable[[Any], bool] = lambda setting: False,
 ) -> Callable[[Command], Command]:
     """Give a command the flags of a run, which it receives as the dict `settings`."""
-    from noctule.simulation.basics import all_settings
+    from noctule.simulation.catalogue import all_settings
 
     omitted = {"workload", *(name for name, setting in all_settings().items() if omit(setting))}
 

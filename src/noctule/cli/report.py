@@ -50,8 +50,8 @@ def command(
     json: Json = False,
 ) -> None:
     """Compare runs on one HTML page, with Gantt charts, figures and tables."""
-    from noctule.simulation.basics import NODES, TAU, TRIM, WINDOW
-    from noctule.simulation.settings import Settings
+    from noctule.plugin.basics import NODES, TAU, TRIM, WINDOW
+    from noctule.plugin.settings import Settings
 
     given = {"nodes": nodes, "window": window, "trim": trim, "tau": tau, "zoom": zoom}
     declared: list[Any] = [NODES, WINDOW, TRIM, TAU, replace(WINDOW, name="zoom")]

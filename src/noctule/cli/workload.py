@@ -16,11 +16,11 @@ from noctule.cli.options import (
     with_settings,
 )
 from noctule.cli.output import print_json, print_table, say, tell, warn
+from noctule.features.feedback.settings import FEEDBACK
 from noctule.formats.workload_files import suffix_of
 from noctule.formats.writing import check_file, spare_inputs
 from noctule.model.errors import InputError
 from noctule.model.workload import Workload
-from noctule.simulation.features.feedback import FEEDBACK
 from noctule.simulation.workloads import READING, read_with_inputs, read_workload
 
 app = new_app("Convert, generate and describe workloads.")
@@ -125,7 +125,7 @@ def describe(
         if not workload.nodes:
             tell("The workload does not give the size of the machine; --nodes N adds the load.")
     if out is not None:
-        from noctule.analysis.pages.workload import workload_page
+        from noctule.analysis.workload_page import workload_page
 
         page = workload_page(workload, facts)
         tell(f"Wrote {page.write(out, overwrite=overwrite, command='workload describe')}.")
@@ -142,7 +142,7 @@ def sessions(
     json: Json = False,
 ) -> None:
     """Infer users' sessions and their dependencies, for run --sessions."""
-    from noctule.simulation.sessions import save_sessions
+    from noctule.advice.sessions import save_sessions
 
     counts = save_sessions(source, out, overwrite=overwrite, **settings)
     if json:

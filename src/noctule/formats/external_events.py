@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from msgspec import DecodeError, Struct, ValidationError, convert, json
 
+from noctule.batsim.protocol.profiles import Amount, explain
 from noctule.formats import cells
 from noctule.formats.files import lines_of, read_text
 from noctule.formats.tables import MAX_TABLE_LINES
 from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.nodeset import NodeSet
-from noctule.protocol.profiles import Amount, explain
 
 AVAILABLE, UNAVAILABLE = "machine_available", "machine_unavailable"
 _ORDER = {AVAILABLE: 0, UNAVAILABLE: 1}

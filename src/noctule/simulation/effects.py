@@ -2,12 +2,12 @@
 
 from noctule.model.hosts import alike
 from noctule.model.profiles import Delay
+from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.basics import ORDER, PLACEMENT, PREDICTOR, STORAGE
 from noctule.policies import POLICIES
 from noctule.policies.fcfs import Fcfs
 from noctule.policies.orders import arrival, lqf, make_order, sqf
 from noctule.policies.placement import fastest, least_energy
-from noctule.simulation.assembly import Assembly, Stage
-from noctule.simulation.basics import ORDER, PLACEMENT, PREDICTOR, STORAGE
 from noctule.simulation.machine import labels_of
 
 
@@ -26,7 +26,7 @@ def refuse_idle(assembly: Assembly) -> None:
     if settings.given(PLACEMENT):
         _check_placement(assembly)
     if settings.given(STORAGE) and not labels_of(assembly.workload.jobs):
-        from noctule.core.runner import Runner
+        from noctule.execution.runner import Runner
 
         if not ((runner := assembly.find(Runner)) and runner.pfs):
             settings.refuse_idle(STORAGE, "has no effect, since no job does I/O; leave it out")

@@ -6,7 +6,7 @@ from math import isnan
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from noctule.agents.witness import Moment, StoryTold, Witness
+from noctule.batsim.foreign import ForeignScheduler
 from noctule.formats.jobs_csv import read_attempts, read_jobs, read_spans
 from noctule.formats.run_documents import read_manifest, read_summary
 from noctule.formats.run_folder import MANIFEST
@@ -14,11 +14,11 @@ from noctule.metrics.verdict import Verdict, wait_verdict
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.job import spec_of
-from noctule.simulation.foreign import ForeignScheduler
+from noctule.plugin.settings import as_stored
 from noctule.simulation.request import make_request
-from noctule.simulation.settings import as_stored
 from noctule.simulation.simulation import Simulation
 from noctule.simulation.stored import read_stored_run
+from noctule.simulation.witness import Moment, StoryTold, Witness
 
 _SAME_START = 0.01
 """Seconds. A run on Batsim has its latencies."""

@@ -6,8 +6,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from noctule.backends.launch import Batsim
-from noctule.backends.pybatsim import Experiment, run_embedded, run_on_batsim
+from noctule.batsim.foreign import ForeignScheduler
+from noctule.batsim.launch import Batsim
+from noctule.batsim.protocol.batsim4_server import Options
+from noctule.batsim.protocol.profiles import UNTOLD, batsim_name
+from noctule.batsim.pybatsim import Experiment, run_embedded, run_on_batsim
+from noctule.batsim.settings import (
+    BATSIM_SWITCHES,
+    FEATURE,
+    OPTIONS,
+    OPTIONS_FILE,
+    parse_options,
+)
+from noctule.features.events.settings import EVENTS
 from noctule.formats.batsim_outputs import JobRow
 from noctule.formats.batsim_workload import write_batsim_workload
 from noctule.formats.files import read_text
@@ -19,21 +30,10 @@ from noctule.model.power import power_model
 from noctule.model.profiles import Busy
 from noctule.model.record import Record
 from noctule.model.workload import JobSpec, Workload
-from noctule.protocol.batsim4_server import Options
-from noctule.protocol.profiles import UNTOLD, batsim_name
-from noctule.simulation import basics
-from noctule.simulation.assembly import Assembly
-from noctule.simulation.features import features
-from noctule.simulation.features.events import EVENTS
-from noctule.simulation.features.pybatsim import (
-    BATSIM_SWITCHES,
-    FEATURE,
-    OPTIONS,
-    OPTIONS_FILE,
-    parse_options,
-)
-from noctule.simulation.foreign import ForeignScheduler
-from noctule.simulation.settings import Settings
+from noctule.plugin import basics
+from noctule.plugin.assembly import Assembly
+from noctule.plugin.settings import Settings
+from noctule.simulation.catalogue import features
 
 
 def run_foreign(

@@ -10,8 +10,8 @@ from noctule.model.errors import InputError
 from noctule.model.platform import Platform
 from noctule.model.profiles import Delay, storage_labels
 from noctule.model.workload import JobSpec, Workload
-from noctule.simulation.basics import MASTER, NODES, PLATFORM, STORAGE
-from noctule.simulation.settings import Settings
+from noctule.plugin.basics import MASTER, NODES, PLATFORM, STORAGE
+from noctule.plugin.settings import Settings
 
 
 @dataclass(frozen=True)

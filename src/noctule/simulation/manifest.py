@@ -9,8 +9,8 @@ from typing import Any
 
 from noctule.formats.run_folder import FORMAT
 from noctule.model.version import VERSION
-from noctule.simulation.assembly import Assembly
-from noctule.simulation.basics import BATSIM
+from noctule.plugin.assembly import Assembly
+from noctule.plugin.basics import BATSIM
 from noctule.simulation.request import Request
 
 _LIBRARIES = ("numpy", "scipy", "msgspec", "zmq")

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from noctule.core.agent import Agent
+from noctule.formats.user_code import find_class, load_file
 from noctule.model.errors import InputError
-from noctule.simulation.user_code import find_class, load_file
 
 
 def make_agent(source: Any) -> Agent:

@@ -8,6 +8,7 @@ from operator import attrgetter, countOf, le
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from noctule.batsim.foreign import ForeignScheduler
 from noctule.core.cluster import Cluster
 from noctule.core.dispatcher import Dispatcher
 from noctule.metrics.schedule import overhang
@@ -19,22 +20,21 @@ from noctule.model.profiles import Delay
 from noctule.model.record import Record
 from noctule.model.route_checks import check_routes
 from noctule.model.workload import Workload
+from noctule.plugin import basics
+from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.settings import Settings
 from noctule.policies.predictors import Perfect
-from noctule.simulation import basics
-from noctule.simulation.assembly import Assembly, Stage
+from noctule.simulation.catalogue import features
 from noctule.simulation.effects import refuse_idle
-from noctule.simulation.features import features
-from noctule.simulation.foreign import ForeignScheduler
 from noctule.simulation.machine import Machine, labels_of, load_machine, map_stores
 from noctule.simulation.own_agents import make_agent
 from noctule.simulation.request import Request
 from noctule.simulation.run import Run, Summary
-from noctule.simulation.settings import Settings
 from noctule.simulation.speed import at_speed
 from noctule.simulation.workloads import load_workload
 
 if TYPE_CHECKING:
-    from noctule.backends.launch import Batsim
+    from noctule.batsim.launch import Batsim
 
 Progress = Callable[[int, int], object]
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
@@ -152,7 +152,7 @@ def rare_collections(jobs: int = 0) -> Iterator[None]:
 
 def batsim_for(assembly: Assembly, machine: Machine) -> "Batsim":
     """How to start Batsim for this run."""
-    from noctule.backends.launch import Batsim
+    from noctule.batsim.launch import Batsim
 
     settings = assembly.settings
     if machine.xml is None:

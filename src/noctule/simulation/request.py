@@ -8,17 +8,18 @@ from typing import Any, get_type_hints
 
 from msgspec import DecodeError, ValidationError, convert, json
 
+from noctule.batsim.foreign import foreign_class
 from noctule.core.policy import Policy
+from noctule.formats.user_code import find_class, load_file
 from noctule.model.choices import choose, suggestion
 from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
+from noctule.plugin import basics
+from noctule.plugin.settings import Setting, Settings, as_json, flag_of
 from noctule.policies import POLICIES
 from noctule.policies.base import make_placement, make_predictor
 from noctule.policies.orders import arrival, make_order
-from noctule.simulation import basics
-from noctule.simulation.foreign import foreign_class
-from noctule.simulation.settings import Setting, Settings, as_json, flag_of
-from noctule.simulation.user_code import find_class, load_file
+from noctule.simulation.catalogue import all_settings
 
 _FOR_THE_POLICY: tuple[Setting[Any], ...] = (basics.ORDER, basics.BACKFILL_ORDER, basics.STARVATION)
 _FOR_BOTH: tuple[Setting[Any], ...] = (
@@ -54,7 +55,7 @@ def make_request(given: Mapping[str, Any]) -> Request:
     A name that is both a setting of the run and an argument of the policy is refused once it is
     given. Until then it is harmless, so a setting added to Noctule later breaks few policies.
     """
-    declared = basics.all_settings()
+    declared = all_settings()
     given = {name: value for name, value in given.items() if value is not None}
     policy = given.get("policy", basics.POLICY.default)
     kind = type(policy) if isinstance(policy, Policy) else _policy_class(policy)
@@ -136,7 +137,7 @@ def change_policy(
     """
     of_policy = {s.name for s in (*_FOR_THE_POLICY, basics.PREDICTOR, basics.PLACEMENT)}
     for name in changes:
-        if name in basics.all_settings() and name not in {"policy", *of_policy}:
+        if name in all_settings() and name not in {"policy", *of_policy}:
             raise InputError(f"a fork can change the policy's settings only, and not {name}.")
     if (policy := changes.get("policy")) is not None:
         is_made = isinstance(policy, Policy)

@@ -7,9 +7,10 @@ from os.path import isabs, isfile
 from pathlib import Path
 from typing import Any
 
-from noctule.backends.conversation import Conversation
-from noctule.backends.driver import Driver
-from noctule.backends.session import listen
+from noctule.batsim.conversation import Conversation
+from noctule.batsim.driver import Driver
+from noctule.batsim.protocol.codec import key_of
+from noctule.batsim.session import listen
 from noctule.core.agent import Agent
 from noctule.formats.batsim_workload import read_document, workload_from_document
 from noctule.formats.run_folder import check_run_folder
@@ -18,9 +19,9 @@ from noctule.model.errors import InputError, SimulationError
 from noctule.model.events import Began
 from noctule.model.platform import Platform
 from noctule.model.workload import JobSpec, Workload
-from noctule.protocol.codec import key_of
-from noctule.simulation import basics
-from noctule.simulation.assembly import Assembly
+from noctule.plugin import basics
+from noctule.plugin.assembly import Assembly
+from noctule.simulation.catalogue import all_settings
 from noctule.simulation.machine import map_stores
 from noctule.simulation.manifest import make_manifest
 from noctule.simulation.preparation import (
@@ -86,7 +87,7 @@ class Service:
         self._flags: dict[str, str] = {}
         self._silence, self._reminder = 0.0, _FIRST_REMINDER
         settings = request.settings
-        for setting in basics.all_settings().values():
+        for setting in all_settings().values():
             if not setting.serve and settings.given(setting):
                 flag = setting.flag
                 raise InputError(f"{flag} does not apply when you start Batsim; leave it out.")

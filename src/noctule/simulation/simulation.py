@@ -8,15 +8,15 @@ from math import inf
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from noctule.backends.embedded import DelayBackend
+from noctule.batsim.foreign import ForeignScheduler
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
+from noctule.execution.delays import DelayBackend
 from noctule.formats.run_folder import check_run_folder
 from noctule.model.errors import InputError, SimulationError, as_input_error
 from noctule.model.profiles import Delay
 from noctule.model.record import Record
 from noctule.model.units import format_duration, parse_duration
-from noctule.simulation.foreign import ForeignScheduler
 from noctule.simulation.machine import Machine
 from noctule.simulation.manifest import make_manifest
 from noctule.simulation.preparation import (
@@ -177,11 +177,11 @@ class Simulation:
             machine.platform.require_modelled()
             if all(isinstance(spec.profile, Delay) for spec in assembly.unprogrammed):
                 return DelayBackend(dispatcher, specs)
-            from noctule.backends.physical import PhysicalBackend
+            from noctule.execution.physical import PhysicalBackend
 
             return PhysicalBackend(dispatcher, specs, storage)
-        from noctule.backends.launch import run_on_batsim
-        from noctule.backends.suspended import SuspendedBackend
+        from noctule.batsim.launch import run_on_batsim
+        from noctule.batsim.suspended import SuspendedBackend
 
         batsim = batsim_for(assembly, machine) if assembly.backend == "batsim" else None
         if is_foreign:

@@ -14,9 +14,9 @@ from noctule.model.errors import InputError, NoEffectError, first_few
 from noctule.model.seeds import stream_seed
 from noctule.model.units import format_duration
 from noctule.model.workload import Workload
-from noctule.simulation.basics import NODES, SEED
-from noctule.simulation.features import selection
-from noctule.simulation.settings import Setting, Settings, flag_of
+from noctule.plugin import selection
+from noctule.plugin.basics import NODES, SEED
+from noctule.plugin.settings import Setting, Settings, flag_of
 
 Source: TypeAlias = str | Path | Workload | Mapping[str, Any]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from noctule.cli.options import parsed, seconds
-from noctule.formats import runtimes
+from noctule.features.requests import runtimes
 from noctule.model.errors import InputError, as_input_error
-from noctule.simulation.settings import bandwidth
+from noctule.plugin.settings import bandwidth
 from noctule.theory.reservations import SLANT, Chain, CheckpointCosts, split_trace
 from noctule.theory.reservations.chains import SLANT_CHECKPOINT, SLANT_RESTART
 from noctule.theory.reservations.sequences import FREE

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
+from noctule.advice.capacity import NOT_FOR_CAPACITY, Capacity, find_capacity, parse_target
 from noctule.cli.options import Json, OptionalOut, Overwrite, check_page_folder, with_settings
 from noctule.cli.output import print_json, print_table, progress_bar, say, tell, warn
 from noctule.metrics.labels import METRICS, format_value
-from noctule.simulation.capacity import NOT_FOR_CAPACITY, Capacity, find_capacity, parse_target
 
 _NAME = "advise capacity"
 
@@ -55,7 +55,7 @@ def command(
         usual = ("mean_wait", "utilization", "mean_lateness", "rejected", "killed", "starved")
         _print(advice, list(dict.fromkeys([*bounds, *usual])))
     if out is not None:
-        from noctule.analysis.pages.capacity import capacity_page
+        from noctule.advice.capacity_page import capacity_page
 
         page = capacity_page(question, bounds, advice.nodes, advice.trials, advice.warnings)
         tell(f"Wrote {page.write(out, overwrite=overwrite, command=_NAME)}.")

@@ -26,7 +26,7 @@ def command(
 
     Tasks and iterations are numbered from 1.
     """
-    from noctule.formats.workflows import read_chain
+    from noctule.features.resilience.task_files import read_chain
     from noctule.theory.resilience import Chain, optimal_pattern, plan_chain, simple_pattern
     from noctule.theory.resilience.chains import STRATEGIES
 

@@ -73,7 +73,7 @@ def command(
         "warnings": notes + advice.notes,
     }
     if out:
-        from noctule.analysis.pages.checkpoint import advice_page
+        from noctule.features.resilience.advice_page import advice_page
 
         page = advice_page(result, costs, gaps, fits, test)
         tell(f"Wrote {page.write(out, overwrite=overwrite, command=_NAME)}.")
@@ -91,7 +91,7 @@ def _read(
     logged: dict[str, Any],
 ) -> tuple[float, Any]:
     """The job's MTBF, and the machine's gaps."""
-    from noctule.formats.failure_logs import read_failure_log
+    from noctule.features.resilience.failure_logs import read_failure_log
     from noctule.theory.resilience import failure_gaps, job_mtbf
 
     log = read_failure_log(path, system=system)

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
+from noctule.advice.controller import FOR_ADVICE, ControllerAdvice, advise_controller
 from noctule.cli.options import Json, OptionalOut, Overwrite, check_page_folder, with_settings
 from noctule.cli.output import print_json, print_table, progress_bar, say, tell, warn
 from noctule.metrics.labels import format_value
 from noctule.model.units import format_bytes
-from noctule.simulation.harvest.advice import FOR_ADVICE, ControllerAdvice, advise_controller
 
 _SHOWN_STEPS = (1, 2, 3, 5, 10, 20)
 
@@ -44,8 +44,8 @@ def command(
     else:
         _print(advice)
     if out is not None:
-        from noctule.analysis.page import Page
-        from noctule.analysis.pages.controller import add_identification
+        from noctule.advice.controller_page import add_identification
+        from noctule.charts.page import Page
 
         page = Page("Tuning the harvester", f"From {advice.source}.")
         page.facts(_facts(advice))

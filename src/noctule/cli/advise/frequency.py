@@ -8,11 +8,11 @@ import typer
 
 from noctule.cli.options import Json, Overwrite, check_page_folder
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.formats.energy_tables import in_gigahertz, read_measures
+from noctule.features.energy import settings as energy
+from noctule.features.energy.tables import in_gigahertz, read_measures
 from noctule.metrics.labels import format_value
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import parse_duration, parse_quantity_in
-from noctule.simulation.features import energy
 
 _SHOWN_EVERY = 2
 _WIDEST_RANGE = 50
@@ -61,7 +61,7 @@ def command(
                 )
             advice[name] = advise_frequency(own, exponent=exponent, max_slowdown=bound)
     if out is not None:
-        from noctule.analysis.pages.frequency import frequency_page
+        from noctule.features.energy.advice_page import frequency_page
 
         tell(f"Wrote {frequency_page(advice).write(out, overwrite=overwrite, command=_NAME)}.")
     if json:

@@ -70,7 +70,7 @@ def command(
     With --out, also draw the fitted law with the requests.
     """
     from noctule.cli.advise._walltime_inputs import History, checkpoint_costs
-    from noctule.formats.runtimes import Selection
+    from noctule.features.requests.runtimes import Selection
     from noctule.theory.reservations import advise_walltime
     from noctule.theory.reservations.learning import FITS, Fit
     from noctule.theory.reservations.optimal import CHECKPOINTS
@@ -123,7 +123,7 @@ def command(
         "warnings": history.warnings + _cautions(advice, kind),
     }
     if out:
-        from noctule.analysis.pages.walltime import advice_page
+        from noctule.features.requests.advice_page import advice_page
 
         page = advice_page(result, advice, chain)
         tell(f"Wrote {page.write(out, overwrite=overwrite, command=_NAME)}.")

@@ -44,7 +44,7 @@ def command(
     json: Json = False,
 ) -> None:
     """How often should the tasks of a workflow checkpoint? Simulates three strategies."""
-    from noctule.formats.workflows import read_workflow
+    from noctule.features.resilience.task_files import read_workflow
     from noctule.generators.workflows import SHAPES
     from noctule.theory.resilience import Costs, Workflow, simulate_workflow
     from noctule.theory.resilience.workflows import WORKFLOW_STRATEGIES

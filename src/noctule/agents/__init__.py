@@ -1,1 +1,0 @@
-"""What acts before or after the policy: users, failures, power, the harvester."""

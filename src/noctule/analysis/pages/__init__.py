@@ -1,1 +1,0 @@
-"""The pages that `noctule advise` and `noctule workload describe` write with `--out`."""

@@ -1,1 +1,0 @@
-"""Figures that draw on given axes. Reports, pages and studies share them."""

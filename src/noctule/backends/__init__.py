@@ -1,1 +1,0 @@
-"""What carries decisions out: the embedded engine, or Batsim over ZeroMQ."""

@@ -1,0 +1,1 @@
+"""The page, the style and the plots that know no feature."""

@@ -1,0 +1,313 @@
+"""Gantt charts that stay quick and true at a million allocations, built on evalys's class."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from evalys.jobset import JobSet
+from evalys.visu.gantt import GanttVisualization
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.typing import NDArray
+
+from noctule.charts.results import Results, Source, load_results, results_of_jobset
+from noctule.charts.style import COLORS, as_label, axes_or_new, legend, time_axis
+from noctule.formats.jobs_csv import SLACK, parse_nodes
+from noctule.metrics.machine import bounded_window
+from noctule.metrics.schedule import Window, chosen_window
+from noctule.model.choices import choose
+from noctule.model.job import State
+from noctule.model.units import DAY, HOUR, MINUTE
+
+MAX_SHAPES = 5000
+"""Beyond this many rectangles in view, the chart is an image in which paler means more idle.
+
+Shapes far thinner than a pixel fade, or hide the idle time between them if they have an outline.
+Each pixel is the mean of many instants, since a single one would beat against the daily cycle.
+"""
+_IMAGE_COLUMNS, _IMAGE_ROWS, _INSTANTS = 600, 500, 24
+_FONT_POINTS = 7
+_MAX_CROSSES = 2000
+_GREY = "#c3c8cf"
+
+_WAITS = {
+    "none": SLACK,
+    "under 1 min": MINUTE,
+    "under 10 min": 10 * MINUTE,
+    "under 1 h": HOUR,
+    "under 6 h": 6 * HOUR,
+    "under 1 day": DAY,
+    "1 day or more": np.inf,
+}
+"""The same classes in every chart, so that the charts of two policies compare."""
+_STATES = {
+    State.SUCCEEDED.value: ("succeeded", "#a9cbe8"),
+    State.TIMED_OUT.value: ("reached its limit", "#f5b971"),
+    State.KILLED.value: ("killed", "#f3b6c4"),
+    State.FAILED.value: ("failed", "#8c6d5a"),
+}
+_TASKS = ("best-effort task", "#a5d6a0"), ("best-effort, killed", "#3d7d46")
+_SPANS = {  # from the lowest layer to the highest
+    "asleep": ("asleep", "#5d6b82"),
+    "switching": ("switching on or off", "#e69f00"),
+    "lost": ("lost work", "#d62f2f"),
+    "transfer": ("transfer", "#009e73"),
+    "io_wait": ("waiting for I/O", "#f0d030"),
+    "checkpoint": ("checkpoint", "#0b4f8a"),
+    "recovery": ("recovery", "#9b59b6"),
+    "down": ("down", "#1a1a1a"),
+}
+
+
+class _Paint(NamedTuple):
+    """The colour of each row, as an index into `colors`. Colours with a name enter the legend."""
+
+    shade: NDArray[np.intp]
+    colors: list[Any]
+    names: Sequence[str] = ()
+
+
+def _by_wait(attempts: pd.DataFrame) -> _Paint:
+    """How long the job had waited since its first submission."""
+    waits = (attempts["starting_time"] - attempts["submission_time"]).to_numpy(float)
+    warm = colormaps["inferno"](np.linspace(0.92, 0.2, len(_WAITS) - 1))
+    index = np.searchsorted(list(_WAITS.values()), waits, side="right")
+    return _Paint(index, ["#b7d3ea", *warm], list(_WAITS))
+
+
+def _by_user(attempts: pd.DataFrame) -> _Paint:
+    """The user, for the seven with the most node time."""
+    users = attempts["user"].astype(str)
+    work = attempts["proc_alloc"] * (attempts["finish_time"] - attempts["starting_time"])
+    top = list(work[users != ""].groupby(users).sum().nlargest(7).index)
+    index = users.map({user: at for at, user in enumerate(top)}).fillna(len(top))
+    rest = "others" if top else "not recorded"
+    return _Paint(index.to_numpy(np.intp), [*COLORS[: len(top)], _GREY], [*top, rest])
+
+
+def _by_state(attempts: pd.DataFrame) -> _Paint:
+    """How the attempt ended."""
+    return _classes(attempts["final_state"], _STATES)
+
+
+def _by_job(attempts: pd.DataFrame) -> _Paint:
+    """Colours in turn, which only tell neighbours apart."""
+    colors = [*colormaps["Set3"](np.arange(12))]
+    return _Paint(pd.factorize(attempts["job_id"], sort=True)[0] % len(colors), colors)
+
+
+COLORINGS: dict[str, Callable[[pd.DataFrame], _Paint]] = {
+    "wait": _by_wait,
+    "user": _by_user,
+    "state": _by_state,
+    "job": _by_job,
+}
+
+
+class GanttChart(GanttVisualization):  # type: ignore[misc]
+    """evalys's Gantt chart, drawn as one collection. It takes your axes, or an evalys layout.
+
+    Attributes:
+        color: `wait`, `user`, `state` or `job`. By default `wait`, or `state` where spans or
+            best-effort tasks need the strong colours. A `colorer` of your own overrides it.
+        window: The seconds to show; by default the whole run.
+        legend: Whether to explain the colours beside the axes.
+    """
+
+    def __init__(self, lspec: Any, *, title: str = "") -> None:
+        super().__init__(lspec, title=title)
+        self.alpha = 1.0
+        self.color: str | None = None
+        self.window: Window | None = None
+        self.legend = True
+
+    def build(self, jobset: Any) -> None:
+        """Draw an evalys `JobSet`, or anything that `load_results` takes."""
+        run = results_of_jobset(jobset) if isinstance(jobset, JobSet) else load_results(jobset)
+        first, last = run.span
+        first, last = bounded_window(chosen_window((), self.window, 0), [first], [last])
+        self._ax.set(xlim=(first, last if last > first else first + 1), ylim=(0, run.nodes or 1))
+        self._customize_layout()
+        self._draw(run)
+
+    def _set_axes(self) -> None:
+        if isinstance(self._lspec, Axes):
+            self._ax = self._lspec
+        else:
+            super()._set_axes()
+
+    def _customize_layout(self) -> None:
+        self._ax.grid(False)
+        self._ax.set_ylabel("Node")
+        nodes = self._ax.get_ylim()[1]
+        ticks = MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]).tick_values(0, nodes)
+        ids = [int(tick) for tick in ticks if 0 <= tick < nodes]
+        self._ax.set_yticks([node + 0.5 for node in ids], [f"{node:,}" for node in ids])
+        time_axis(self._ax)
+        if self.xscale == "time":
+            self._ax.xaxis.set_major_formatter(FuncFormatter(_date))
+            self._ax.set_xlabel("Time")
+
+    def _draw(self, run: Results) -> None:
+        is_task = run.attempts["best_effort"]
+        jobs, tasks = run.attempts[~is_task], run.attempts[is_task]
+        spans = run.spans.sort_values("kind", key=lambda kinds: kinds.map(_layer), kind="stable")
+        color = self.color or ("state" if len(spans) or len(tasks) else "wait")
+        job_paint = choose("colouring", color, COLORINGS)(jobs)
+        if self.colorer is not self.round_robin_map:
+            own = [self.colorer(job, self.palette) for job in _as_in_evalys(jobs)]
+            job_paint = _Paint(np.arange(len(own)), own)
+        killed = (tasks["final_state"] == State.KILLED.value).to_numpy().astype(np.intp)
+        task_paint = _Paint(killed, [c for _, c in _TASKS], [name for name, _ in _TASKS])
+        layers = [(jobs, job_paint), (tasks, task_paint), (spans, _classes(spans["kind"], _SPANS))]
+
+        boxes, rows, fills, patches, names = [], [], [], [], []
+        for frame, paint in layers:
+            own_boxes, own_rows = _rectangles(frame, self._ax.get_xlim())
+            boxes.append(own_boxes)
+            rows.append(own_rows)
+            colors = to_rgba_array(paint.colors, alpha=self.alpha).reshape(-1, 4)
+            fills.append(colors[paint.shade[own_rows]])
+            for used in np.unique(paint.shade[own_rows]) if paint.names else ():
+                patches.append(Patch(facecolor=colors[used]))
+                names.append(paint.names[used])
+        if crosses := self._mark_failures(run):
+            patches.append(crosses)
+            names.append("node failure")
+        if self.legend:
+            titled = color in ("wait", "user") and job_paint.names and not len(spans) + len(tasks)
+            legend(self._ax, patches, names, color.capitalize() if titled else "")
+        if sum(map(len, boxes)) > MAX_SHAPES:
+            self._draw_image(np.concatenate(boxes), np.concatenate(fills))
+        else:
+            outlined = len(boxes[0]) + len(boxes[1])
+            self._draw_shapes(np.concatenate(boxes), np.concatenate(fills), outlined)
+        self._label(jobs, boxes[0], rows[0], fills[0])
+
+    def _mark_failures(self, run: Results) -> Any:
+        """A cross for each, since one node's downtime is often too small to see."""
+        if (failures := run.table("failures")) is None:
+            return None
+        seen = failures[failures["time"].between(*self._ax.get_xlim())]
+        if not 0 < len(seen) <= _MAX_CROSSES:
+            return None
+        size = 6 if len(seen) <= 100 else 3
+        times, nodes = seen["time"], seen["node"] + 0.5
+        return self._ax.plot(times, nodes, "kX", ms=size, mec="white", mew=size / 12)[0]
+
+    def _draw_shapes(self, boxes: NDArray[Any], fills: NDArray[Any], outlined: int) -> None:
+        """The first `outlined` get an outline where it leaves room for their colour."""
+        width, height = self._sizes_in_points(boxes)
+        roomy = (np.minimum(width, height) > 1.5) & (np.arange(len(boxes)) < outlined)
+        corners = boxes[:, [0, 2, 1, 2, 1, 3, 0, 3]].reshape(-1, 4, 2)
+        shapes = PolyCollection(
+            list(corners),
+            facecolors=list(fills),
+            edgecolors=np.where(_is_dark(fills), "#e9e4f0", "#2b3038").tolist(),
+            linewidths=np.where(roomy, 0.35, 0).tolist(),
+            snap=False,
+        )
+        self._ax.add_collection(shapes, autolim=False)
+
+    def _draw_image(self, boxes: NDArray[Any], fills: NDArray[Any]) -> None:
+        (first, last), nodes = self._ax.get_xlim(), self._ax.get_ylim()[1]
+        height = min(int(nodes), _IMAGE_ROWS)
+        scale = np.repeat([_IMAGE_COLUMNS * _INSTANTS / (last - first), height / nodes], 2)
+        pixels = np.rint((boxes - [first, first, 0, 0]) * scale).astype(int)
+        seen = (pixels[:, 0] < pixels[:, 1]) & (pixels[:, 2] < pixels[:, 3])
+        samples = np.zeros((height, _IMAGE_COLUMNS * _INSTANTS), np.uint32)  # RGBA in one word
+        words = np.rint(fills[seen] * 255).astype(np.uint8).view(np.uint32).ravel()
+        for (left, right, low, high), fill in zip(pixels[seen].tolist(), words, strict=True):
+            samples[low:high, left:right] = fill
+        sums = samples.view(np.uint8).reshape(height, -1, _INSTANTS, 4).sum(axis=2, dtype=np.uint16)
+        busy = np.count_nonzero(samples.reshape(height, -1, _INSTANTS), axis=2)[..., None]
+        image = np.dstack([sums[..., :3] / np.maximum(busy, 1), sums[..., 3] / _INSTANTS]) / 255
+        extent = first, last, 0, nodes
+        self._ax.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="none")
+
+    def _label(
+        self, jobs: pd.DataFrame, boxes: NDArray[Any], rows: NDArray[Any], fills: NDArray[Any]
+    ) -> None:
+        """Name each attempt once, in its largest rectangle, if the name fits there."""
+        width, height = self._sizes_in_points(boxes)
+        roomy = np.flatnonzero((height > 1.15 * _FONT_POINTS) & (width > _FONT_POINTS))
+        largest = {rows[box]: box for box in roomy[np.argsort(height[roomy], kind="stable")]}
+        for job, box in zip(_as_in_evalys(jobs, list(largest)), largest.values(), strict=True):
+            text = as_label(self.labeler(job))
+            # The margin allows for the legend and the ticks, which may yet narrow the axes.
+            if text and _FONT_POINTS * (0.8 * len(text) + 0.4) < width[box]:
+                self._ax.text(
+                    boxes[box, :2].mean(),
+                    boxes[box, 2:].mean(),
+                    text,
+                    color="white" if _is_dark(fills[box]) else "black",
+                    fontsize=_FONT_POINTS,
+                    ha="center",
+                    va="center_baseline",
+                    parse_math=False,
+                    usetex=False,
+                    in_layout=False,
+                    clip_on=True,
+                )
+
+    def _sizes_in_points(self, boxes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        per_unit = np.diag(self._ax.transData.get_matrix()) * 72 / self._ax.figure.dpi
+        return (boxes[:, 1] - boxes[:, 0]) * per_unit[0], (boxes[:, 3] - boxes[:, 2]) * per_unit[1]
+
+
+def plot_gantt(
+    run: Source,
+    ax: Axes | None = None,
+    *,
+    window: Window | None = None,
+    color: str | None = None,
+    legend: bool = True,
+) -> Axes:
+    """Draw which job held which nodes and when, coloured by `wait`, `user`, `state` or `job`."""
+    ax = axes_or_new(ax)
+    chart = GanttChart(ax, title=ax.get_title())
+    chart.window, chart.color, chart.legend = window, color, legend
+    chart.build(run)
+    return ax
+
+
+def _rectangles(frame: pd.DataFrame, window: Window) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """`(start, end, low node, high node)` for each interval of nodes in view, and its row."""
+    times = frame[["starting_time", "finish_time"]].to_numpy(float).clip(*window)
+    seen = np.flatnonzero(times[:, 0] < times[:, 1])
+    texts = frame["allocated_resources"].to_numpy()[seen]
+    bounds = [parse_nodes(text)[0].bounds for text in texts]
+    rows = np.repeat(seen, np.array([len(own) // 2 for own in bounds], np.intp))
+    nodes = np.fromiter((edge for own in bounds for edge in own), float).reshape(-1, 2)
+    return np.hstack([times[rows], nodes]), rows
+
+
+def _classes(keys: "pd.Series[Any]", known: dict[str, tuple[str, str]]) -> _Paint:
+    """The known classes in their order, then any others in grey."""
+    table = known | {key: (str(key), _GREY) for key in keys.unique() if key not in known}
+    index = keys.map({key: at for at, key in enumerate(table)}).to_numpy(np.intp)
+    return _Paint(index, [color for _, color in table.values()], [n for n, _ in table.values()])
+
+
+def _is_dark(colors: NDArray[Any]) -> Any:
+    return colors[..., :3] @ [0.3, 0.59, 0.11] < 0.45
+
+
+def _layer(kind: str) -> int:
+    return list(_SPANS).index(kind) if kind in _SPANS else -1
+
+
+def _as_in_evalys(jobs: pd.DataFrame, rows: list[int] | None = None) -> list[Any]:
+    """Rows with the keys that evalys gives to a `labeler` or a `colorer`."""
+    jobs = jobs.assign(jobID=jobs["job_id"], uniq_num=np.arange(len(jobs)))
+    return (jobs if rows is None else jobs.iloc[rows]).to_dict("records")
+
+
+def _date(seconds: float, _position: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d\n%H:%M:%S")

@@ -1,0 +1,1 @@
+"""What runs jobs in this process: delays, programs of phases, and the engine."""

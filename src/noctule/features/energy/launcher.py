@@ -1,0 +1,287 @@
+"""Gives each attempt its frequency, its power and awake nodes, under any policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf, nextafter
+
+from noctule.core.agent import Agent, Launch
+from noctule.core.cluster import Cluster
+from noctule.core.plan import Plan
+from noctule.core.resources import Pool
+from noctule.core.timers import Timer
+from noctule.features.energy.account import Account, Use
+from noctule.features.energy.budget import Budget
+from noctule.features.energy.frequency import Rule
+from noctule.features.energy.hardware import Mask, highest, mask_of, nodes_of
+from noctule.features.energy.modes import Frequencies, Option
+from noctule.features.energy.shares import Belief, Truth
+from noctule.model.job import Attempt, Job, State
+from noctule.model.profiles import Delay
+from noctule.theory.energy import stretch
+
+
+@dataclass(slots=True)
+class Pace:
+    """How a job reacts to frequency, and how its attempt runs.
+
+    Attributes:
+        fluid: Its true share, and `noise` the true factor on its time.
+        planned: The share by which limits and plans stretch. It is the larger of the true one and
+            the believed one, so that a wrong model kills no job.
+    """
+
+    fluid: float
+    noise: float
+    power_noise: float
+    planned: float = 1.0
+    frequency: float = 1.0
+    timers: Sequence[Timer] = ()
+
+
+class Launcher(Agent):
+    """A job that a policy starts without the power for it keeps its nodes, and waits for power.
+
+    Args:
+        budget: None without a cap.
+        programs: Whether run times become programs, whose frequency can change as they run.
+
+    Attributes:
+        held: Those launches, oldest first.
+    """
+
+    def __init__(
+        self,
+        account: Account,
+        rule: Rule,
+        truth: Truth,
+        belief: Belief,
+        budget: Budget | None,
+        *,
+        sleeps: bool,
+        programs: bool = False,
+    ) -> None:
+        self._account, self._nodes, self._hardware = account, account.nodes, account.nodes.hardware
+        self._rule, self._truth, self._belief, self._budget = rule, truth, belief, budget
+        self._sleeps, self._programs = sleeps, programs
+        self._options: dict[tuple[float, float, int, bool], list[Option]] = {}
+        self.paces: dict[Job, Pace] = {}
+        self.held: dict[Job, Launch] = {}
+        self._ever_held = 0
+        account.on_void, account.on_over = self._call_off, self._discharge
+
+    def on_begin(self, cluster: Cluster) -> None:
+        hardware = self._hardware
+        switches = (hardware.fall_seconds, hardware.rise_seconds) if self._sleeps else ()
+        self._cluster, self.modes = cluster, Frequencies(cluster, self._budget, *switches)
+        cluster.tasks.lender = self
+
+    @property
+    def power(self) -> Pool:
+        assert self.modes.power, "there is no cap"
+        return self.modes.power
+
+    def on_submit(self, cluster: Cluster, job: Job) -> None:
+        if job not in self.paces:
+            time, power = self._truth.factors(job)
+            self.paces[job] = Pace(self._truth.share(job), time, power)
+        self.offer(job)
+
+    def options(self, job: Job) -> Sequence[Option]:
+        return self.modes.options[job.number]
+
+    def prepare(self, cluster: Cluster, launch: Launch) -> None:
+        job = launch.job
+        self._account.uses[job] = Use(mask_of(launch.nodes), 0, self.paces[job].power_noise)
+        if self._programs and launch.program is None and isinstance(launch.profile, Delay):
+            from noctule.features.io.programs import own_program
+
+            launch.program = own_program(cluster, launch)
+        cluster.plan.release(job)
+        if not self._admit(launch, keep_promises=True):
+            launch.delay, self.held[job] = inf, launch
+            self._ever_held += 1
+
+    def release_held(self, cluster: Cluster) -> None:
+        """Begin those that now have their power."""
+        for job, launch in list(self.held.items()):
+            if self._admit(launch):
+                del self.held[job]
+                cluster.launches.revise(job.attempts[-1], launch)
+                cluster.request_pass()
+
+    def on_start(self, cluster: Cluster, attempt: Attempt, launch: Launch) -> None:
+        if self._budget and launch.delay and self.charge(attempt):  # waking drew more than this
+            cluster.request_pass()
+
+    def charge(self, attempt: Attempt) -> bool:
+        """Grant a running attempt what its level draws. Gives whether that changed anything."""
+        assert self._budget
+        use = self._account.uses[attempt.job]
+        cost, before = self._budget.running[use.level].of(use.mask), self.power.grants[attempt.job]
+        if cost != before:
+            self._budget.committed += cost - before
+            self.power.grants[attempt.job] = cost
+            self._cluster.expect_end(attempt, attempt.expected_end)  # the plan takes it anew
+        return cost != before
+
+    def on_close(self, cluster: Cluster) -> None:
+        record = cluster.record
+        if len(self._hardware.shares) > 1 and (self._budget or self._rule != Rule()):
+            frequencies, shares, total, weighted = {}, {}, 0.0, 0.0
+            for job, pace in self.paces.items():
+                if job.attempts:
+                    frequencies[job], shares[job] = pace.frequency, pace.fluid
+                    area = job.size * ((last := job.attempts[-1]).end - last.start)
+                    total, weighted = total + area, weighted + area * pace.frequency
+            record.columns |= {"frequency": frequencies, "fluid_share": shares}
+            record.figures["mean_frequency"] = weighted / total if total else None
+            if self._truth.guessed and weighted < total:
+                record.warnings.append(
+                    f"{self._truth.guessed:,} of the jobs have no known fluid share, and got one "
+                    "drawn from the measured benchmarks, so the result depends on --seed. "
+                    "--fluid-share sets one."
+                )
+        if self._ever_held:
+            record.warnings.append(
+                f"{self._ever_held:,} of the attempts held their nodes while they waited for "
+                "power. A policy avoids that by asking cluster.fits(job) before it starts a job."
+            )
+
+    def offer(self, job: Job) -> None:
+        """Tell the plan at which frequencies a waiting job may run."""
+        pace, budget, belief = self.paces[job], self._budget, self._belief
+        believed, curious = belief.share(job, pace.fluid), belief.learns and belief.is_curious(job)
+        pace.planned = believed if believed > pace.fluid else pace.fluid
+        key = believed, pace.planned, job.size, curious
+        if (options := self._options.get(key)) is None:
+            options = []
+            for level in self._rule.levels(self._hardware, believed, curious=curious):
+                draws = (budget.running[level], budget.waking[level]) if budget else ()
+                running, waking = [draw.at_worst(job.size) for draw in draws] or (0, 0)
+                if not options or running < options[-1].running:
+                    slower = stretch(self._hardware.shares[level], pace.planned)
+                    options.append(Option(level, slower, running, waking))
+            self._options[key] = options
+        self.modes.offer(job, options)
+
+    def _admit(self, launch: Launch, *, keep_promises: bool = False) -> bool:
+        """Choose the frequency, make room and wake the nodes, unless the power is lacking."""
+        job, cluster, nodes, budget = launch.job, self._cluster, self._nodes, self._budget
+        use, pace = self._account.uses[job], self.paces[job]
+        stretches = launch.limit >= job.walltime  # a shorter limit is the scheduler's own
+        if (level := self._level(launch, use, stretches, keep_promises)) is None:
+            return False
+        nodes.claimed |= use.mask
+        ready = cluster.now
+        if budget:
+            draw = budget.waking if use.mask & ~nodes.idle else budget.running
+            self.power.grants[job] = cost = draw[level].of(use.mask)
+            budget.committed += cost
+            ready = budget.make_room(cluster)
+        if use.mask & ~nodes.idle:
+            ready, pace.timers = nodes.wake(use.mask, ready)
+        launch.delay = ready - cluster.now
+        while cluster.now + launch.delay < ready:
+            launch.delay = nextafter(launch.delay, inf)
+
+        use.level, pace.frequency = level, self._hardware.share_on(use.mask, level)
+        slower = stretch(pace.frequency, pace.fluid)
+        launch.stretch *= slower * pace.noise
+        if stretches:
+            if pace.planned != pace.fluid:
+                slower = stretch(pace.frequency, pace.planned)
+            launch.limit, launch.estimate = launch.limit * slower, launch.estimate * slower
+        return True
+
+    def _level(self, launch: Launch, use: Use, stretches: bool, keep_promises: bool) -> int | None:
+        """`keep_promises` looks first for a level that moves no reservation, as `fits` did."""
+        job, cluster, budget = launch.job, self._cluster, self._budget
+        if budget is None:
+            return self.options(job)[0].level
+        wakes, mask = bool(use.mask & ~self._nodes.idle), use.mask
+        # The plan counts on attempts to end on time, and the cap must hold even if one is late.
+        spare = budget.limit - budget.committed
+        if self._nodes.rising:
+            spare -= budget.waking_unclaimed(mask)
+        plan = cluster.plan
+        if plan.fitted and plan.fitted[0] is job:
+            option, foreseen = plan.fitted[1].label
+            if foreseen == wakes and option.waking <= spare and launch.limit == job.walltime:
+                return int(option.level)
+        options = self.options(job)
+        if len(self._hardware.groups) > 1 or not stretches:
+            options = [
+                Option(at, s if stretches else 1.0, *(d[at].of(mask) for d in draws))
+                for at, s, *_ in options
+                for draws in [(budget.running, budget.waking)]
+            ]
+        options = [each for each in options if (each.waking if wakes else each.running) <= spare]
+
+        def first_fit(plan: Plan, size: int) -> int | None:
+            modes = self.modes.at_once(job, options, wakes, plan)
+            fitting = (m for m in modes if plan.admits(size, m, launch.estimate, launch.limit))
+            return next((mode.label[0].level for mode in fitting), None)
+
+        if keep_promises and (level := first_fit(plan, job.size)) is not None:
+            return level
+        if plan.reservations:
+            (plan := plan.copy()).release_all()
+        return first_fit(plan, 0)  # it has its nodes already
+
+    def _discharge(self, job: Job) -> None:
+        if self._budget:
+            self._budget.committed -= self.power.grants.pop(job, 0)
+
+    def _call_off(self, attempt: Attempt, use: Use) -> None:
+        """An attempt has ended while it waited for its nodes or for power."""
+        cluster, nodes, pace = self._cluster, self._nodes, self.paces[attempt.job]
+        self.held.pop(attempt.job, None)
+        for begin, end in zip(pace.timers[::2], pace.timers[1::2], strict=True):
+            if begin.callback:
+                begin.cancel()
+                end.cancel()
+        nodes.claimed &= ~use.mask
+        cluster.nodes.park(nodes_of(use.mask & ~nodes.idle))
+        nodes.announce_idle(use.mask & nodes.idle)
+        self._plan_for(use.mask & nodes.rising)
+
+    def lendable(self, idle: int) -> int:
+        return self._budget.lendable(idle) if self._budget else idle
+
+    def wanted(self, count: int) -> None:
+        """Wake nodes for best-effort tasks. Under a cap, only with power that no job needs."""
+        cluster, nodes, budget = self._cluster, self._nodes, self._budget
+        if not (self._sleeps and count and nodes.asleep) or (budget and cluster.queue):
+            return
+        parked = mask_of(cluster.nodes.parked)
+        coming = cluster.nodes.idle_count + (parked & nodes.rising).bit_count()
+        if budget:
+            now = cluster.plan.now
+            spare = min(-budget.excess(), self.power.free.least(now, now + self.modes.wait))
+            count = min(count, spare // max(budget.waking[0].most, 1))
+        if count > coming and (mask := highest(parked & nodes.asleep, count - coming)):
+            nodes.wake_now(mask)
+            self._plan_for(mask)
+
+    def _plan_for(self, rising: Mask) -> None:
+        """These nodes wake for no attempt, and nothing can take that power from them."""
+        if self._budget and rising:
+            awake = self._nodes.settled_at(rising)
+            self.power.free.add(-inf, awake, -self._budget.rising.of(rising))
+            self._cluster.call_at(awake, self._cluster.room_changed)
+
+
+class Learning(Agent):
+    """Tells the belief how much each attempt was slowed, and revises the jobs that wait."""
+
+    def __init__(self, launcher: Launcher, belief: Belief) -> None:
+        self._launcher, self._belief = launcher, belief
+
+    def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
+        pace = self._launcher.paces[job := attempt.job]
+        if pace.frequency < 1 and attempt.state is not State.KILLED:
+            slowed = stretch(pace.frequency, pace.fluid) * pace.noise
+            self._belief.observe(job, pace.frequency, slowed)
+            for other in cluster.queue:
+                if self._belief.alike(job, other):
+                    self._launcher.offer(other)

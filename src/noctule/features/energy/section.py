@@ -1,0 +1,119 @@
+"""Runs on a platform with power states: where the energy went, and power against the cap."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
+
+from noctule.charts.page import Page
+from noctule.charts.results import Results
+from noctule.charts.style import as_label, legend, time_axis
+from noctule.features.energy.metrics import (
+    ACCOUNTS,
+    POWER_COLUMNS,
+    cap_figures,
+    energy_figures,
+    within,
+)
+from noctule.metrics.schedule import Window
+
+MAX_CHARTS = 8
+_POINTS = 500
+_LOOKS = {
+    "busy": ("Under jobs", "#0072b2"),
+    "idle": ("Idle", "#c3c8d0"),
+    "switching": ("Switching", "#e69f00"),
+    "off": ("Asleep", "#5d6b82"),
+}
+_OF_THE_RUN = ("mean_job_joules", "mean_frequency", "switch_offs", "never_fit", "requeued")
+
+
+def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> None:
+    traces = [(run, _rows(run, "power", POWER_COLUMNS)) for run in runs]
+    if not (traces := [(run, rows) for run, rows in traces if rows]):
+        return
+    page.heading("Energy")
+    caps = [_rows(run, "power_cap", POWER_COLUMNS[:2]) for run, _ in traces]
+    spans = [window or (rows[0][0], rows[-1][0]) for _, rows in traces]
+    figures = pd.DataFrame(
+        {
+            "run": run.name,
+            **energy_figures(rows, _clipped(span, rows)),
+            **(cap_figures(rows, cap, _clipped(span, rows)) if cap else {}),
+            **{key: run.summary[key] for key in _OF_THE_RUN if key in run.summary},
+        }
+        for (run, rows), cap, span in zip(traces, caps, spans, strict=True)
+    )
+    caption = "Where the energy went, from the first submission to the last end."
+    size = (9, max(1.6, 0.9 + 0.32 * len(traces)))
+    with page.figure("energy", "Where the energy went." if window else caption, size=size) as ax:
+        plot_energy(ax, figures)
+    caption = "Energy per job, the frequency and the counts are as each run measured them."
+    page.table("energy", figures, caption * bool(window), transpose=len(traces) <= 6)
+
+    shown = traces[:MAX_CHARTS]
+    caption = (
+        "Power over time. Where it changes faster than can be drawn, the areas are means over "
+        "short times, and the thin line is the peak in each."
+    )
+    size = (9, 0.7 + 1.9 * len(shown))
+    grid = {"nrows": len(shown), "squeeze": False, "sharex": True, "sharey": True}
+    with page.figure("power", caption, size=size, **grid) as axes:
+        for ax, (run, rows), cap, span in zip(axes[:, 0], shown, caps, spans, strict=False):
+            plot_power(ax, rows, cap, _clipped(span, rows))
+            ax.set_title(as_label(run.name, 70))
+        axes[0, 0].set_ylim(bottom=0)
+        time_axis(axes[-1, 0])
+        named = {a.get_label(): a for ax in axes[:, 0] for a in (*ax.collections, *ax.lines)}
+        legend(axes[0, 0], list(named.values()), list(named))
+
+
+def plot_energy(ax: Axes, figures: pd.DataFrame) -> None:
+    """One bar for each row, which has a `run` and the joules of each account."""
+    left = np.zeros(len(figures))
+    for account, (_, color) in _LOOKS.items():
+        ax.barh(range(len(figures)), figures[f"{account}_joules"], 0.7, left, color=color)
+        left = left + figures[f"{account}_joules"].to_numpy()
+    ax.set_yticks(range(len(figures)), [as_label(name, 28) for name in figures["run"]])
+    ax.set(ylim=(len(figures) - 0.4, -0.6), xlabel="Energy")
+    ax.xaxis.set_major_formatter(EngFormatter("J"))
+    ax.grid(False, axis="y")
+    handles: list[Any] = list(ax.containers)
+    legend(ax, handles, [label for label, _ in _LOOKS.values()])
+
+
+def plot_power(ax: Axes, rows: list[list[float]], cap: list[list[float]], window: Window) -> None:
+    trace = np.array(within(rows, window))
+    times, peak, parts = trace[:, 0], trace[:, 1], trace[:, 2:].T
+    if len(times) > _POINTS:
+        edges = np.linspace(*window, _POINTS + 1)
+        joules = np.cumsum(np.pad(parts[:, :-1] * np.diff(times), ((0, 0), (1, 0))), axis=1)
+        means = [np.diff(np.interp(edges, times, own)) / np.diff(edges) for own in joules]
+        first = np.searchsorted(times, edges[:-1], "right") - 1
+        last = np.maximum(np.searchsorted(times, edges[1:]), first + 1)
+        peaks = [peak[low:high].max() for low, high in zip(first, last, strict=True)]
+        times, parts = edges, np.pad(means, ((0, 0), (0, 1)), "edge")
+        ax.step(times, [*peaks, peaks[-1]], where="post", color="#333", lw=0.4, label="Peak")
+    labels, colors = zip(*(_LOOKS[account] for account in ACCOUNTS[::-1]), strict=True)
+    ax.stackplot(times, parts[::-1], labels=labels, colors=colors, step="post", linewidth=0)
+    if cap:
+        ax.step(*np.array(within(cap, window)).T, where="post", color="#d55e00", label="Cap")
+    ax.margins(x=0)
+    ax.yaxis.set_major_formatter(EngFormatter("W"))
+
+
+def _rows(run: Results, name: str, columns: Sequence[str]) -> list[list[float]]:
+    table = run.table(name)
+    if table is None or not set(columns) <= set(table):
+        return []
+    rows: list[list[float]] = table[list(columns)].to_numpy(float).tolist()
+    return rows
+
+
+def _clipped(window: Window, rows: list[list[float]]) -> Window:
+    """The trace tells nothing beyond the run's own span."""
+    first, last = (min(max(time, rows[0][0]), rows[-1][0]) for time in window)
+    return first, last

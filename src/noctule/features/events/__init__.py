@@ -1,0 +1,1 @@
+"""Batsim's external events, by which nodes become unavailable and available."""

@@ -1,0 +1,61 @@
+"""Batsim's external events in a run of Noctule's own."""
+
+from pathlib import Path
+from typing import Any
+
+from noctule.model.nodeset import NodeSet
+from noctule.plugin.assembly import Assembly, Feature, Stage
+from noctule.plugin.selection import warn_of_seconds
+from noctule.plugin.settings import Setting
+
+
+def _files(value: Any) -> list[Path]:
+    return list(map(Path, value if isinstance(value, list | tuple) else [value]))
+
+
+EVENTS: Setting[list[Path] | None] = Setting(
+    "events",
+    _files,
+    None,
+    "Batsim's external events, by which nodes become unavailable and available.",
+    "FILE",
+    path=True,
+    serve=False,
+)
+
+
+def _install(assembly: Assembly) -> None:
+    if not (files := assembly.settings[EVENTS]):
+        return
+    from noctule.features.events.availability import Availability
+    from noctule.formats.external_events import AVAILABLE, read_external_events
+    from noctule.model.events import AvailabilityChanged
+
+    platform = assembly.platform
+    compute = NodeSet(range(platform.size))
+    changes, unused = [], []
+    hosts, away = platform.size + len(platform.stores), NodeSet()
+    events = read_external_events(files, hosts, assembly.workload.calendar)
+    if not all(event.dated for event in events):
+        warn_of_seconds(assembly, EVENTS)
+    if not events:
+        assembly.warnings.append(f"There is no external event in {', '.join(map(str, files))}.")
+    for event in events:
+        if event.nodes is None or event.nodes - compute:
+            unused.append(event)
+        if event.nodes and (nodes := event.nodes & compute):
+            if event.time >= 0:
+                changes.append(AvailabilityChanged(event.time, nodes, event.kind == AVAILABLE))
+            else:
+                away = away - nodes if event.kind == AVAILABLE else away | nodes
+    if away:  # since before the run
+        changes.insert(0, AvailabilityChanged(0.0, away, False))
+    if unused:
+        assembly.warnings.append(
+            f"External events of other types, or on stores, have no effect: {len(unused)} of them, "
+            f"first {unused[0].kind!r} at {unused[0].place}."
+        )
+    assembly.add(Stage.FAILURES, Availability(changes))
+
+
+FEATURE = Feature("External events", Stage.FAILURES, (EVENTS,), install=_install)

@@ -1,0 +1,1 @@
+"""What a feature is made of: settings, and the run under assembly."""

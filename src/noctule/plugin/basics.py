@@ -1,0 +1,121 @@
+"""The settings that every run has."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from noctule.core.agent import Agent
+from noctule.generators.platforms import MAX_NODES
+from noctule.model.errors import InputError
+from noctule.plugin.settings import (
+    Setting,
+    anything,
+    count,
+    duration,
+    natural,
+    one_of,
+    parts,
+    positive,
+    positive_duration,
+    share,
+    switch,
+)
+from noctule.policies import POLICIES
+from noctule.policies.orders import ORDERS
+from noctule.policies.placement import PLACEMENTS
+from noctule.policies.predictors import PREDICTORS
+
+BACKENDS = {
+    "embedded": "Noctule's own engine, in this process.",
+    "batsim": "Real Batsim, started for this run and driven over ZeroMQ.",
+}
+
+
+def _nodes(value: Any) -> int:
+    if (nodes := count(value)) > MAX_NODES:
+        raise InputError(f"{nodes:,} is past the limit of {MAX_NODES:,} nodes")
+    return nodes
+
+
+def _storage(value: Any) -> dict[str, str]:
+    if isinstance(value, Mapping):
+        return {str(label): str(host) for label, host in value.items()}
+    pairs = [[part.strip() for part in pair.split("=")] for pair in str(value).split(",")]
+    if any(len(pair) != 2 or not all(pair) for pair in pairs):
+        raise InputError(f"write {value!r} as LABEL=HOST, with commas between several")
+    return {pair[0]: pair[1] for pair in pairs}
+
+
+def _window(value: Any) -> tuple[float, float]:
+    if len(bounds := parts(value)) != 2:
+        raise InputError(f"write {value!r} as START,END, such as 10d,30d")
+    return duration(bounds[0]), duration(bounds[1])
+
+
+def _agents(value: Any) -> list[Any] | None:
+    if isinstance(value, str):
+        value = [] if value.strip().lower() == "off" else [value]
+    agents = list(value) if isinstance(value, Iterable) else [value]
+    for agent in agents:
+        is_file = isinstance(agent, str | Path) and str(agent).endswith(".py")
+        if not is_file and not issubclass(agent if isinstance(agent, type) else type(agent), Agent):
+            raise InputError(f"{agent!r} is no FILE.py and no noctule.Agent")
+    return agents or None
+
+
+# fmt: off
+WORKLOAD: Setting[Any] = Setting(
+    "workload", anything, None, "A log, a Batsim workload or a recipe.", "FILE",
+    path=True, serve=False)
+PLATFORM: Setting[Any] = Setting(
+    "platform", anything, None, "A SimGrid platform file.", "XML", path=True)
+NODES: Setting[int | None] = Setting(
+    "nodes", _nodes, None, "Generate a platform of this size. Default: the workload's header.",
+    "N", serve=False)
+MASTER: Setting[str | None] = Setting(
+    "master", str, None, "The platform's master host, if no role or name marks it.", "HOST")
+STORAGE: Setting[dict[str, str] | None] = Setting(
+    "storage", _storage, None, "The store for each storage label. Default: the host of that name.",
+    "LABEL=HOST,...")
+SPEED = Setting(
+    "speed", positive, 1.0, "Divide run times and limits by this.", "X", serve=False)
+SEED = Setting("seed", natural, 0, "Every random stream derives from it.", "N")
+BACKEND = Setting(
+    "backend", one_of("backend", lambda: BACKENDS), "embedded", "What runs the jobs.", "NAME",
+    choices=lambda: BACKENDS, serve=False)
+BATSIM: Setting[str | None] = Setting(
+    "batsim", str, None, "The program for --backend batsim. Default: batsim on PATH.", "PROGRAM",
+    serve=False)
+TIMEOUT: Setting[float | None] = Setting(
+    "timeout", positive_duration, None, "Give up on a Batsim that is silent for this long.",
+    "DURATION")
+VALIDATE = Setting("validate", switch, False, "Check the cluster's invariants after every event.")
+
+POLICY: Setting[Any] = Setting(
+    "policy", anything, "easy", "A built-in policy, or a file with your own.", "NAME|FILE.py",
+    choices=lambda: POLICIES, path=True)
+ORDER: Setting[Any] = Setting(
+    "order", anything, None, "The order of the queue. Default: fcfs.", "NAME",
+    choices=lambda: ORDERS)
+BACKFILL_ORDER: Setting[Any] = Setting(
+    "backfill_order", anything, None, "The order in which EASY tries jobs behind the head.", "NAME")
+STARVATION: Setting[float | None] = Setting(
+    "starvation", duration, None, "Jobs that have waited longer go first, whatever the order.",
+    "DURATION")
+PREDICTOR: Setting[Any] = Setting(
+    "predictor", anything, None, "The run time to plan with. Default: limit.", "NAME",
+    choices=lambda: PREDICTORS)
+PLACEMENT: Setting[Any] = Setting(
+    "placement", anything, None, "Which free nodes a job gets. Default: lowest.", "NAME",
+    choices=lambda: PLACEMENTS)
+AGENTS: Setting[list[Any] | None] = Setting(
+    "agents", _agents, None, "Your own agent, which acts beside the policy.", "FILE.py", path=True)
+
+WINDOW: Setting[tuple[float, float] | None] = Setting(
+    "window", _window, None, "Measure between these times. Default: the whole run.", "START,END")
+TRIM = Setting(
+    "trim", share, 0.0, "Leave this share of the submission span out of the metrics at each end.",
+    "SHARE")
+TAU = Setting(
+    "tau", positive_duration, 10.0, "The shortest run time in bounded slowdown.", "DURATION")
+# fmt: on

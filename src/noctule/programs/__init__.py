@@ -1,1 +1,0 @@
-"""What a job does while it runs: compute, transfer, checkpoint."""

@@ -1,1 +1,0 @@
-"""Setting up a run that accounts energy, and summing it up."""

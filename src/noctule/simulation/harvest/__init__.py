@@ -1,1 +1,0 @@
-"""From the settings of `features/harvest.py` to a controller and its agents, or to advice."""
