@@ -5,7 +5,10 @@ from itertools import chain, repeat
 from random import Random
 from typing import NamedTuple
 
+from noctule.core.agent import Launch
+from noctule.core.cluster import Cluster
 from noctule.model.errors import InputError
+from noctule.model.job import spec_of
 from noctule.model.phases import Program, Transfer, Work, return_code
 from noctule.model.profiles import (
     Composed,
@@ -18,6 +21,8 @@ from noctule.model.profiles import (
     Profile,
     Staging,
 )
+from noctule.model.seeds import stream_seed
+from noctule.model.workload import JobSpec
 
 
 class Totals(NamedTuple):
@@ -114,3 +119,19 @@ def _seconds(step: Profile, size: int, speeds: Sequence[float]) -> float:
         f"a step {fault}, and a program has only work and PFS transfers; "
         "replace that step with a delay"
     )
+
+
+def job_program(spec: JobSpec, profile: Profile, speeds: Sequence[float], seed: int) -> Program:
+    """The phases of a job under the run's seed: the same each time, noise included."""
+    if noise := spec.extra and spec.extra.get("phase_noise"):
+        stream = stream_seed(seed, f"phases {spec.workload} {spec.id}")
+        return program_of(profile, spec.size, speeds, noise, stream)
+    return program_of(profile, spec.size, speeds)
+
+
+def own_program(cluster: Cluster, launch: Launch) -> Program:
+    """The phases of a launch's profile on its nodes. InputError if it cannot be a program."""
+    speeds = [1e9]
+    if not isinstance(launch.profile, Delay):
+        speeds = [cluster.platform.hosts[node].speed for node in launch.nodes]
+    return job_program(spec_of(launch.job), launch.profile, speeds, cluster.seed)

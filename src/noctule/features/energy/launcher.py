@@ -9,6 +9,7 @@ from noctule.core.cluster import Cluster
 from noctule.core.plan import Plan
 from noctule.core.resources import Pool
 from noctule.core.timers import Timer
+from noctule.execution.programs import own_program
 from noctule.features.energy.account import Account, Use
 from noctule.features.energy.budget import Budget
 from noctule.features.energy.frequency import Rule
@@ -93,8 +94,6 @@ class Launcher(Agent):
         job = launch.job
         self._account.uses[job] = Use(mask_of(launch.nodes), 0, self.paces[job].power_noise)
         if self._programs and launch.program is None and isinstance(launch.profile, Delay):
-            from noctule.features.io.programs import own_program
-
             launch.program = own_program(cluster, launch)
         cluster.plan.release(job)
         if not self._admit(launch, keep_promises=True):

@@ -20,11 +20,11 @@ from noctule.features.energy.shares import FIELD, Belief, Truth
 from noctule.features.energy.shutdown import IdleShutdown
 from noctule.features.energy.steps import Changes, Requeues, ahead_of_drops
 from noctule.features.io.settings import runner_of
-from noctule.features.resilience.failure_settings import keep_account
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
 from noctule.model.power import power_model
 from noctule.model.profiles import Delay
+from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import PLACEMENT
 from noctule.plugin.settings import Setting

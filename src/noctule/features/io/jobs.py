@@ -6,9 +6,9 @@ from dataclasses import replace
 from math import inf
 from numbers import Real
 
-from noctule.execution.programs import Totals, totals_of
+from noctule.execution.programs import Totals, job_program, totals_of
 from noctule.features.io import settings as io
-from noctule.features.io.programs import IoJob, Programs, job_program
+from noctule.features.io.programs import IoJob, Programs
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
 from noctule.model.phases import Transfer

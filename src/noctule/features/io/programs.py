@@ -1,17 +1,15 @@
 """Jobs that do I/O become programs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
-from noctule.execution.programs import Totals, program_of
+from noctule.execution.programs import Totals, own_program
 from noctule.execution.runner import Runner
-from noctule.model.job import Attempt, spec_of
-from noctule.model.phases import Program
+from noctule.model.job import Attempt
 from noctule.model.profiles import Delay, Profile
-from noctule.model.seeds import stream_seed
 from noctule.model.storage import Storage
 from noctule.model.workload import JobSpec
 from noctule.theory.io.estimators import DetectedPeriod, LearnedPeriod
@@ -37,22 +35,6 @@ class IoJob(NamedTuple):
         """Seconds alone, were there no limit."""
         work, read, written, _ = self.totals
         return work + storage.seconds_alone(self.spec.size, read, written)
-
-
-def job_program(spec: JobSpec, profile: Profile, speeds: Sequence[float], seed: int) -> Program:
-    """The phases of a job under the run's seed: the same each time, noise included."""
-    if noise := spec.extra and spec.extra.get("phase_noise"):
-        stream = stream_seed(seed, f"phases {spec.workload} {spec.id}")
-        return program_of(profile, spec.size, speeds, noise, stream)
-    return program_of(profile, spec.size, speeds)
-
-
-def own_program(cluster: Cluster, launch: Launch) -> Program:
-    """The phases of a launch's profile on its nodes. InputError if it cannot be a program."""
-    speeds = [1e9]
-    if not isinstance(launch.profile, Delay):
-        speeds = [cluster.platform.hosts[node].speed for node in launch.nodes]
-    return job_program(spec_of(launch.job), launch.profile, speeds, cluster.seed)
 
 
 class Programs(Agent):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from noctule.features.resilience.failure_settings import keep_account
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
+from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Feature, Stage
 from noctule.plugin.settings import Setting, count, duration, one_of, or_off, positive, switch
 

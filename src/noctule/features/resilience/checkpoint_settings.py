@@ -13,13 +13,13 @@ from noctule.features.resilience.failure_settings import (
     PLATFORM_AGE,
     TITLE,
     drawn,
-    keep_account,
     true_law,
 )
 from noctule.features.resilience.laws import failure_law
 from noctule.model.choices import choose_name
 from noctule.model.errors import InputError
 from noctule.model.units import format_duration, parse_bytes
+from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Feature, Stage
 from noctule.plugin.settings import Setting, anything, duration, positive_duration
 

@@ -12,8 +12,8 @@ from math import inf
 
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
+from noctule.execution.programs import own_program
 from noctule.execution.runner import Runner
-from noctule.features.io.programs import own_program
 from noctule.features.resilience.planner import Planner
 from noctule.metrics.node_time import FAILED, STOLEN
 from noctule.model.job import Attempt, Job, State

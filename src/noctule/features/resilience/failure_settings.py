@@ -13,6 +13,7 @@ from noctule.features.resilience.laws import EXAMPLES, failure_law, law_table
 from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.units import DAY, format_duration
+from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Feature, Stage
 from noctule.plugin.selection import LOAD, SINCE, UNTIL, warn_of_seconds
 from noctule.plugin.settings import (
@@ -207,17 +208,6 @@ def _install(assembly: Assembly) -> None:
     assembly.add(Stage.FAILURES, agent)
     assembly.needs_dynamic_jobs(FAILURES)
     keep_account(assembly)
-
-
-def keep_account(assembly: Assembly, *, shares: bool = True) -> None:
-    """The run's one account of lost work, for every feature that kills jobs and resubmits them."""
-    from noctule.execution.accounts import NodeTimeAccount
-    from noctule.plugin.basics import TRIM, WINDOW
-
-    if not (account := assembly.find(NodeTimeAccount)):
-        account = NodeTimeAccount(assembly.settings[WINDOW], assembly.settings[TRIM])
-        assembly.add(Stage.ACCOUNTING, account)
-    account.shares |= shares
 
 
 FEATURE = Feature(

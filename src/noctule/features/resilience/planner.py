@@ -9,7 +9,7 @@ import numpy as np
 
 from noctule.core.agent import Launch
 from noctule.core.cluster import Cluster
-from noctule.features.io.programs import own_program
+from noctule.execution.programs import own_program
 from noctule.model.phases import Pause, Transfer, Work
 from noctule.model.storage import Storage
 from noctule.theory.resilience.periods import Costs, chunk_count
