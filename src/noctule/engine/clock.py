@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from heapq import heappop, heappush
-from itertools import count
 from math import inf
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -24,8 +23,12 @@ class Clock:
     def __init__(self) -> None:
         self.now = 0.0
         self._timers: list[Timer] = []
-        self.new_rank = count().__next__
+        self._ranks = 0
+
+    def new_rank(self) -> int:
         """A place in the order of beginnings, for a wait whose timer is set later or again."""
+        self._ranks += 1
+        return self._ranks
 
     def at(self, time: float, action: Callable[[], None], rank: int | None = None) -> Timer:
         serial = self.new_rank()

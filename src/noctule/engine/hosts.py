@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import cache, partial
+from functools import partial
 
 from noctule.engine.clock import Clock
 from noctule.engine.meter import Meter
@@ -44,7 +44,7 @@ class Hosts:
         self.seconds_in_state = [0.0] * len(HostState)
         self._changed = [0.0] * count
         self._holders = [0] * count
-        self.processor = cache(self._new_processor)
+        self._processors: dict[int, Resource] = {}
         self._resting: dict[int, HostState] = {}  # asleep or switching
         self._unavailable: set[int] = set()
         self._pstates: dict[int, int] = {}
@@ -118,9 +118,11 @@ class Hosts:
             account = (_COMPUTING if holders else _IDLE) if resting is None else resting
             self.meter.draw(host, watts, account, holders)
 
-    def _new_processor(self, host: int) -> Resource:
-        facts = self._platform.host(host)
-        return Resource(facts.speed * facts.cores, peak=facts.speed)
+    def processor(self, host: int) -> Resource:
+        if host not in self._processors:
+            facts = self._platform.host(host)
+            self._processors[host] = Resource(facts.speed * facts.cores, peak=facts.speed)
+        return self._processors[host]
 
     def _transition(self, host: int, pstate: int) -> int | None:
         """Mark a host as switching if it must, and return the state that it passes through."""

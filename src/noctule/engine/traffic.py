@@ -1,7 +1,6 @@
 """Which links the transfers of a task cross, and how often."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
 from heapq import nlargest
 from itertools import permutations, starmap
 from typing import NamedTuple
@@ -28,9 +27,13 @@ class _Path(NamedTuple):
 class Traffic:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
-        self._resource = cache(_resource)
-        self._route = lru_cache(_CACHED_ROUTES)(self._find_route)
-        self._spoke = cache(self._find_spoke)
+        self._resources: dict[Link, Resource] = {}
+        self._routes: dict[tuple[int, int], _Path] = {}
+        self._spokes: dict[int, tuple[str | None, _Path, _Path]] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy finds its routes again, which costs less than copying them all."""
+        return vars(self) | {"_routes": {}, "_spokes": {}}
 
     def between(self, pairs: Iterable[tuple[int, int]]) -> Crossings:
         return _crossings(starmap(self._route, pairs))
@@ -74,13 +77,25 @@ class Traffic:
             raise InputError(f"{self._platform.name} has no network; give a --platform file.")
         return self._platform.network
 
-    def _find_route(self, source: int, target: int) -> _Path:
-        host = self._platform.host
-        return self._path(self._network.route(host(source).name, host(target).name))
+    def _route(self, source: int, target: int) -> _Path:
+        if (path := self._routes.get((source, target))) is None:
+            if len(self._routes) >= _CACHED_ROUTES:
+                self._routes.clear()
+            host = self._platform.host
+            links = self._network.route(host(source).name, host(target).name)
+            path = self._routes[source, target] = self._path(links)
+        return path
 
-    def _find_spoke(self, host: int) -> tuple[str | None, _Path, _Path]:
-        hub, up, down = self._network.spoke(self._platform.host(host).name) or (None, (), ())
-        return hub, self._path(dict.fromkeys(up)), self._path(dict.fromkeys(down))
+    def _spoke(self, host: int) -> tuple[str | None, _Path, _Path]:
+        if host not in self._spokes:
+            hub, up, down = self._network.spoke(self._platform.host(host).name) or (None, (), ())
+            self._spokes[host] = hub, self._path(dict.fromkeys(up)), self._path(dict.fromkeys(down))
+        return self._spokes[host]
+
+    def _resource(self, link: Link) -> Resource:
+        if link not in self._resources:
+            self._resources[link] = Resource(link.bandwidth, fatpipe=link.fatpipe)
+        return self._resources[link]
 
     def _path(self, links: Iterable[Link]) -> _Path:
         return _Path(tuple(map(self._resource, links)), sum([link.latency for link in links]))
@@ -95,7 +110,3 @@ def _crossings(paths: Iterable[_Path]) -> Crossings:
         if latency > longest:
             longest = latency
     return Crossings(counts, longest)
-
-
-def _resource(link: Link) -> Resource:
-    return Resource(link.bandwidth, fatpipe=link.fatpipe)
