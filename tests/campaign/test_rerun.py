@@ -80,6 +80,21 @@ def test_a_campaign_of_format_1_opens_and_resumes(stored):
     assert now[columns].equals(then[columns])
 
 
+@pytest.mark.parametrize("own", ["", ",policy,metric,n,mean,low,high\n"])
+def test_a_copy_that_lost_its_hidden_files_resumes_and_spares_a_users_table(stored, noctule, own):
+    out = stored / "split"
+    (out / ".published").unlink()
+    before = own + (out / "means.csv").read_text()
+    (out / "means.csv").write_text(before)
+    noctule("campaign", stored / "split.toml", "-o", out, status=2 if own else 0)
+    assert ((out / "means.csv").read_text() == before) == bool(own)
+
+
+def test_a_size_that_applies_to_no_run_of_a_report_is_refused(stored, noctule):
+    said = noctule("report", stored / "run", "--nodes", 9, "-o", stored / "page", status=2)[1]
+    assert "--nodes 9 is only for Batsim's files" in said
+
+
 def test_a_later_format_is_refused(stored, noctule):
     for name in ("campaign/campaign.json", "run/manifest.json"):
         (stored / name).write_text((stored / name).read_text().replace('t": 1,', 't": 99,', 1))

@@ -347,3 +347,32 @@ def test_the_public_pbs_log(public_data):
     ]
     assert workload.dropped.total() == 15
     assert str(workload.calendar.date(0)) == "2025-03-31 10:59:23-06:00"
+
+
+def test_an_empty_pbs_log_is_named(file):
+    with pytest.raises(InputError, match=r"20240401: is empty"):
+        read_workload(file("", name="20240401"))
+
+
+@pytest.mark.parametrize(
+    "record", ["Q;1.server;queue=workq", "L;license;floating license hour:0 day:0 month:0 max:0"]
+)
+def test_a_pbs_log_in_which_no_job_ended_counts_its_records(file, record):
+    workload = read_workload(file(f"04/01/2024 10:00:00;{record}"))
+    assert not workload.jobs and workload.dropped.total() == 1
+
+
+def test_a_plain_table_joins_resized_jobs_and_drops_unfinished_ones(file):
+    workload = read_workload(
+        file(
+            "id,submit,start,nodes,runtime,state",
+            "7,0,0,64,10:00:00,RESIZING",
+            "8,5,5,2,100,RUNNING",
+            "7,0,36000,63,00:30:00,COMPLETED",
+            "9,6,,2,100,Pending",
+        )
+    )
+    assert [job.id for job in workload.jobs] == ["7"]
+    assert node_seconds(workload) == pytest.approx(671.5 * 3600)
+    assert workload.dropped["still running"] == workload.dropped["never started"] == 1
+    assert workload.dropped.total() == 3

@@ -6,6 +6,7 @@ runs/NAME/        its folder, unless only summaries are kept
 """
 
 import fcntl
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -94,8 +95,15 @@ def _published(path: Path) -> Written:
     names = files_of_page(path)  # hidden files get lost in copies
     tables = [name.removesuffix("-table.csv") for name in names if name.endswith("-table.csv")]
     names += [f"{table}.{suffix}" for table in tables for suffix in ("csv", "tex")]
-    if (path / RESULTS).is_file() and start_of(path / RESULTS).startswith(b"run,"):
-        names.append(RESULTS)
+    axes = f"(({'|'.join(map(re.escape, read_index(path).axes))}),)*"
+    headers = {
+        RESULTS: "run,",
+        "means.csv": axes + "metric,n,mean,low,high",
+        "differences.csv": axes + "metric,n,difference,low,high,relative,wins",
+    }
+    for name, header in headers.items():  # a copy may have left out the page too
+        if (path / name).is_file() and re.match(header.encode(), start_of(path / name)):
+            names.append(name)
     return dict.fromkeys(names)
 
 

@@ -214,6 +214,11 @@ def load_all(
     runs = [load_results(source, nodes=nodes, allow_overlap=allow_overlap) for source in given]
     if not runs:
         raise InputError("there are no results to read; give a run's folder or a jobs.csv.")
+    if all(run.manifest for run in runs) and any(nodes not in (None, run.nodes) for run in runs):
+        raise InputError(
+            f"--nodes {nodes} is only for Batsim's files, and these runs know their machine's "
+            "size; leave it out."
+        )
     names = list(map(str, sources)) if isinstance(sources, Mapping) else _distinct_names(runs)
     return [_renamed(run, name) for run, name in zip(runs, names, strict=True)]
 

@@ -1,21 +1,31 @@
-"""From a batch system's accounting to jobs. `sacct`, `sacct --json` and PBS all end here."""
+"""From a batch system's accounting to jobs. `sacct`, PBS and plain tables all end here."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from math import inf
+from operator import attrgetter
 from pathlib import Path
+from sys import intern
 
-from noctule.formats.job_tables import JobList
+from noctule.formats.job_tables import could_be_serial_dates
+from noctule.formats.tables import InputTable
+from noctule.model.calendar import UNIX_TIME_FROM, Calendar
 from noctule.model.errors import InputError
+from noctule.model.profiles import Busy
 from noctule.model.units import MINUTE
 from noctule.model.unsimulated import notes_on
-from noctule.model.workload import PIECE_OF_A_JOB, Asked
+from noctule.model.workload import PIECE_OF_A_JOB, Asked, JobSpec, Workload
 
 NEVER_STARTED, STILL_RUNNING = "never started", "still running"
 _UNFINISHED = ("running", "suspended", "completing")
 _RESIZING = "resizing"
+_REPEAT = "repeats an earlier row"
+
+
+def mentions_resizing(text: str) -> bool:
+    return any(word in text for word in ("RESIZING", "Resizing", "resizing"))
 
 
 @dataclass(slots=True, kw_only=True)
@@ -49,35 +59,91 @@ class Allocation:
     memory: bool = False
     features: bool = False
     reservation: bool = False
+    extra: dict[str, float] | None = None
 
 
-class AccountingLog(JobList):
-    """Collects allocations into a workload. `size_in` is `nodes`, `cpus`, or None for nodes."""
+class AccountingLog:
+    """Collects allocations into a workload, by the rules that hold for every log.
+
+    `size_in` is `nodes`, `cpus`, or None for nodes.
+    """
 
     def __init__(self, path: Path, size_in: str | None, states: Collection[str]) -> None:
-        super().__init__(path, states)
+        self.workload = Workload([], name=Path(path.name.removesuffix(".gz")).stem)
+        self.path = path
         self._in_cpus = size_in == "cpus"
-        self._asked = cache(Asked)
+        self._states = states
+        self._by_id: dict[str, JobSpec] = {}
+        self._later_rows: set[tuple[object, ...]] = set()
+        self._repeats: dict[str, int] = {}
+        self._profile, self._asked = cache(Busy), cache(Asked)
+
+    def drop(self, reason: str) -> None:
+        self.workload.dropped[reason] += 1
 
     def add_all(self, allocations: Iterable[Allocation], *, may_resize: bool) -> None:
         """`may_resize` costs memory, since a job's rows can lie anywhere in the log."""
         for one in self._joined(list(allocations)) if may_resize else allocations:
-            if one.runtime is None or one.state in _UNFINISHED:
-                self.drop(STILL_RUNNING)
-                continue
-            self.add(
-                one.id,
-                one.submit,
-                self._size(one),
-                one.runtime,
-                one.limit if one.limit > 0 else inf,
-                one.start - one.submit if one.wait is None and one.start is not None else one.wait,
-                (one.user, one.name, one.account, one.partition),
-                one.state,
-                asked=self._what_it_asked(one),
-            )
-        self.workload.jobs = self.in_order()
+            self._add(one)
+        self.workload.jobs = sorted(self._by_id.values(), key=attrgetter("submit"))
         self.workload.notes += notes_on(self.workload)
+
+    def dated(self, offsets: dict[float, float] | None) -> Workload:
+        """The workload, with the first submission as time 0.
+
+        `offsets` are as in `InputTable`, or None for a clock whose zone is unknown.
+        """
+        if jobs := self.workload.jobs:
+            origin = jobs[0].submit
+            self.workload.calendar = (
+                Calendar(origin) if offsets is None else Calendar.from_offsets(origin, offsets)
+            )
+            for job in jobs:
+                job.submit = round(job.submit - origin, 6)
+        return self.workload
+
+    def finish(self, table: InputTable, column: str, *, dated: bool) -> Workload:
+        """The workload. Where `column` held dates, time 0 becomes the first submission."""
+        jobs = self.workload.jobs
+        if not table.unit(column) and could_be_serial_dates(jobs):
+            name = table.header[table.index[column]]
+            raise InputError(
+                f"{table.path}: {name} holds numbers such as {jobs[-1].submit}, which may be a "
+                "spreadsheet's dates or seconds; write dates as 2024-01-31 13:00:00, or call the "
+                f"column {name} (s)."
+            )
+        if jobs and (dated or jobs[0].submit > UNIX_TIME_FROM):
+            return self.dated(None if table.has_local_dates else table.offsets)
+        return self.workload
+
+    def _add(self, one: Allocation) -> None:
+        """Add a job, or count why not."""
+        size, runtime, limit = self._size(one), one.runtime, one.limit if one.limit > 0 else inf
+        if runtime is None or one.state in _UNFINISHED:
+            return self.drop(STILL_RUNNING)
+        if size <= 0 or runtime <= 0:
+            return self.drop("no positive size" if size <= 0 else "no positive run time")
+        if self._states and one.state and one.state not in self._states:
+            return self.drop(f"recorded as {one.state}")
+        wait = one.start - one.submit if one.wait is None and one.start is not None else one.wait
+        if wait is not None and wait < 0:
+            self.workload.changed["start before submission: the wait is taken as unknown"] += 1
+            wait = None
+        labels = [intern(text) or None for text in (one.name, one.account, one.partition)]
+        user, profile = intern(one.user) or None, self._profile(runtime)
+        job = JobSpec(one.id, one.submit, size, limit, profile, user, wait, extra=one.extra)
+        job.application, job.account, job.partition = labels
+        job.asked = self._what_it_asked(one)
+        if one.id in self._by_id:
+            row = (one.id, one.submit, size, limit, runtime, wait, user, *labels)
+            if self._by_id[one.id] == job or row in self._later_rows:
+                return self.drop(_REPEAT)
+            self._later_rows.add(row)
+            self.workload.changed["id used before: given a suffix"] += 1
+        while job.id in self._by_id:
+            self._repeats[one.id] = self._repeats.get(one.id, 1) + 1
+            job.id = f"{one.id}-{self._repeats[one.id]}"
+        self._by_id[job.id] = job
 
     def _size(self, one: Allocation) -> int:
         return one.cpus if self._in_cpus else one.nodes
@@ -113,7 +179,7 @@ class AccountingLog(JobList):
         pieces: list[Allocation] = []
         for above, one in zip([None, *rows], rows, strict=False):
             if one == above:
-                self.drop("repeats an earlier row")
+                self.drop(_REPEAT)
                 continue
             pieces.append(one)
             if one.state != _RESIZING:

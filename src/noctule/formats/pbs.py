@@ -30,7 +30,7 @@ _ZONE_STEP = 15 * MINUTE
 
 def is_pbs(text: str) -> bool:
     """A table's row can open as a record does, but holds none of PBS's fields."""
-    fields = r"(?<![^\s\"])(?:queue|user|requestor)=\S"
+    fields = r"(?<![^\s\"])(?:(?:queue|user|requestor)=\S|floating license )"
     return any(re.search(fields, record[4]) for record in _RECORD.finditer(text, 0, 200_000))
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from math import inf
 from pathlib import Path
 
-from noctule.formats.allocations import NEVER_STARTED, AccountingLog, Allocation
+from noctule.formats.allocations import NEVER_STARTED, AccountingLog, Allocation, mentions_resizing
 from noctule.formats.job_tables import USUAL_NAMES, open_table, size_column, unused_columns
 from noctule.formats.sacct_rows import sacct_rows
 from noctule.formats.table_layout import BLANKS
@@ -70,8 +70,7 @@ def read_sacct(
     if size_from in _CPUS:
         name = table.header[table.index[size_from]]
         log.workload.notes.append(f"Sizes were read as CPUs ({name}), not as nodes.")
-    resized = any(word in text for word in ("RESIZING", "Resizing", "resizing"))
-    log.add_all(_allocations(table, log), may_resize=resized)
+    log.add_all(_allocations(table, log), may_resize=mentions_resizing(text))
     workload = log.finish(table, "Submit", dated=True)
     if workload.dropped.keys() == {_STEP} and not workload.jobs:
         raise InputError(

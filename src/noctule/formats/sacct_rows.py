@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
+from noctule.formats.allocations import AccountingLog
 from noctule.formats.files import MAX_LINES
-from noctule.formats.job_tables import JobList
 from noctule.formats.tables import InputTable, Row
 from noctule.model.errors import InputError
 
@@ -36,7 +36,7 @@ _UNREADABLE_SHARE = 0.01
 _MOST_STRAY_SEPARATORS = 100
 
 
-def sacct_rows(table: InputTable, jobs: JobList) -> Iterator[Row]:
+def sacct_rows(table: InputTable, jobs: AccountingLog) -> Iterator[Row]:
     """The rows whose columns are certain. A few others are dropped, and many are an error."""
     columns = _Columns(table)
     unreadable: list[int] = []
@@ -83,7 +83,7 @@ class _Columns:
             for stretch in self._stretches
         ]
 
-    def records(self, jobs: JobList) -> Iterator[tuple[int, list[str]]]:
+    def records(self, jobs: AccountingLog) -> Iterator[tuple[int, list[str]]]:
         """The table's records, with a row that free text breaks over several lines made one."""
         if not _LONG_TEXT.intersection(self._names):
             yield from self._table.records()
