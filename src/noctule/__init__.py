@@ -1,11 +1,11 @@
 """Noctule: a scheduler toolkit for the Batsim HPC simulator."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from noctule.model.lazy import lazy_exports
 from noctule.model.version import VERSION as __version__
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # and on first use, so that `import noctule.theory` loads no simulator
     from noctule.advice.capacity import find_capacity
     from noctule.advice.controller import advise_controller
     from noctule.advice.sessions import save_sessions
@@ -25,28 +25,6 @@ if TYPE_CHECKING:
     from noctule.simulation.serve import serve
     from noctule.simulation.simulation import Simulation, simulate
     from noctule.simulation.workloads import read_workload
-
-_HOMES = {
-    "cli.pybatsim": "as_pybatsim",
-    "core.agent": "Agent",
-    "core.cluster": "Cluster",
-    "core.plan": "Plan",
-    "core.policy": "Policy Predictor",
-    "formats.workload_writers": "write_workload",
-    "model.errors": "DecisionError InputError NoctuleError SimulationError",
-    "model.job": "Attempt Job State",
-    "model.nodeset": "NodeSet",
-    "model.profiles": "Busy",
-    "model.workload": "JobSpec Workload",
-    "advice.capacity": "find_capacity",
-    "simulation.explain": "explain",
-    "advice.controller": "advise_controller",
-    "simulation.run": "Run",
-    "simulation.serve": "serve",
-    "advice.sessions": "save_sessions",
-    "simulation.simulation": "Simulation simulate",
-    "simulation.workloads": "read_workload",
-}
 
 __all__ = [
     "Agent",
@@ -79,14 +57,4 @@ __all__ = [
     "write_workload",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that `import noctule.theory` loads no simulator."""
-    for module, names in _HOMES.items():
-        if name in names.split():
-            return getattr(import_module(f"noctule.{module}"), name)
-    raise AttributeError(f"module 'noctule' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from noctule.features.feedback.session_files import SIGNATURE, write_sessions
-from noctule.features.feedback.settings import FEEDBACK, USUAL_THRESHOLD, infer_sessions
+from noctule.features.feedback.settings import FEEDBACK, USUAL_THRESHOLD
+from noctule.features.feedback.setup import infer_sessions
 from noctule.formats.writing import check_file, spare_inputs
 from noctule.model.errors import InputError
 from noctule.plugin.settings import Settings

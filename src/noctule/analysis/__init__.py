@@ -3,8 +3,9 @@
 Each name is imported when it is first used, since evalys alone takes seconds to load.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from noctule.model.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from noctule.analysis.report import compare, write_report
@@ -21,18 +22,6 @@ if TYPE_CHECKING:
     from noctule.charts.results import Results, load_results
     from noctule.features.harvest.plots import plot_harvest
     from noctule.features.io.plots import plot_bandwidth, plot_pattern
-
-_HOMES = {
-    "charts.page": "Page",
-    "charts.batch": "plot_queue plot_slowdown plot_tradeoff plot_utilization "
-    "plot_utilization_distribution",
-    "charts.gantt": "GanttChart plot_gantt",
-    "features.harvest.plots": "plot_harvest",
-    "features.io.plots": "plot_bandwidth plot_pattern",
-    "analysis.report": "compare write_report",
-    "charts.results": "Results load_results",
-    "analysis.workload_facts": "describe_workload",
-}
 
 __all__ = [
     "GanttChart",
@@ -53,9 +42,4 @@ __all__ = [
     "write_report",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names.split():
-            return getattr(import_module(f"noctule.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -13,6 +13,7 @@ from noctule.metrics.outcomes import JOB_SET, job_set, starving_wait
 from noctule.metrics.schedule import Window, overhang
 from noctule.model.job import State
 from noctule.model.units import format_duration
+from noctule.simulation.catalogue import features
 
 EQUAL_UTILIZATION = 0.01
 """Variances compare only between runs whose utilizations lie this close."""
@@ -23,7 +24,7 @@ NO_LIMIT_SHARE = 0.05
 _SLOWED = 0.99
 _CLEAR_GAIN = 0.01
 """A run beats another on a metric only by more than this share, so that noise ranks nothing."""
-_OF_FEATURES = ("energy_joules", "lost_node_seconds", "io_mean_yield", "harvest_useful_share")
+_OF_FEATURES = {key for each in features() for key in each.metrics if key not in each.windowless}
 _RANKED = ("mean_bounded_slowdown", "area_weighted_response", "mean_response", "utilization")
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from noctule import metrics
+from noctule.analysis import recorded_waits
 from noctule.analysis.cautions import cautions, same_jobs, starved_jobs, variances_compare
-from noctule.analysis.sections import add_sections
 from noctule.charts import batch
 from noctule.charts.page import Page
 from noctule.charts.results import Results, Sources, load_all
@@ -20,6 +20,7 @@ from noctule.metrics.labels import METRICS, Metric, format_values
 from noctule.metrics.outcomes import COUNTS
 from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.units import parse_duration
+from noctule.simulation.catalogue import features
 
 _HEADLINE = (
     "mean_bounded_slowdown",
@@ -37,10 +38,7 @@ _HEADLINE = (
     "makespan",
 )
 _COUNTS = ("nodes", "jobs", "jobs_in_window", "rejected", "timed_out", "killed", "failed")
-_OF_ANY_WINDOW = (
-    *("nodes", "jobs_without_limit", "sessions"),
-    *("mean_lateness", "relative_lateness", "additional_lateness"),
-)
+_OF_ANY_WINDOW = {"nodes", "jobs_without_limit"}.union(*(each.windowless for each in features()))
 
 
 class _Scope(NamedTuple):
@@ -148,7 +146,10 @@ def report_page(
         _add_load(page, runs, scope.window)
     if table["mean_bounded_slowdown"].notna().any():
         _add_slowdown(page, runs, scope)
-    add_sections(page, runs, scope.window)
+    recorded_waits.add_section(page, runs, scope.window)
+    for feature in features():
+        if feature.section:
+            feature.section(page, runs, scope.window)
     _add_inputs(page, runs, table)
     return page
 

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import DecodeError, json
 
 from noctule.batsim.foreign import ForeignScheduler
-from noctule.plugin.assembly import Assembly, Feature, Stage
+from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.feature import Feature
 from noctule.plugin.settings import Setting, switch
 
 
@@ -51,7 +52,6 @@ def _install(assembly: Assembly) -> None:
 
 FEATURE: Feature = Feature(
     "When the policy is a pybatsim scheduler",
-    Stage.OBSERVERS,
     (OPTIONS, OPTIONS_FILE, *BATSIM_SWITCHES),
-    install=_install,
+    install={Stage.OBSERVERS: _install},
 )

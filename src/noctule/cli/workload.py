@@ -16,7 +16,6 @@ from noctule.cli.options import (
     with_settings,
 )
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.features.feedback.settings import FEEDBACK
 from noctule.formats.workload_files import suffix_of
 from noctule.formats.writing import check_file, spare_inputs
 from noctule.model.errors import InputError
@@ -131,7 +130,7 @@ def describe(
         tell(f"Wrote {page.write(out, overwrite=overwrite, command='workload describe')}.")
 
 
-@_subcommand(FEEDBACK.name)
+@_subcommand("feedback")
 def sessions(
     settings: dict[str, Any],
     source: Source,

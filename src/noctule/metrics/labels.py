@@ -5,6 +5,7 @@ from math import isfinite, isnan
 from numbers import Integral, Real
 from typing import Literal, NamedTuple
 
+from noctule.model.lazy import FeatureTable
 from noctule.model.units import DAY, HOUR, MINUTE, format_duration, format_quantity
 
 Unit = Literal["", "count", "s", "share", "node-s", "J", "W"]
@@ -16,7 +17,7 @@ class Metric(NamedTuple):
     better: Literal["lower", "higher"] | None = None
 
 
-METRICS: dict[str, Metric] = {
+_OF_ANY_RUN = {
     "jobs": Metric("Jobs", "count"),
     "rejected": Metric("Rejected", "count"),
     "timed_out": Metric("Reached their limit", "count"),
@@ -42,83 +43,9 @@ METRICS: dict[str, Metric] = {
     "non_backfilled_response": Metric("Response of jobs not backfilled", "s", "lower"),
     "mean_bounded_slowdown": Metric("Mean bounded slowdown", "", "lower"),
     "weighted_slowdown": Metric("Area-weighted slowdown", "", "lower"),
-    # The figures of features, each present only in the runs that use the feature.
-    "energy_joules": Metric("Energy", "J", "lower"),
-    "busy_joules": Metric("Energy of nodes that jobs hold", "J"),
-    "idle_joules": Metric("Energy of idle nodes", "J"),
-    "switching_joules": Metric("Energy of switching nodes", "J"),
-    "off_joules": Metric("Energy of sleeping nodes", "J"),
-    "mean_watts": Metric("Mean power", "W"),
-    "peak_watts": Metric("Peak power", "W", "lower"),
-    "mean_job_joules": Metric("Energy per job", "J", "lower"),
-    "best_effort_joules": Metric("Energy of best-effort tasks", "J"),
-    "batsim_joules": Metric("Energy by Batsim's own meter", "J"),
-    "mean_frequency": Metric("Mean frequency", "share"),
-    "switch_offs": Metric("Nodes switched off", "count"),
-    "cap_violations": Metric("Violations of the cap", "count", "lower"),
-    "seconds_above_cap": Metric("Time above the cap", "s", "lower"),
-    "joules_above_cap": Metric("Energy above the cap", "J", "lower"),
-    "never_fit": Metric("Rejected for the cap or the capacity", "count"),
-    "requeued": Metric("Killed and requeued by drops", "count", "lower"),
-    "mean_lateness": Metric("Mean lateness", "s"),
-    "relative_lateness": Metric("Relative lateness"),
-    "additional_lateness": Metric("Additional lateness", "s"),
-    "sessions": Metric("User sessions", "count"),
     "lost_node_seconds": Metric("Lost work", "node-s", "lower"),
-    "mean_stretch": Metric("Mean stretch", "", "lower"),
-    "outlasted_requests": Metric("Requests that jobs outlasted", "count"),
-    "speculations": Metric("Speculative starts", "count"),
-    "speculations_won": Metric("Speculative starts that succeeded", "count"),
-    "failures": Metric("Node failures", "count"),
-    "job_failures": Metric("Failures that struck a job", "count"),
-    "checkpoints": Metric("Checkpoints", "count"),
-    "thefts": Metric("Victims of node stealing", "count"),
-    "useful_share": Metric("Node time in work that was kept", "share", "higher"),
-    "checkpoint_share": Metric("Node time in checkpoints", "share"),
-    "recovery_share": Metric("Node time in recoveries", "share"),
-    "failure_loss_share": Metric("Node time lost to failures", "share", "lower"),
-    "stealing_loss_share": Metric("Node time lost to stealing", "share"),
-    "other_loss_share": Metric("Node time lost to other kills", "share"),
-    "idle_share": Metric("Node time idle", "share"),
-    "down_share": Metric("Node time down", "share"),
-    "io_bandwidth": Metric("Bandwidth of the PFS (B/s)", "count"),
-    "io_bytes_read": Metric("Bytes read", "count"),
-    "io_bytes_written": Metric("Bytes written", "count"),
-    "io_window_start": Metric("I/O window start", "s"),
-    "io_window_end": Metric("I/O window end", "s"),
-    "io_measured_pressure": Metric("I/O pressure"),
-    "io_overhead": Metric("I/O overhead", "share", "lower"),
-    "io_trace_end": Metric("Transfers are recorded until", "s"),
-    "pattern_length": Metric("Length of the PerSched pattern", "s"),
-    "pattern_dilation": Metric("Dilation of the pattern"),
-    "pattern_efficiency": Metric("System efficiency of the pattern", "share"),
-    "io_min_yield": Metric("MinYield", "", "higher"),
-    "io_mean_yield": Metric("Mean yield", "", "higher"),
-    "io_efficiency": Metric("Efficiency under I/O", "share", "higher"),
-    "io_utilization": Metric("Utilization under I/O", "share", "higher"),
-    "io_dilation": Metric("Dilation", "", "lower"),
-    "io_system_efficiency": Metric("System efficiency", "share", "higher"),
-    "harvest_window_start": Metric("Harvest window start", "s"),
-    "harvest_window_end": Metric("Harvest window end", "s"),
-    "harvest_normal_share": Metric("Node time in normal jobs", "share"),
-    "harvest_useful_share": Metric("Node time in tasks that were done", "share", "higher"),
-    "harvest_killed_share": Metric("Node time in tasks that were killed", "share", "lower"),
-    "harvest_idle_share": Metric("Node time in no job and no task", "share", "lower"),
-    "harvest_tasks_done": Metric("Tasks done", "count", "higher"),
-    "harvest_tasks_killed": Metric("Tasks killed", "count", "lower"),
-    "harvest_tasks_cut": Metric("Tasks cut short by the end", "count"),
-    "harvest_tasks_left": Metric("Tasks left in the bag", "count", "lower"),
-    "harvest_makespan": Metric("Time to empty the bag", "s", "lower"),
-    "harvest_trace_end": Metric("Tasks are recorded until", "s"),
-    "server_load_mean": Metric("Mean load of the file server"),
-    "server_load_reference": Metric("Mean reference"),
-    "server_load_above": Metric("Time above the reference", "share", "lower"),
-    "server_load_overshoot": Metric("Overshoot", "share", "lower"),
-    "server_load_rapidity": Metric("Rapidity (periods)", "count", "lower"),
-    "server_load_precision": Metric("Precision (mean error)", "", "lower"),
-    "buffer_stall_seconds": Metric("Time with writers stalled by a full buffer", "s", "lower"),
-    "buffer_peak": Metric("Highest fill of the burst buffer", "share"),
 }
+METRICS = FeatureTable(_OF_ANY_RUN, "metrics")
 
 
 def metric(key: str) -> Metric:

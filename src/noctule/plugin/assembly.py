@@ -1,4 +1,4 @@
-"""What a feature is, and the run under assembly to which it adds its agents."""
+"""The run under assembly, to which features add their agents."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -50,6 +50,7 @@ class Assembly:
         inputs: Files to hash beyond those that settings name.
         batsim_flags: Flags that Batsim needs -> the setting that needs each.
         after_run: Each is called with the record, once the backend has added its own files.
+        file_system: That of the `Feature` that has one.
     """
 
     settings: Settings
@@ -65,6 +66,7 @@ class Assembly:
     warnings: list[str] = field(default_factory=list)
     batsim_flags: dict[str, str] = field(default_factory=dict)
     after_run: list[Callable[[Record], object]] = field(default_factory=list)
+    file_system: Callable[..., None] | None = None
     _agents: list[tuple[Stage, Agent]] = field(default_factory=list)
 
     @property
@@ -90,20 +92,3 @@ class Assembly:
     def needs_dynamic_jobs(self, setting: Setting[Any]) -> None:
         """Say that `setting` makes attempts differ from the jobs in Batsim's workload."""
         self.batsim_flags.setdefault("--enable-dynamic-jobs", setting.flag)
-
-
-@dataclass(frozen=True)
-class Feature:
-    """A family of settings, and what they do to a run. Both functions are called in every run.
-
-    Attributes:
-        title: The heading of its flags in `--help` and in the reference.
-        transform: Gives the workload to run in place of the one that was read, before the size of
-            the machine is taken from it. It does not change its argument.
-    """
-
-    title: str
-    stage: Stage
-    settings: Sequence[Setting[Any]]
-    install: Callable[[Assembly], None] | None = None
-    transform: Callable[[Workload, Settings], Workload] | None = None

@@ -9,7 +9,9 @@ from noctule.model.platform import Platform
 from noctule.model.units import format_duration
 from noctule.model.unsimulated import with_fresh_notes
 from noctule.model.workload import Workload
-from noctule.plugin.assembly import Assembly, Feature, Stage
+from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.basics import MASTER, NODES, PLATFORM, SEED, SPEED
+from noctule.plugin.feature import Feature
 from noctule.plugin.settings import (
     Setting,
     Settings,
@@ -113,7 +115,6 @@ def transform(workload: Workload, settings: Settings) -> Workload:
     if not any(map(settings.given, _SELECTING)):
         return workload
     from noctule.generators import transforms
-    from noctule.plugin.basics import SEED
 
     if zone := settings[TIME_ZONE]:
         workload = transforms.in_time_zone(workload, zone)
@@ -163,7 +164,6 @@ def _period(workload: Workload, settings: Settings) -> tuple[float, float]:
 
 def _machine_size(workload: Workload, settings: Settings) -> int:
     from noctule.formats.simgrid import read_platform
-    from noctule.plugin.basics import MASTER, NODES, PLATFORM
 
     if (platform := settings[PLATFORM]) is not None:
         if not isinstance(platform, Platform):
@@ -177,10 +177,6 @@ def _machine_size(workload: Workload, settings: Settings) -> int:
 def _install(assembly: Assembly) -> None:
     """Warn of the settings whose meaning shifts with a selection."""
     settings = assembly.settings
-    if not settings[LOAD]:
-        return
-    from noctule.plugin.basics import SPEED
-
     if (load := settings[LOAD]) and settings.given(SPEED):
         assembly.warnings.append(
             f"{LOAD.flag} applies before {SPEED.flag}, so the machine is offered a load of "
@@ -199,8 +195,7 @@ def warn_of_seconds(assembly: Assembly, timed: Setting[Any]) -> None:
 
 FEATURE = Feature(
     "Reading, selecting and scaling the workload",
-    Stage.USERS,
     (COLUMNS, SIZE_IN, STATES, *_SELECTING),
-    install=_install,
+    install={Stage.USERS: _install},
     transform=transform,
 )

@@ -79,6 +79,10 @@ class Settings:
         value: T = self._values.get(setting.name, setting.default)
         return value
 
+    def named(self, name: str) -> Any:
+        """What was given for another feature's setting; None if nothing was, or it is absent."""
+        return self._values.get(name)
+
     def given(self, setting: Setting[Any]) -> bool:
         """Whether the setting differs from its default."""
         return bool(self[setting] != setting.default)

@@ -5,28 +5,32 @@ from importlib import import_module
 from typing import Any
 
 from noctule.plugin import basics
-from noctule.plugin.assembly import Feature
+from noctule.plugin.assembly import Stage
+from noctule.plugin.feature import Feature
 from noctule.plugin.settings import Setting
 
-_MODULES = (
-    "features.resilience.checkpoint_settings",
-    "features.energy.settings",
-    "features.events.settings",
-    "features.resilience.failure_settings",
-    "features.feedback.settings",
-    "features.harvest.settings",
-    "features.io.settings",
-    "batsim.settings",
-    "features.requests.settings",
+FEATURES = (
+    "features.energy",
+    "features.events",
+    "features.feedback",
+    "features.harvest",
+    "features.io",
+    "features.requests",
+    "features.resilience",
     "plugin.selection",
+    "batsim.settings",
 )
+"""Each has a `FEATURE`. This is the order of the report's sections, and that within a stage."""
 
 
 @cache
 def features() -> list[Feature]:
-    """In the order in which they are installed."""
-    found = [import_module(f"noctule.{name}").FEATURE for name in _MODULES]
-    return sorted(found, key=lambda feature: feature.stage)
+    return [import_module(f"noctule.{name}").FEATURE for name in FEATURES]
+
+
+def features_by_stage() -> list[Feature]:
+    """The order in which they transform a workload, and that of their flags."""
+    return sorted(features(), key=lambda feature: min(feature.install, default=Stage.OBSERVERS))
 
 
 @cache
@@ -55,7 +59,7 @@ def sections() -> dict[str, list[Setting[Any]]]:
         ],
         "Metrics": [basics.WINDOW, basics.TRIM, basics.TAU],
     }
-    for feature in features():
+    for feature in features_by_stage():
         found.setdefault(feature.title, []).extend(feature.settings)
     return found
 

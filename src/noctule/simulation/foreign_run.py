@@ -18,7 +18,6 @@ from noctule.batsim.settings import (
     OPTIONS_FILE,
     parse_options,
 )
-from noctule.features.events.settings import EVENTS
 from noctule.formats.batsim_outputs import JobRow
 from noctule.formats.batsim_workload import write_batsim_workload
 from noctule.formats.files import read_text
@@ -64,7 +63,7 @@ def run_foreign(
                 write_batsim_workload(Workload(jobs, platform.size), path)
         experiment = Experiment(
             partial(policy.make, _scheduler_options(settings)),
-            *(paths, settings[EVENTS] or (), options),
+            *(paths, settings.named("events") or (), options),
             progress and (lambda done: progress(min(done, total), total)),
         )
         outputs, files = (
@@ -95,10 +94,10 @@ def run_foreign(
 
 def _refuse_agents(assembly: Assembly) -> None:
     """Agents act on Noctule's cluster, and this scheduler has none."""
-    ours = (EVENTS, *FEATURE.settings)
+    ours = {"events", *(setting.name for setting in FEATURE.settings)}
     acting = [s for feature in features() if feature.install for s in feature.settings]
     acting += [basics.PREDICTOR, basics.PLACEMENT, basics.STORAGE, basics.AGENTS]
-    given = [s.flag for s in acting if assembly.settings.given(s) and s not in ours]
+    given = [s.flag for s in acting if assembly.settings.given(s) and s.name not in ours]
     if given:
         raise InputError(
             f"{given[0]} needs a Noctule policy, and {type(assembly.policy).__name__} is a "

@@ -22,9 +22,10 @@ from noctule.model.route_checks import check_routes
 from noctule.model.workload import Workload
 from noctule.plugin import basics
 from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.feature import install_features
 from noctule.plugin.settings import Settings
 from noctule.policies.predictors import Perfect
-from noctule.simulation.catalogue import features
+from noctule.simulation.catalogue import features, features_by_stage
 from noctule.simulation.effects import refuse_idle
 from noctule.simulation.machine import Machine, labels_of, load_machine, map_stores
 from noctule.simulation.own_agents import make_agent
@@ -49,8 +50,8 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
         settings.refuse_idle(basics.BATSIM, why, basics.TIMEOUT)
     inputs: list[Path] = []
     workload = load_workload(settings[basics.WORKLOAD], settings, settings[basics.SEED], inputs)
-    for feature in features():
-        if feature.transform:
+    for feature in features_by_stage():
+        if feature.transform and feature.is_given(settings):
             workload = feature.transform(workload, settings)
     _check_order(workload)
     # Some pybatsim schedulers take a store for one more node, so they get none that is unused.
@@ -77,9 +78,7 @@ def assemble(
     )
     assembly.submissions = assembly.unprogrammed = workload.jobs
     assembly.inputs = inputs
-    for feature in features():
-        if feature.install:
-            feature.install(assembly)
+    install_features(assembly, features())
     if isinstance(request.policy.predictor, Perfect) and (
         assembly.has(Stage.CHECKPOINTS) or assembly.has(Stage.PROGRAMS)
     ):

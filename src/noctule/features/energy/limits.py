@@ -9,6 +9,7 @@ from typing import Any
 from noctule.features.energy import settings as energy
 from noctule.features.energy.hardware import MICRO, Hardware, micro
 from noctule.features.energy.steps import Changes
+from noctule.features.energy.tables import read_cap, read_capacity
 from noctule.model.errors import InputError
 from noctule.model.units import format_duration, parse_quantity_in
 from noctule.plugin.assembly import Assembly
@@ -36,8 +37,6 @@ def cap_steps(assembly: Assembly, hardware: Hardware) -> Changes:
         steps = _typed(flag, value, watts)
         warn_of_seconds(assembly, energy.POWER_CAP)
     elif isinstance(value, Path) or (isinstance(value, str) and _names_a_file(value)):
-        from noctule.features.energy.tables import read_cap
-
         steps, dated = read_cap(value, full, assembly.workload.calendar)
         if not dated:
             warn_of_seconds(assembly, energy.POWER_CAP)
@@ -86,8 +85,6 @@ def capacity_steps(assembly: Assembly) -> Changes:
         steps = _typed(energy.CAPACITY.flag, value, nodes)
         warn_of_seconds(assembly, energy.CAPACITY)
     elif isinstance(value, str | Path):
-        from noctule.features.energy.tables import read_capacity
-
         steps, dated = read_capacity(value, size, assembly.workload.calendar)
         if not dated:
             warn_of_seconds(assembly, energy.CAPACITY)

@@ -5,8 +5,6 @@ from math import inf
 from typing import Any
 
 from noctule.model.choices import choose
-from noctule.model.hosts import alike
-from noctule.plugin.assembly import Assembly, Feature, Stage
 from noctule.plugin.settings import (
     Setting,
     anything,
@@ -18,7 +16,6 @@ from noctule.plugin.settings import (
     share,
     switch,
 )
-from noctule.policies.placement import least_energy
 
 MAX_FLUID_SHARE = 2.0
 RULES = {
@@ -116,27 +113,8 @@ SURPRISE = Setting(
 # fmt: on
 
 NEED_POWER: tuple[Setting[Any], ...] = (DVFS, RUN_NOISE, SHUTDOWN, POWER_CAP)
-_OF_FREQUENCY: tuple[Setting[Any], ...] = (MAX_SLOWDOWN, FLUID_SHARE, DVFS_MODEL)
-_SETTINGS = (
-    *(DVFS, *_OF_FREQUENCY, RUN_NOISE, SHUTDOWN, SHUTDOWN_AFTER),
+OF_FREQUENCY: tuple[Setting[Any], ...] = (MAX_SLOWDOWN, FLUID_SHARE, DVFS_MODEL)
+ALL = (
+    *(DVFS, *OF_FREQUENCY, RUN_NOISE, SHUTDOWN, SHUTDOWN_AFTER),
     *(POWER_CAP, POWER_MARGIN, CAPACITY, SURPRISE),
 )
-
-
-def _install(assembly: Assembly) -> None:
-    settings = assembly.settings
-    host, _ = next(alike(assembly.platform.hosts))
-    metered = not host.properties.keys().isdisjoint(("wattage_per_state", "watt_per_state"))
-    places = assembly.policy.placement is least_energy
-    if not (metered or places or any(map(settings.given, _SETTINGS))):
-        return
-    settings.refuse_without(SHUTDOWN, SHUTDOWN_AFTER)
-    settings.refuse_without(POWER_CAP, POWER_MARGIN)
-    if not settings.given(POWER_CAP):
-        settings.refuse_without(DVFS, *_OF_FREQUENCY)
-    from noctule.features.energy.setup import install
-
-    install(assembly)
-
-
-FEATURE = Feature("Energy", Stage.POWER, _SETTINGS, install=_install)

@@ -4,6 +4,7 @@ from math import inf
 from typing import Any
 
 from noctule.batsim.foreign import ForeignScheduler
+from noctule.execution.runner import Runner
 from noctule.features.energy import settings as energy
 from noctule.features.energy.account import Account
 from noctule.features.energy.admission import Admission
@@ -19,7 +20,6 @@ from noctule.features.energy.nodes import NodeStates
 from noctule.features.energy.shares import FIELD, Belief, Truth
 from noctule.features.energy.shutdown import IdleShutdown
 from noctule.features.energy.steps import Changes, Requeues, ahead_of_drops
-from noctule.features.io.settings import runner_of
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
 from noctule.model.power import power_model
@@ -27,6 +27,7 @@ from noctule.model.profiles import Delay
 from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import PLACEMENT
+from noctule.plugin.runner import runner_of
 from noctule.plugin.settings import Setting
 from noctule.policies.placement import least_energy
 
@@ -38,6 +39,8 @@ _LEAD = 2e-3
 
 def install(assembly: Assembly) -> None:
     settings = assembly.settings
+    if not settings.given(energy.POWER_CAP):
+        settings.refuse_without(energy.DVFS, *energy.OF_FREQUENCY)
     if isinstance(assembly.policy, ForeignScheduler):  # which is metered by its simulator
         return
     asked = [setting for setting in energy.NEED_POWER if settings.given(setting)]
@@ -157,8 +160,6 @@ def _add_levers(
         limits = ahead_of_drops(limits, hardware.fall_seconds + _LEAD)
     keeper = PowerCap(limits, budget, account, launcher, requeues, surprise=surprise)
     if len(cap) > 1:
-        from noctule.execution.runner import Runner
-
         keeper.runner = assembly.find(Runner)
     return launcher, limits, keeper
 

@@ -6,6 +6,7 @@ from noctule.charts.page import Page
 from noctule.charts.results import Results, summary_table
 from noctule.charts.shares import plot_node_time
 from noctule.charts.style import as_label
+from noctule.features.harvest.plots import plot_harvest
 from noctule.metrics.schedule import Window
 from noctule.model.job import State
 from noctule.model.units import format_duration
@@ -32,8 +33,6 @@ _CLOSE_UP_TASKS = 25
 def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> None:
     if not (runs := [run for run in runs if "harvest_useful_share" in run.summary]):
         return
-    from noctule.features.harvest.plots import plot_harvest
-
     page.heading("Harvesting")
     page.text(
         "Best-effort tasks use idle nodes, and count in no figure of normal jobs. Overshoot is the "

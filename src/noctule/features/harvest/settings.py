@@ -1,12 +1,10 @@
 """`--harvest`: the settings of the bag, of its controller and of the file server's sensor."""
 
-from collections.abc import Mapping
 from math import inf
 from typing import Any
 
 from noctule.model.choices import choose_name
 from noctule.model.units import parse_bytes
-from noctule.plugin.assembly import Assembly, Feature, Stage
 from noctule.plugin.settings import (
     Setting,
     count,
@@ -32,10 +30,6 @@ CONTROLLERS = {
 }
 MAX_TASKS = 10**9
 MAX_THREADS = 10**6
-
-
-def _controllers() -> Mapping[str, object]:
-    return CONTROLLERS
 
 
 def _controller(value: Any) -> Any:
@@ -107,7 +101,7 @@ def _outside(value: Any) -> tuple[float, float, float]:
 HARVEST: Setting[Any] = Setting(
     "harvest", _controller, None,
     "Run best-effort tasks on idle nodes under this controller, or this many a period.",
-    "NAME|FILE.py|N", choices=_controllers, path=True)
+    "NAME|FILE.py|N", choices=lambda: CONTROLLERS, path=True)
 MERGE: Setting[Any] = Setting(
     "harvest_merge", _controller, None, "A second controller. The smaller output is submitted.",
     "NAME|FILE.py|N", path=True)
@@ -151,19 +145,7 @@ TRACE = Setting(
     "ROWS")
 # fmt: on
 
-_OTHERS: tuple[Setting[Any], ...] = (
+OTHERS: tuple[Setting[Any], ...] = (
     *(MERGE, BAG, UNTIL, TASK, WRITE, JITTER, PERIOD, REFERENCE, THREADS, OUTSIDE, HORIZON),
     *(PLANT, SETTLING, OVERSHOOT, POLE, GAINS, TRACE),
 )
-
-
-def _install(assembly: Assembly) -> None:
-    settings = assembly.settings
-    if settings.given(HARVEST):
-        from noctule.features.harvest.setup import add_harvester
-
-        add_harvester(assembly)
-    settings.refuse_without(HARVEST, *_OTHERS)
-
-
-FEATURE = Feature("Harvesting", Stage.HARVEST, (HARVEST, *_OTHERS), _install)

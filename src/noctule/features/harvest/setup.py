@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import inf
 
 from noctule.core.cluster import Cluster
+from noctule.execution.io_jobs import Programs
 from noctule.execution.runner import Runner
 from noctule.features.harvest import settings as harvest
 from noctule.features.harvest.accounts import HarvestAccounts
@@ -17,8 +18,6 @@ from noctule.features.harvest.controllers import (
 )
 from noctule.features.harvest.harvester import Bag, Harvester, Loop
 from noctule.features.harvest.sensor import DynamicReference, Outside, Sensor
-from noctule.features.io import settings as io
-from noctule.features.io.programs import Programs
 from noctule.metrics.schedule import chosen_window
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
@@ -27,6 +26,7 @@ from noctule.model.storage import Storage
 from noctule.model.units import YEAR, format_duration
 from noctule.plugin import basics
 from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.runner import runner_of
 from noctule.plugin.settings import Settings
 from noctule.theory.control.plant import Plant, load_per_byte
 
@@ -34,8 +34,10 @@ MAX_PERIODS = 10_000_000
 MAX_SPAN = 10 * YEAR
 
 
-def add_harvester(assembly: Assembly) -> None:
+def install(assembly: Assembly) -> None:
     settings = assembly.settings
+    if not settings.given(harvest.HARVEST):
+        return
     period, until = settings[harvest.PERIOD], settings[harvest.UNTIL] or inf
     bag = Bag(
         settings[harvest.BAG] or inf,
@@ -46,8 +48,8 @@ def add_harvester(assembly: Assembly) -> None:
     _check_length(assembly, bag, period, until)
     assembly.needs_dynamic_jobs(harvest.HARVEST)
     runner = assembly.find(Runner)
-    if bag.volume or settings.given(io.IO):
-        runner = io.runner_of(assembly, harvest.HARVEST, transfers=bag.volume > 0)
+    if bag.volume or settings.named("io"):
+        runner = runner_of(assembly, harvest.HARVEST, transfers=bag.volume > 0)
     pfs = runner.pfs if runner else None
 
     plant = None

@@ -1,27 +1,19 @@
 """Which jobs of a run become programs, and what they would do alone."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
-from numbers import Real
 
+from noctule.execution.io_jobs import IoJob, Programs
 from noctule.execution.programs import Totals, job_program, totals_of
 from noctule.features.io import settings as io
-from noctule.features.io.programs import IoJob, Programs
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
 from noctule.model.phases import Transfer
 from noctule.model.profiles import Delay, storage_labels
 from noctule.model.storage import Storage
-from noctule.model.workload import JobSpec
 from noctule.plugin.assembly import Assembly
-
-_FIELDS = {
-    "phase_noise": (0.0, 1.0, "a number from 0 to 1"),
-    "io_period": (1e-9, 1e18, "seconds above 0"),
-    "io_history": (0.0, 1e18, "seconds from 0 up"),
-}
 
 
 def io_jobs(assembly: Assembly, flag: str) -> list[IoJob]:
@@ -67,26 +59,6 @@ def with_added_writes(assembly: Assembly, jobs: Sequence[IoJob], storage: Storag
     assembly.workload = replace(log, changed=log.changed + Counter({GIVEN_IO: len(added)}))
     untold = (IoJob(runnable.jobs[i], Totals(), writes.__call__) for i, writes in added.items())
     return [job._replace(totals=totals_of(job.profile, job.spec.size)) for job in untold]
-
-
-def check_fields(name: str, specs: Iterable[JobSpec]) -> None:
-    for spec in specs:
-        for field, (least, most, wanted) in _FIELDS.items() if spec.extra else ():
-            value = (spec.extra or {}).get(field, least)
-            if isinstance(value, bool) or not (
-                isinstance(value, Real) and least <= float(value) <= most
-            ):
-                raise InputError(f"{name}: job {spec.id} has {field} = {value!r}; give {wanted}.")
-
-
-def communicating(specs: Sequence[JobSpec]) -> Iterator[JobSpec]:
-    """Those of these jobs that send messages between their nodes."""
-    for spec in specs:
-        try:
-            if not isinstance(spec.profile, Delay):
-                totals_of(spec.profile, spec.size)
-        except InputError:
-            yield spec
 
 
 def slowest(assembly: Assembly) -> list[float]:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from noctule.execution.io_jobs import IoJob
 from noctule.execution.programs import job_program
 from noctule.features.io import settings as io
 from noctule.features.io.jobs import fit_together, slowest
-from noctule.features.io.programs import IoJob
 from noctule.model.errors import InputError
 from noctule.model.phases import Transfer
 from noctule.model.storage import Storage

@@ -1,57 +1,12 @@
-"""Jobs that do I/O become programs."""
-
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from typing import NamedTuple
+"""What strategies are told of each application."""
 
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
-from noctule.execution.programs import Totals, own_program
+from noctule.execution.io_jobs import Programs
 from noctule.execution.runner import Runner
 from noctule.model.job import Attempt
-from noctule.model.profiles import Delay, Profile
 from noctule.model.storage import Storage
-from noctule.model.workload import JobSpec
 from noctule.theory.io.estimators import DetectedPeriod, LearnedPeriod
-
-
-class IoJob(NamedTuple):
-    """A job that does I/O. Its `totals` are those of the slowest nodes, without noise.
-
-    `writes` turns a plain run time into work and writes. The job itself keeps its run time, which
-    feedback, predictors and requests read.
-    """
-
-    spec: JobSpec
-    totals: Totals
-    writes: Callable[[Delay], Profile] | None = None
-
-    @property
-    def profile(self) -> Profile:
-        own = self.spec.profile
-        return self.writes(own) if self.writes and isinstance(own, Delay) else own
-
-    def length(self, storage: Storage) -> float:
-        """Seconds alone, were there no limit."""
-        work, read, written, _ = self.totals
-        return work + storage.seconds_alone(self.spec.size, read, written)
-
-
-class Programs(Agent):
-    """Gives a program to each job that does I/O, unless an earlier agent has given it one."""
-
-    def __init__(self, jobs: Iterable[IoJob]) -> None:
-        self.jobs = {(job.spec.workload, job.spec.id): job for job in jobs}
-
-    def prepare(self, cluster: Cluster, launch: Launch) -> None:
-        job = self.jobs.get((launch.job.workload, launch.job.id))
-        if job and launch.program is None:
-            if job.writes and isinstance(launch.profile, Delay):
-                launch.program = own_program(
-                    cluster, replace(launch, profile=job.writes(launch.profile))
-                )
-            else:
-                launch.program = own_program(cluster, launch)
 
 
 class Knowledge(Agent):

@@ -7,6 +7,7 @@ import numpy as np
 from noctule.charts.page import Page
 from noctule.charts.results import Results, summary_table
 from noctule.charts.style import as_label, legend
+from noctule.features.io.plots import plot_bandwidth, plot_buffer, plot_pattern_table, traced_span
 from noctule.metrics.schedule import Window
 from noctule.model.units import format_duration
 
@@ -22,8 +23,6 @@ _DRAWN = 6
 def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> None:
     if not (runs := [run for run in runs if "io_bandwidth" in run.summary]):
         return
-    from noctule.features.io.plots import plot_buffer, plot_pattern_table
-
     page.heading("I/O")
     page.text(
         "A job's yield is the time that it would have needed alone, over the time that it took. "
@@ -66,8 +65,6 @@ def _yields(page: Page, runs: Sequence[Results]) -> None:
 
 
 def _bandwidth(page: Page, run: Results, window: Window | None) -> None:
-    from noctule.features.io.plots import plot_bandwidth, traced_span
-
     first, last = traced_span(run)
     if "io_trace_end" in run.summary:
         page.warning(

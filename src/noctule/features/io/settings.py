@@ -1,17 +1,12 @@
-"""`--io`: the settings of the shared file system, and the run's one runner of programs."""
-
-from __future__ import annotations
+"""`--io`: the settings of the shared file system."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from noctule.model.choices import choose_name
 from noctule.model.units import parse_bytes
-from noctule.model.workload import Workload
-from noctule.plugin.assembly import Assembly, Feature, Stage
 from noctule.plugin.settings import (
     Setting,
-    Settings,
     bandwidth,
     duration,
     natural,
@@ -22,9 +17,6 @@ from noctule.plugin.settings import (
     positive_duration,
     share,
 )
-
-if TYPE_CHECKING:
-    from noctule.execution.runner import Runner
 
 PERIODS = {
     "known": "The job's io_period, or else the mean iteration of its profile.",
@@ -106,53 +98,7 @@ BUFFER_LAZY = Setting(
 # fmt: on
 
 OF_THE_PFS: tuple[Setting[Any], ...] = (
-    PFS_BANDWIDTH,
-    NODE_BANDWIDTH,
-    PFS_READ_BANDWIDTH,
-    NODE_READ_BANDWIDTH,
-    IO_WINDOW,
-    IO_INTERVAL,
-    IO_PERIODS,
-    IO_TRACE,
-    IO_PRESSURE,
-    IO_EVERY,
-    IO_LIMIT_FACTOR,
-    BUFFER,
-    BUFFER_BANDWIDTH,
-    BUFFER_LAZY,
+    *(PFS_BANDWIDTH, NODE_BANDWIDTH, PFS_READ_BANDWIDTH, NODE_READ_BANDWIDTH),
+    *(IO_WINDOW, IO_INTERVAL, IO_PERIODS, IO_TRACE, IO_PRESSURE, IO_EVERY, IO_LIMIT_FACTOR),
+    *(BUFFER, BUFFER_BANDWIDTH, BUFFER_LAZY),
 )
-
-
-def runner_of(assembly: Assembly, setting: Setting[Any], *, transfers: bool) -> Runner:
-    """The run's one runner, for a feature whose `setting` gives programs to jobs or tasks.
-
-    If these make `transfers` of their own, `runner.pfs` is set, and shared by `--io` or else by
-    fair-share. Jobs with PFS steps always become programs, so that one model sees all the I/O.
-    """
-    from noctule.features.io.setup import runner_of
-
-    return runner_of(assembly, setting, transfers)
-
-
-def _transform(workload: Workload, settings: Settings) -> Workload:
-    if not settings.given(IO_LIMIT_FACTOR):
-        return workload
-    from noctule.generators.io import with_longer_limits
-
-    return with_longer_limits(workload, settings[IO_LIMIT_FACTOR])
-
-
-def _install(assembly: Assembly) -> None:
-    settings = assembly.settings
-    if not settings.given(IO) and any(map(settings.given, OF_THE_PFS)):
-        from noctule.execution.runner import Runner
-
-        if not ((runner := assembly.find(Runner)) and runner.pfs):
-            settings.refuse_without(IO, *OF_THE_PFS)
-    if settings.given(IO):
-        from noctule.features.io.setup import share_file_system
-
-        share_file_system(assembly)
-
-
-FEATURE = Feature("I/O", Stage.RUNNER, (IO, *OF_THE_PFS), _install, _transform)

@@ -1,4 +1,4 @@
-"""Assembling the runner of programs, its file system and its accounts."""
+"""Assembling the file system and its accounts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,17 +6,16 @@ from math import inf
 from typing import Any
 
 from noctule.execution.channels import FileSystem
+from noctule.execution.io_jobs import IoJob, Programs, communicating
 from noctule.execution.runner import Runner
 from noctule.features.io import settings as io
 from noctule.features.io.accounts import Accounts
 from noctule.features.io.jobs import (
-    check_fields,
-    communicating,
     io_jobs,
     steady_window,
     with_added_writes,
 )
-from noctule.features.io.programs import IoJob, Knowledge, Programs
+from noctule.features.io.programs import Knowledge
 from noctule.features.io.strategy import plays_a_pattern, sharing_of
 from noctule.features.io.trace import Trace
 from noctule.metrics.schedule import chosen_window
@@ -24,16 +23,25 @@ from noctule.model.errors import InputError, first_few
 from noctule.model.platform import Host
 from noctule.model.profiles import storage_labels
 from noctule.model.storage import Bandwidth, BurstBuffer, Storage, storage_of
+from noctule.model.workload import Workload
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import STORAGE, TRIM, WINDOW
-from noctule.plugin.settings import Setting
+from noctule.plugin.runner import runner_of
+from noctule.plugin.settings import Setting, Settings
 
 
-def runner_of(assembly: Assembly, setting: Setting[Any], transfers: bool) -> Runner:
-    assembly.needs_dynamic_jobs(setting)
-    if (runner := assembly.find(Runner)) is None:
-        runner = assembly.add(Stage.RUNNER, Runner())
-        check_fields(assembly.workload.name, assembly.workload.jobs)
+def transform(workload: Workload, settings: Settings) -> Workload:
+    if not settings.given(io.IO_LIMIT_FACTOR):
+        return workload
+    from noctule.generators.io import with_longer_limits  # which loads numpy
+
+    return with_longer_limits(workload, settings[io.IO_LIMIT_FACTOR])
+
+
+def provide_file_system(
+    assembly: Assembly, runner: Runner, setting: Setting[Any], transfers: bool
+) -> None:
+    """Give the runner its file system, if `setting` or the jobs make transfers."""
     if transfers and plays_a_pattern(assembly.settings):
         raise InputError(
             f"--io persched plans only the jobs' own transfers, and {setting.flag} adds others; "
@@ -45,12 +53,14 @@ def runner_of(assembly: Assembly, setting: Setting[Any], transfers: bool) -> Run
         added = assembly.settings.given(io.IO_PRESSURE)
         if transfers or added or any(job.totals.transfers for job in jobs):
             _add_file_system(assembly, runner, jobs, flag)
-    return runner
 
 
-def share_file_system(assembly: Assembly) -> None:
-    """What `--io` does, unless a feature that was installed earlier has already asked for it."""
-    if runner_of(assembly, io.IO, transfers=False).pfs is None:
+def install(assembly: Assembly) -> None:
+    """A feature that was installed earlier may have asked for the file system already."""
+    if not assembly.settings.given(io.IO):
+        if not ((runner := assembly.find(Runner)) and runner.pfs):
+            assembly.settings.refuse_without(io.IO, *io.OF_THE_PFS)
+    elif runner_of(assembly, io.IO, transfers=False).pfs is None:
         assembly.settings.refuse_idle(
             io.IO,
             f"has nothing to share, since in {assembly.workload.name} no job does I/O; give jobs "

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from noctule.execution.channels import Recall
+from noctule.execution.io_jobs import IoJob
 from noctule.features.io import settings as io
 from noctule.features.io.own_strategy import Checked, function_in
 from noctule.features.io.pattern import pattern_of
-from noctule.features.io.programs import IoJob
 from noctule.model.errors import InputError
 from noctule.model.storage import Storage
 from noctule.plugin.assembly import Assembly

@@ -1,12 +1,12 @@
 """The mathematics of sharing a file system: strategies, PerSched, buffer sizing and periods."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from noctule.model.lazy import lazy_exports
 from noctule.theory.io.pattern import Application, Pattern, persched
 from noctule.theory.io.strategies import STRATEGIES, Request, greedy
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these need numpy, which a run that only shares bandwidth should not pay for
     from noctule.theory.io.buffer import idle_fraction, least_size, load_law, size_buffer
     from noctule.theory.io.period import find_period
 
@@ -24,10 +24,4 @@ __all__ = [
     "size_buffer",
 ]
 
-
-def __getattr__(name: str) -> object:
-    # The rest needs numpy, which a run that only shares bandwidth should not pay for.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "period" if name == "find_period" else "buffer"
-    return getattr(import_module(f"{__name__}.{module}"), name)
+__getattr__, __dir__ = lazy_exports(__name__)

@@ -1,95 +1,42 @@
-"""Periodic checkpoints, and node stealing."""
+"""Adding periodic checkpoints and node stealing to a run."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
 from itertools import dropwhile, islice
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from noctule.features.resilience.failure_settings import (
+from noctule.execution.io_jobs import communicating
+from noctule.features.resilience.checkpoints import Checkpoints
+from noctule.features.resilience.failure_setup import drawn, true_law
+from noctule.features.resilience.failures import Failures
+from noctule.features.resilience.laws import failure_law
+from noctule.features.resilience.planner import Planner
+from noctule.features.resilience.settings import (
+    ASSUMED_FAILURES,
+    CHECKPOINT,
+    CHECKPOINT_COST,
+    CHECKPOINT_VOLUME,
     DOWNTIME,
     FAILURES,
     PLATFORM_AGE,
-    TITLE,
-    drawn,
-    true_law,
+    RECOVERY_COST,
+    STEALING,
 )
-from noctule.features.resilience.laws import failure_law
-from noctule.model.choices import choose_name
+from noctule.features.resilience.stealing import Stealing
 from noctule.model.errors import InputError
-from noctule.model.units import format_duration, parse_bytes
+from noctule.model.units import format_duration
 from noctule.plugin.accounts import keep_account
-from noctule.plugin.assembly import Assembly, Feature, Stage
-from noctule.plugin.settings import Setting, anything, duration, positive_duration
-
-if TYPE_CHECKING:
-    from noctule.features.resilience.checkpoints import Checkpoints
-    from noctule.features.resilience.planner import Planner
-    from noctule.theory.resilience.rules import History
+from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.runner import runner_of
+from noctule.plugin.settings import Setting
+from noctule.theory.resilience import Exponential, failure_gaps, regimes
+from noctule.theory.resilience.rules import RULES, History
 
 MAX_CHECKPOINTS = 5_000_000
 _SAMPLED_FAILURES = 10_000
 
 
-def _rules() -> Mapping[str, object]:
-    from noctule.theory.resilience.rules import RULES
-
-    return {"none": "A failed job starts again from the beginning.", **RULES}
-
-
-def _variants() -> Mapping[str, object]:
-    from noctule.features.resilience.stealing import VARIANTS
-
-    return {"none": "A failed job waits for a node, ahead of the queue.", **VARIANTS}
-
-
-def _rule(value: Any) -> str | float | None:
-    text = str(value).strip().lower()
-    if not text[:1].isalpha():
-        return positive_duration(value)
-    if text in ("none", "off"):
-        return None
-    return choose_name("checkpoint rule", text.replace("/", "-"), _rules())
-
-
-def _variant(value: Any) -> str | None:
-    text = str(value).strip().lower()
-    if text in ("none", "off", "baseline"):
-        return None
-    return choose_name("variant", text, _variants())
-
-
-def _volume(value: Any) -> float:
-    if not (volume := parse_bytes(value)):
-        raise ValueError("the volume must be above 0")
-    return volume
-
-
-# fmt: off
-CHECKPOINT: Setting[str | float | None] = Setting(
-    "checkpoint", _rule, None, "A rule, or the work between two checkpoints. Default: none.",
-    "RULE|DURATION", choices=_rules)
-CHECKPOINT_COST: Setting[float | None] = Setting(
-    "checkpoint_cost", duration, None, "The time that a checkpoint takes.", "DURATION")
-CHECKPOINT_VOLUME: Setting[float | None] = Setting(
-    "checkpoint_volume", _volume, None,
-    "Or what each node writes to the file system, in competition with other jobs.", "BYTES")
-RECOVERY_COST: Setting[float | None] = Setting(
-    "recovery_cost", duration, None,
-    "The time that a restart takes. Default: that of a checkpoint, if jobs take any.", "DURATION")
-ASSUMED_FAILURES: Setting[Any] = Setting(
-    "assumed_failures", anything, None,
-    "The law that checkpoint rules believe. Default: that of --failures, or a trace's MTBF.", "LAW")
-STEALING: Setting[str | None] = Setting(
-    "stealing", _variant, None, "Let a failed job take a node from a running one. The main "
-    "variant is 111.", "VARIANT", choices=_variants)
-# fmt: on
-
-
-def _install(assembly: Assembly) -> None:
+def install(assembly: Assembly) -> None:
     settings = assembly.settings
-    settings.refuse_without(CHECKPOINT, CHECKPOINT_COST, CHECKPOINT_VOLUME, ASSUMED_FAILURES)
     saving = settings.given(CHECKPOINT)
     if not isinstance(settings[CHECKPOINT], str):
         why = f"has no effect on a fixed period; leave it out, or give {CHECKPOINT.flag} a rule"
@@ -97,9 +44,6 @@ def _install(assembly: Assembly) -> None:
     settings.refuse_without(FAILURES, STEALING, *([] if saving else [RECOVERY_COST]))
     checkpoints = _add_checkpoints(assembly, saving) if saving or settings[RECOVERY_COST] else None
     if variant := settings[STEALING]:
-        from noctule.features.resilience.failures import Failures
-        from noctule.features.resilience.stealing import Stealing
-
         if variant[0] != "1" and not saving:
             raise InputError(
                 f"{STEALING.flag} {variant} waits for the victim's checkpoint, and jobs take none; "
@@ -116,12 +60,6 @@ def _install(assembly: Assembly) -> None:
 
 
 def _add_checkpoints(assembly: Assembly, saving: bool) -> Checkpoints:
-    from noctule.features.io.jobs import communicating
-    from noctule.features.io.settings import runner_of
-    from noctule.features.resilience.checkpoints import Checkpoints
-    from noctule.features.resilience.planner import Planner
-    from noctule.theory.resilience.rules import RULES
-
     settings = assembly.settings
     cause: Setting[Any] = CHECKPOINT if saving else RECOVERY_COST
     rule, cost, volume = (
@@ -162,10 +100,6 @@ def _add_checkpoints(assembly: Assembly, saving: bool) -> Checkpoints:
 
 def _history(assembly: Assembly, rule: str) -> History:
     """What the rule believes of the nodes, kept up to date as they fail."""
-    from noctule.features.resilience.failures import Failures
-    from noctule.theory.resilience import Exponential, failure_gaps, regimes
-    from noctule.theory.resilience.rules import History
-
     settings, nodes = assembly.settings, assembly.platform.size
     age, assumed = settings[PLATFORM_AGE], settings[ASSUMED_FAILURES]
     failures = assembly.find(Failures)
@@ -212,11 +146,3 @@ def _check_periods(assembly: Assembly, planner: Planner) -> None:
             f"{CHECKPOINT.flag}: the jobs would take {total:.3g} checkpoints, past the limit of "
             f"{MAX_CHECKPOINTS:,}; give a longer period, or a shorter workload."
         )
-
-
-FEATURE = Feature(
-    TITLE,
-    Stage.CHECKPOINTS,
-    (CHECKPOINT, CHECKPOINT_COST, CHECKPOINT_VOLUME, RECOVERY_COST, ASSUMED_FAILURES, STEALING),
-    install=_install,
-)

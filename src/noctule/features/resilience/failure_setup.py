@@ -1,61 +1,42 @@
-"""Node failures, from a trace or from a law."""
-
-from __future__ import annotations
+"""Adding node failures to a run, from a trace or from a law."""
 
 import re
 from collections.abc import Iterator
 from math import inf
 from os.path import exists
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from noctule.features.resilience.laws import EXAMPLES, failure_law, law_table
+from numpy.random import default_rng
+
+from noctule.features.resilience.failure_logs import read_failure_log
+from noctule.features.resilience.failures import MAX_FAILURES, Failure, Failures
+from noctule.features.resilience.laws import failure_law
+from noctule.features.resilience.settings import (
+    CASCADE_GAP,
+    CASCADES,
+    CHECKPOINT,
+    DOWNTIME,
+    FAILURE_SYSTEM,
+    FAILURES,
+    PLATFORM_AGE,
+)
 from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.units import DAY, format_duration
 from noctule.plugin.accounts import keep_account
-from noctule.plugin.assembly import Assembly, Feature, Stage
+from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.selection import LOAD, SINCE, UNTIL, warn_of_seconds
 from noctule.plugin.settings import (
-    Setting,
     Settings,
     duration,
     natural,
-    positive_duration,
-    share,
 )
+from noctule.theory.resilience.laws import FailureLaw
+from noctule.theory.resilience.traces import draw_failures, with_cascades
 
-if TYPE_CHECKING:
-    from noctule.features.resilience.failures import Failure
-    from noctule.theory.resilience.laws import FailureLaw
-
-TITLE = "Failures and checkpoints"
 _CASCADE_SPEEDUP = 100
 _ANOTHER_ERA = 365 * DAY
-
-
-def _source(value: Any) -> Any:
-    return None if isinstance(value, str) and value.strip().lower() in ("none", "off") else value
-
-
-# fmt: off
-FAILURES: Setting[Any] = Setting(
-    "failures", _source, None,
-    f"A trace of time,node,downtime, a LANL or InfiniteHBD log, or a law such as {EXAMPLES}.",
-    "FILE|LAW", choices=law_table, path=True)
-FAILURE_SYSTEM: Setting[str | None] = Setting(
-    "failure_system", str, None, "The machine to take from a log of several.", "NAME")
-DOWNTIME = Setting(
-    "downtime", duration, 0.0, "How long a failed node is out, where no trace says.", "DURATION")
-PLATFORM_AGE = Setting(
-    "platform_age", duration, 0.0,
-    "Time 0 lies this long after the nodes were new, or this far into the trace.", "DURATION")
-CASCADES = Setting(
-    "cascades", share, 0.0, "The chance that a law's failure sets off 3 to 5 more.", "SHARE")
-CASCADE_GAP: Setting[float | None] = Setting(
-    "cascade_gap", positive_duration, None,
-    "The mean gap within a cascade. Default: a hundredth of the platform's MTBF.", "DURATION")
-# fmt: on
 
 
 def true_law(assembly: Assembly) -> FailureLaw | None:
@@ -72,11 +53,6 @@ def true_law(assembly: Assembly) -> FailureLaw | None:
 
 def drawn(assembly: Assembly, law: FailureLaw, stream: str) -> Iterator[tuple[float, int]]:
     """Times and nodes without end, from the day the nodes were new."""
-    from numpy.random import default_rng
-
-    from noctule.features.resilience.failures import MAX_FAILURES
-    from noctule.theory.resilience.traces import draw_failures, with_cascades
-
     settings, nodes, jobs = assembly.settings, assembly.platform.size, assembly.workload.jobs
     if (since := settings[SINCE]) is not None:  # or all windows would meet the same failures
         seconds = since[0] - (since[1] or 0.0) if isinstance(since, tuple) else since
@@ -111,8 +87,6 @@ def _with_downtime(failures: Iterator[tuple[float, int]], downtime: float) -> It
 
 
 def _trace(assembly: Assembly) -> list[Failure]:
-    from noctule.features.resilience.failure_logs import read_failure_log
-
     settings, platform = assembly.settings, assembly.platform
     source = settings[FAILURES]
     if isinstance(source, list | tuple):
@@ -166,8 +140,6 @@ def _check_dates(assembly: Assembly, first: float, last: float, calendar: Calend
 
 def _has_rule(settings: Settings) -> bool:
     """Whether a checkpoint rule plans with the downtime and the age, whatever really fails."""
-    from noctule.features.resilience.checkpoint_settings import CHECKPOINT
-
     return isinstance(settings[CHECKPOINT], str)
 
 
@@ -187,16 +159,12 @@ def _typed(row: Any, nodes: int) -> Failure:
         raise InputError(f"failures: {row!r} is not a (time, node, downtime): {error}.") from None
 
 
-def _install(assembly: Assembly) -> None:
+def install(assembly: Assembly) -> None:
     settings = assembly.settings
-    settings.refuse_without(FAILURES, FAILURE_SYSTEM, CASCADES)
     if not _has_rule(settings):
         settings.refuse_without(FAILURES, DOWNTIME, PLATFORM_AGE)
-    settings.refuse_without(CASCADES, CASCADE_GAP)
     if settings[FAILURES] is None:
         return
-    from noctule.features.resilience.failures import Failures
-
     age = settings[PLATFORM_AGE]
     if law := true_law(assembly):
         settings.refuse_idle(FAILURE_SYSTEM, "applies to a log, not a law; leave it out")
@@ -208,11 +176,3 @@ def _install(assembly: Assembly) -> None:
     assembly.add(Stage.FAILURES, agent)
     assembly.needs_dynamic_jobs(FAILURES)
     keep_account(assembly)
-
-
-FEATURE = Feature(
-    TITLE,
-    Stage.FAILURES,
-    (FAILURES, FAILURE_SYSTEM, DOWNTIME, PLATFORM_AGE, CASCADES, CASCADE_GAP),
-    install=_install,
-)

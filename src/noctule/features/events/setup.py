@@ -1,36 +1,16 @@
 """Batsim's external events in a run of Noctule's own."""
 
-from pathlib import Path
-from typing import Any
-
+from noctule.features.events import EVENTS
+from noctule.features.events.availability import Availability
+from noctule.formats.external_events import AVAILABLE, read_external_events
+from noctule.model.events import AvailabilityChanged
 from noctule.model.nodeset import NodeSet
-from noctule.plugin.assembly import Assembly, Feature, Stage
+from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.selection import warn_of_seconds
-from noctule.plugin.settings import Setting
 
 
-def _files(value: Any) -> list[Path]:
-    return list(map(Path, value if isinstance(value, list | tuple) else [value]))
-
-
-EVENTS: Setting[list[Path] | None] = Setting(
-    "events",
-    _files,
-    None,
-    "Batsim's external events, by which nodes become unavailable and available.",
-    "FILE",
-    path=True,
-    serve=False,
-)
-
-
-def _install(assembly: Assembly) -> None:
-    if not (files := assembly.settings[EVENTS]):
-        return
-    from noctule.features.events.availability import Availability
-    from noctule.formats.external_events import AVAILABLE, read_external_events
-    from noctule.model.events import AvailabilityChanged
-
+def install(assembly: Assembly) -> None:
+    files = assembly.settings[EVENTS] or []
     platform = assembly.platform
     compute = NodeSet(range(platform.size))
     changes, unused = [], []
@@ -56,6 +36,3 @@ def _install(assembly: Assembly) -> None:
             f"first {unused[0].kind!r} at {unused[0].place}."
         )
     assembly.add(Stage.FAILURES, Availability(changes))
-
-
-FEATURE = Feature("External events", Stage.FAILURES, (EVENTS,), install=_install)

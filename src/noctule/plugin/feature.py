@@ -1,0 +1,69 @@
+"""`Feature`: all that one folder of `features/` adds to Noctule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from noctule.metrics.labels import Metric
+from noctule.model.workload import Workload
+from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.settings import Setting, Settings
+
+if TYPE_CHECKING:
+    from noctule.charts.page import Page
+    from noctule.charts.results import Results
+    from noctule.metrics.schedule import Window
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Every run imports every `Feature`, so give each function as a `Late`, which imports on use.
+
+    Attributes:
+        title: The heading of its flags in `--help` and in the reference.
+        install: Functions that add its agents to a run, each under the stage that gives its turn
+            among all features. They are called only if the feature is on.
+        needs: A setting -> those that are refused without it, since they would have no effect.
+        wanted: Whether the feature is on although none of its settings is given, as for a
+            column of the workload or a property of the platform.
+        transform: Gives the workload to run in place of the one that was read, before the size of
+            the machine is taken from it. It does not change its argument. It is called only if
+            one of the feature's settings is given.
+        section: Adds its part to a report. It gets every run, and the measured window or None for
+            whole runs. It adds nothing unless some run has the feature's figures or tables.
+        metrics: The label, unit and better direction of each figure that it adds to a summary.
+        windowless: Those of its figures that are the same whatever the measured window.
+        recipes: Its kinds of workload recipe, as name -> `module:function`.
+        file_system: For the one feature that gives the runner a file system; see `runner_of`.
+    """
+
+    title: str
+    settings: Sequence[Setting[Any]] = ()
+    install: Mapping[Stage, Callable[[Assembly], None]] = field(default_factory=dict)
+    needs: Mapping[Setting[Any], Sequence[Setting[Any]]] = field(default_factory=dict)
+    wanted: Callable[[Assembly], bool] | None = None
+    transform: Callable[[Workload, Settings], Workload] | None = None
+    section: Callable[[Page, Sequence[Results], Window | None], None] | None = None
+    metrics: Mapping[str, Metric] = field(default_factory=dict)
+    windowless: Sequence[str] = ()
+    recipes: Mapping[str, str] = field(default_factory=dict)
+    file_system: Callable[..., None] | None = None
+
+    def is_given(self, settings: Settings) -> bool:
+        return any(map(settings.given, self.settings))
+
+
+def install_features(assembly: Assembly, features: Sequence[Feature]) -> None:
+    """Install those that are on, stage by stage. Within a stage they keep the order given."""
+    settings = assembly.settings
+    assembly.file_system = next((f.file_system for f in features if f.file_system), None)
+    on = [f for f in features if f.is_given(settings) or (f.wanted and f.wanted(assembly))]
+    for feature in on:
+        for needed, others in feature.needs.items():
+            settings.refuse_without(needed, *others)
+    for stage in Stage:
+        for feature in on:
+            if install := feature.install.get(stage):
+                install(assembly)
