@@ -270,7 +270,7 @@ def test_a_surprise_first_switches_off_idle_nodes():
 def test_a_surprise_then_lowers_frequencies():
     cap = [(0, 400), (40, 325)]
     result = run(2, J(1, 100), J(1, 100, 100, 10), power_cap=cap, surprise=True, fluid_share=0.5)
-    seconds = Dvfs(100, 100, 0.5, 100).time_under([(0, 1), (30, 0.5)])
+    seconds = 30 + 70 * 1.5  # at half speed, a fluid share of 0.5 stretches the rest by half
     assert times(result) == [[(0, 100)], [approx((10, 10 + seconds))]]
     assert list(result.jobs["success"]) == [1, 1]
     assert result.jobs["consumed_energy"][1] == approx(30 * 200 + (seconds - 30) * 125)

@@ -56,7 +56,7 @@ class Planner:
         self._batsim_build = cache(batsim_build)
         self._search_path = search_path()
         self._checked: dict[tuple[object, str], NoEffectError | None] = {}
-        self._inputs: dict[str, list[Path]] = {}
+        self._inputs: dict[str, list[Path]] = {}  # also those that named files lead to
         self._cuts: dict[str, Cut] = {}
 
     def plan(self, points: Sequence[Point]) -> list[Planned]:
@@ -74,7 +74,7 @@ class Planner:
                 folder, bare = bare_files(point.settings, self._base)
                 name, inputs = self._identities.of_run(
                     point.settings | self._simulator(point.settings) | measured,
-                    [*self._further(point.settings), *bare],
+                    [*self._inputs[_files_key(point.settings)], *bare],
                 )
             homes = dict.fromkeys([str(self._base), *map(dirname, inputs), *self._search_path])
             works_in, places = str(folder) if bare else None, [str(folder), *homes]
@@ -113,10 +113,6 @@ class Planner:
         if checked[basics.BACKEND] != "batsim":
             return {}
         return {"batsim build": self._batsim_build(checked[basics.BATSIM])}
-
-    def _further(self, settings: Mapping[str, Any]) -> list[Path]:
-        """The files that the named ones lead to, such as the samples of a recipe."""
-        return self._inputs[_files_key(settings)]
 
     def _check_inputs(self, settings: Mapping[str, Any]) -> None:
         self._once(self._prepare, settings, self._reading(settings) + _files_key(settings))

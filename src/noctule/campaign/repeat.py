@@ -82,7 +82,7 @@ def rerun(
     folder = Path(folder)
     folder = folder.parent if folder.name == MANIFEST else folder
     manifest = _read_manifest(folder)
-    summary = _read_summary(folder)
+    summary = dict(flat(read_summary(folder)))
     if out is not None and Path(out).resolve() == folder.resolve():
         raise InputError(f"{out}: is the run to compare with; choose another --out.")
     places = _locate(manifest.inputs, folder, None if inputs is None else Path(inputs))
@@ -91,7 +91,7 @@ def rerun(
     with TemporaryDirectory(prefix="noctule-") as scratch, own_modules(), as_stored():
         new = Path(out or Path(scratch) / "run")
         run = simulate(**settings, out=new, overwrite=overwrite, progress=progress)
-        now = _read_summary(new)
+        now = dict(flat(read_summary(new)))
         tables = {old.name: _compare(old, new / old.name) for old in sorted(folder.glob("*.csv"))}
     versions = run.manifest["versions"]
     return Rerun(
@@ -121,10 +121,6 @@ def _read_manifest(folder: Path) -> StoredRun:
             "`noctule serve` and the same Batsim command."
         )
     return manifest
-
-
-def _read_summary(folder: Path) -> dict[str, Any]:
-    return dict(flat(read_summary(folder)))
 
 
 def _locate(

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple, overload
 
 from noctule.model.platform import Host
@@ -60,13 +60,13 @@ def in_name_order(series: Iterable[Series]) -> list[Series]:
     names = [piece.name(index) for piece in pieces for index in range(piece.size)]
     owners = [number for number, piece in enumerate(pieces) for _ in range(piece.size)]
     taken = [0] * len(pieces)
-    runs: list[list[int]] = []  # piece, start, stop
-    for place in sorted(range(len(names)), key=names.__getitem__):
-        owner = owners[place]
-        if not runs or runs[-1][0] != owner:
-            runs.append([owner, taken[owner], 0])
-        runs[-1][2] = taken[owner] = taken[owner] + 1
-    return [pieces[owner].part(start, stop) for owner, start, stop in runs]
+    ordered = []
+    rising = sorted(range(len(names)), key=names.__getitem__)
+    for owner, places in groupby(rising, key=owners.__getitem__):
+        start = taken[owner]
+        taken[owner] += len(list(places))
+        ordered.append(pieces[owner].part(start, taken[owner]))
+    return ordered
 
 
 def _by_width(series: Series) -> Iterator[Series]:
@@ -126,9 +126,7 @@ def alike(hosts: Sequence[Host]) -> Iterator[tuple[Host, int]]:
     if not isinstance(hosts, HostList):
         yield from ((host, 1) for host in hosts)
         return
-    first = count = 0
-    for series, following in zip(hosts.series, [*hosts.series[1:], None], strict=False):
-        count += series.size
-        if following is None or following.like is not series.like:
-            yield hosts[first], count
-            first, count = first + count, 0
+    first = 0
+    for _, same in groupby(hosts.series, key=lambda series: id(series.like)):
+        yield hosts[first], (count := sum(series.size for series in same))
+        first += count

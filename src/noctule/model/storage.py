@@ -1,5 +1,6 @@
 """The parallel file system (PFS) as the I/O model sees it: a few bandwidths, in bytes a second."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
@@ -69,10 +70,7 @@ def _direction(routes: Sequence[Sequence[Link]], notes: list[str]) -> tuple[Band
     total = min([node * len(routes), *(link.bandwidth for link in common)])
     if min(max(rates), total) > node:
         notes.append("the nodes' links differ, and every node counts as the slowest")
-    users: dict[Link, int] = {}
-    for route in routes:
-        for link in route:
-            users[link] = users.get(link, 0) + 1
+    users = Counter(link for route in routes for link in route)
     if any(not k.fatpipe and k.bandwidth < min(total, n * node) for k, n in users.items()):
         notes.append("a link that only some nodes share counts as if each had its own")
     if any(link.latency for link in users):

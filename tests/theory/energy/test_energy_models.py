@@ -81,12 +81,6 @@ def test_real_steps():
     assert Dvfs(100, 200).best_step([0.5, 1]) == 1
 
 
-def test_work_drains_at_the_pace_of_each_frequency():
-    model = Dvfs(100, 150, fluid=0.5, seconds=100)
-    assert model.time_under([(0, 1), (40, 0.5)]) == approx(40 + 60 * 1.5)
-    assert model.time_under([(0, 0.5), (30, 1), (500, 0.5)]) == approx(30 + 80)
-
-
 def test_the_fit_from_two_measures():
     fit = fit_dvfs([Measure(2.4, 99, 250), Measure(2.4, 101, 250), Measure(1.2, 130, 137.5)])
     assert (fit.fluid, fit.seconds, fit.static, fit.dynamic) == approx((0.3, 100, 100, 150))

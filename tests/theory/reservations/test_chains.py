@@ -11,7 +11,7 @@ from noctule.theory.reservations.chains import constant_pieces
 def test_slant_totals():
     assert SLANT.mean == 7157
     assert SLANT.deviation == approx(817.0, abs=0.05)
-    assert SLANT.mean_memory == approx(25.756, abs=5e-4)
+    assert np.average(SLANT.peaks, weights=SLANT.means) == approx(25.756, abs=5e-4)
 
 
 def test_which_task_runs():

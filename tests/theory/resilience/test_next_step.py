@@ -50,7 +50,9 @@ def ages_at(age, law, nodes):
 def test_check_values(law, ages, chunks, saved, time, ratio):
     plan = plan_next(law, ages, 16, 1, quantum=1)
     assert plan.chunks == chunks
-    assert (plan.saved_work, plan.time, plan.efficiency) == approx((saved, time, ratio), abs=1e-6)
+    assert (plan.saved_work, plan.time, plan.saved_work / plan.time) == approx(
+        (saved, time, ratio), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -62,7 +64,7 @@ def test_the_recurrence_equals_brute_force(seed):
     plans = (np.diff(np.flatnonzero([1, *cuts, 1])) for cuts in product([0, 1], repeat=9))
     best = max(efficiency(chunks, checkpoint, alive) for chunks in plans)
     plan = plan_next(law, ages, 10, checkpoint, quantum=1)
-    assert plan.efficiency == approx(best, rel=1e-12)
+    assert plan.saved_work / plan.time == approx(best, rel=1e-12)
     assert efficiency(np.array(plan.chunks, int), checkpoint, alive) == approx(best, rel=1e-12)
 
 

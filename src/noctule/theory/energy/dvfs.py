@@ -4,7 +4,7 @@ The fluid share of a run stretches as the frequency drops, and the rigid rest do
 classical model is a fluid share of 1.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from math import inf
@@ -54,15 +54,6 @@ class Dvfs:
 
     def energy(self, x: float) -> float:
         return self.time(x) * self.power(x)
-
-    def time_under(self, changes: Sequence[tuple[float, float]]) -> float:
-        """The run time if the frequency follows (time, x) steps, of which the first is at 0."""
-        left = 1.0
-        for (start, x), (end, _) in pairwise([*changes, (inf, 1.0)]):
-            if start + left * self.time(x) <= end:
-                return start + left * self.time(x)
-            left -= (end - start) / self.time(x)
-        raise ValueError("give at least one step of (time, frequency)")
 
     def best_frequency(self, lowest: float, max_slowdown: float = inf) -> float:
         """The x of least energy from `lowest` to 1, with a stretch of at most `max_slowdown`."""

@@ -56,11 +56,6 @@ class Chain:
     def deviation(self) -> float:
         return float(np.linalg.norm(self.deviations))
 
-    @property
-    def mean_memory(self) -> float:
-        """An overestimate, since a task does not stay at its peak."""
-        return float(np.average(self.peaks, weights=self.means))
-
     def as_rows(self) -> list[dict[str, float]]:
         tasks = zip(self.means, self.deviations, self.peaks, strict=True)
         return [{"mean": m, "deviation": d, "peak_gb": peak} for m, d, peak in tasks]

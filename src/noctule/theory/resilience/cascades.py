@@ -48,7 +48,8 @@ def cascade_test(gaps: ArrayLike, *, shuffles: int = 1000, seed: int = 0) -> Cas
     if size < MIN_GAPS:
         raise ValueError(f"the cascade test needs {MIN_GAPS} gaps between failures, not {size}")
     edges = size * np.arange(1, QUANTILES) // QUANTILES
-    quantile = np.searchsorted(edges, _ranks(sample), side="right")
+    ranks = np.argsort(np.argsort(sample, kind="stable"))  # ties go by position
+    quantile = np.searchsorted(edges, ranks, side="right")
     lag_plot = np.zeros((QUANTILES, QUANTILES), dtype=np.intp)
     np.add.at(lag_plot, (quantile[:-1], quantile[1:]), 1)
     pairs = int(lag_plot[0, 0])
@@ -70,8 +71,3 @@ def regimes(gaps: ArrayLike) -> Regimes:
             f"bi-periodic checkpoints need at least {QUANTILES} positive gaps between failures"
         )
     return Regimes(float(ordered[:short].mean()), float(ordered[short:].mean()))
-
-
-def _ranks(gaps: Floats) -> NDArray[np.intp]:
-    """Ties go by position."""
-    return np.argsort(np.argsort(gaps, kind="stable"))

@@ -36,10 +36,6 @@ class NextPlan(NamedTuple):
     complete: bool
     """False if the plan stops where a failure is all but certain, before the job's end."""
 
-    @property
-    def efficiency(self) -> float:
-        return self.saved_work / self.time
-
 
 def plan_next(
     law: FailureLaw,
