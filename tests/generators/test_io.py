@@ -3,7 +3,7 @@ from math import ceil, inf
 import pytest
 
 from noctule.execution.programs import totals_of
-from noctule.generators.apex import CELIO, GIB, SITES, profile_of, steady_windows
+from noctule.generators.apex import CELIO, GIB, SITES, phases_of, steady_windows
 from noctule.generators.recipes import generate
 from noctule.metrics.machine import count_over_time
 from noctule.model.errors import InputError
@@ -36,7 +36,7 @@ def test_three_classes_have_the_pressure_that_was_asked_for():
 def test_apex_checkpoint_times(site, name, seconds):
     (flow,) = (flow for flow in SITES[site] if flow.name == name)
     size = ceil(flow.cores / 16)
-    checkpoint = profile_of(flow, size, flow.hours * 3600, 32 * GIB).steps[-3].steps[1]
+    checkpoint = phases_of(flow, size, flow.hours * 3600, 32 * GIB).steps[-3].steps[1]
     assert checkpoint.bytes_to_write * size / CELIO.cap(size) == pytest.approx(seconds, abs=0.005)
 
 
@@ -45,7 +45,7 @@ def test_apex_pressure_on_a_full_machine(site, pressure):
     rate = 0
     for flow in SITES[site]:
         size, length = ceil(flow.cores / 16), flow.hours * 3600
-        totals = totals_of(profile_of(flow, size, length, 32 * GIB), size)
+        totals = totals_of(phases_of(flow, size, length, 32 * GIB), size)
         rate += flow.share * 8894 / size * (totals.read + totals.written) / length
     shares = sum(flow.share for flow in SITES[site])
     assert rate / shares / CELIO.total == pytest.approx(pressure, abs=6e-4)

@@ -163,7 +163,11 @@ class Campaign:
         return planned, {run.name for run in planned if out and is_done(run, out)}
 
     def _perform(
-        self, runs: list[Planned], executor: Executor, folder: stored.OwnedFolder, tell: Progress
+        self,
+        runs: list[Planned],
+        executor: Executor,
+        folder: stored.OwnedFolder,
+        progress: Progress,
     ) -> None:
         for run in runs:  # a stale outcome must not outlive an interruption
             (folder.path / "runs" / f"{run.name}.json").unlink(missing_ok=True)
@@ -182,13 +186,13 @@ class Campaign:
             for run in runs
         )
         places = {run.name: run.places for run in runs}
-        tell(0, len(runs))
+        progress(0, len(runs))
         with closing(executor.perform(tasks)) as finished:
             for count, (task, outcome) in enumerate(finished, 1):
                 outcome.build = self._build
                 outcome.places = places[task.name] if outcome.further else []
                 stored.store(folder, task.name, outcome, task.out)
-                tell(count, len(runs))
+                progress(count, len(runs))
 
     def _index(self, planned: list[Planned]) -> stored.Index:
         return stored.Index(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from noctule.campaign.folder import Index
 from noctule.campaign.grid import describe
-from noctule.campaign.measuring import HIDDEN
+from noctule.campaign.measuring import OUTCOMES_PREFIX
 from noctule.campaign.statistics import SAME_JOBS, jobs_of, means, paired
 from noctule.campaign.windows import SHORT, WHOLE, WINDOW
 from noctule.metrics.labels import METRICS, metric
@@ -125,7 +125,7 @@ class Comparison:
                 'windows = "continuous".'
             )
         yield from self._repetition_cautions()
-        texts = [str(text).partition(HIDDEN)[0].strip() for text in results["warnings"]]
+        texts = [str(text).partition(OUTCOMES_PREFIX)[0].strip() for text in results["warnings"]]
         for text, count in pd.Series(texts).value_counts().head(6).items():
             if text:
                 yield f"In {count:,} of {len(results):,} runs: {text}"

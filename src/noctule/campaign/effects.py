@@ -15,29 +15,29 @@ _PLAIN = {PLACEMENT.name: "lowest", PREDICTOR.name: "limit"}
 """Values that only spell out what happens without the setting."""
 
 
-def without_idle(
+def without_unused_settings(
     points: Sequence[Point],
     checks: Sequence[Callable[[Mapping[str, Any]], object]],
-    blaming: Callable[[Point], AbstractContextManager[None]],
+    naming_errors: Callable[[Point], AbstractContextManager[None]],
 ) -> list[Point]:
     """The points, each without the settings that a check finds to have no effect on it.
 
     Every point passes one check before any meets the next, so the quick ones go first.
     """
-    kept, idle = list(points), dict[tuple[str, Any], tuple[Point, NoEffectError]]()
+    kept, unused = list(points), dict[tuple[str, Any], tuple[Point, NoEffectError]]()
     for check in checks:
         for at, point in enumerate(kept):
-            with blaming(point):
+            with naming_errors(point):
                 while error := _refusal(check, kept[at].settings):
                     settings = {k: v for k, v in kept[at].settings.items() if k not in error.names}
                     if len(settings) == len(kept[at].settings):
                         raise error
                     kept[at] = replace(point, settings=settings)
                     for name in error.names:
-                        idle.setdefault(_written(point, name), (point, error))
-        for key, (point, error) in idle.items():
+                        unused.setdefault(_written(point, name), (point, error))
+        for key, (point, error) in unused.items():
             if not any(_uses(other, key[0]) for other in kept if _written(other, key[0]) == key):
-                with blaming(point):
+                with naming_errors(point):
                     raise _about(key[0], error)
     return kept
 

@@ -9,7 +9,7 @@ from noctule.plugin.basics import TAU
 from noctule.plugin.settings import Settings
 from noctule.simulation.run import Run
 
-HIDDEN = "Of this run's"
+OUTCOMES_PREFIX = "Of this run's"
 """Begins a run's last warning, which the report sums up by combination instead."""
 
 
@@ -19,7 +19,7 @@ def figures_of(run: Run, cut: Cut | None) -> dict[str, Any]:
     figures["starved"] = count_starved(record, figures)
     figures[JOB_SET] = job_set([(j.workload, j.id, j.size, j.state) for j in record.jobs])
     if told := fates(figures):
-        sentence = f"{HIDDEN} {figures['jobs']:,} jobs: {told}."
+        sentence = f"{OUTCOMES_PREFIX} {figures['jobs']:,} jobs: {told}."
         figures["warnings"] = [*figures["warnings"], sentence]
     if cut:
         if given.get("since") is None:

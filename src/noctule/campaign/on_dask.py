@@ -22,7 +22,7 @@ from distributed.client import ClosedClientError
 
 from noctule.campaign.executors import Finished
 from noctule.campaign.identity import build
-from noctule.campaign.task import Outcome, Task, explain
+from noctule.campaign.task import Outcome, Task, error_line
 from noctule.campaign.worker import Worker
 from noctule.model.errors import InputError, SimulationError
 
@@ -31,7 +31,7 @@ _AHEAD = 2000
 _CONNECT_SECONDS = 10
 _DEATHS = 4
 """Workers lost with a run before it is set aside, and then before it is blamed for them."""
-_BLAME = (
+_KILLS_WORKERS = (
     f"At least {2 * _DEATHS} Dask workers died with the run, the last {_DEATHS} while it ran "
     "alone; give them more memory, or a longer walltime."
 )
@@ -57,7 +57,7 @@ class DaskExecutor:
             again: list[Task] = []
             yield from self._together(iter([task]), again)
             if again:
-                yield task, Outcome("crashed", _BLAME)
+                yield task, Outcome("crashed", _KILLS_WORKERS)
 
     def _together(self, waiting: Iterator[Task], suspects: list[Task]) -> Finished:
         """Tasks that too many workers died with go to `suspects`, and get no outcome."""
@@ -149,7 +149,7 @@ def _receive(future: Any, task: Task) -> Outcome:
 
 def _failure(error: Exception) -> SimulationError:
     return SimulationError(
-        f"Dask failed ({explain(error)}). The finished runs are kept: "
+        f"Dask failed ({error_line(error)}). The finished runs are kept: "
         "see to the cluster, then give the same command again."
     )
 

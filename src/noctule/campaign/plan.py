@@ -11,11 +11,11 @@ from os.path import abspath, dirname
 from pathlib import Path
 from typing import Any
 
-from noctule.campaign.effects import without_idle
+from noctule.campaign.effects import without_unused_settings
 from noctule.campaign.grid import Point, check_size, describe
 from noctule.campaign.identity import Identities
 from noctule.campaign.paths import anchored, bare_files, named_files
-from noctule.campaign.task import explain
+from noctule.campaign.task import error_line
 from noctule.campaign.windows import CHOOSES_JOBS, SHORT, WINDOW, Cut, cut_of, run_alone
 from noctule.model.errors import InputError, NoEffectError
 from noctule.model.platform import Platform
@@ -62,15 +62,15 @@ class Planner:
     def plan(self, points: Sequence[Point]) -> list[Planned]:
         anchored_points = []
         for point in points:
-            with _blaming(point):
+            with _naming_errors(point):
                 point = Point(anchored(point.settings, self._base), point.swept, point.fixed)
             anchored_points.append(point)
         checks = self._check_settings, self._check_inputs
-        anchored_points = without_idle(anchored_points, checks, _blaming)
+        anchored_points = without_unused_settings(anchored_points, checks, _naming_errors)
         planned = []
         for point, cut in list(self._in_windows(anchored_points)):
             measured = {"split": cut.length} if cut else {}
-            with _blaming(point):
+            with _naming_errors(point):
                 folder, bare = bare_files(point.settings, self._base)
                 name, inputs = self._identities.of_run(
                     point.settings | self._simulator(point.settings) | measured,
@@ -134,7 +134,7 @@ class Planner:
             if not self._split:
                 yield point, None
                 continue
-            with _blaming(point):
+            with _naming_errors(point):
                 cut = self._cut(point.settings, self._split)
             check_size({"runs": len(points), "windows": len(cut.windows)})
             if not self._separate:
@@ -190,12 +190,12 @@ def _key(settings: Mapping[str, Any], names: Collection[str]) -> str:
 
 
 @contextmanager
-def _blaming(point: Point) -> Iterator[None]:
+def _naming_errors(point: Point) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # a policy's constructor may raise anything
         where = f"with {describe(point.swept)}: " if point.swept else ""
-        message = str(error) if isinstance(error, InputError) else explain(error)
+        message = str(error) if isinstance(error, InputError) else error_line(error)
         if "takes no such argument" in message:
             message += " (A setting that only some runs take belongs in a case.)" * (
                 "policy" in point.swept and "Did you mean" not in message

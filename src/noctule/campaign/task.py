@@ -57,7 +57,7 @@ class Outcome(Struct):
 def perform(task: Task) -> Outcome:
     """Run a task in this process."""
 
-    def at_home(value: Any) -> Any:
+    def without_mirror(value: Any) -> Any:
         return map_text(value, lambda text: str(text).replace(task.mirror, ""))
 
     try:
@@ -74,16 +74,20 @@ def perform(task: Task) -> Outcome:
                 raise NoctuleError(f"{path} changed while the campaign ran; run it again.")
         seen = run.manifest["inputs"] | {str(file): file_hash(file) for file in modules}
         if task.out is not None:
-            run.manifest["inputs"] = {at_home(path): h for path, h in (seen | read).items()}
-            run.manifest["settings"] = at_home(run.manifest["settings"])
+            run.manifest["inputs"] = {without_mirror(path): h for path, h in (seen | read).items()}
+            run.manifest["settings"] = without_mirror(run.manifest["settings"])
             run.save(task.out)
-        further = {at_home(path): h for path, h in (seen | opened).items() if path not in read}
-        return Outcome("ok", "", at_home(json.decode(to_json(figures_of(run, task.cut)))), further)
+        further = {
+            without_mirror(path): h for path, h in (seen | opened).items() if path not in read
+        }
+        return Outcome(
+            "ok", "", without_mirror(json.decode(to_json(figures_of(run, task.cut)))), further
+        )
     except Exception as error:
-        return Outcome("failed", at_home(explain(error)))
+        return Outcome("failed", without_mirror(error_line(error)))
 
 
-def explain(error: Exception) -> str:
+def error_line(error: Exception) -> str:
     """The error in one line, which starts with the place in the user's code if there is one."""
     frames = [f for f in extract_tb(error.__traceback__) if f.filename.endswith(".py")]
     own = [frame for frame in frames if is_local(frame.filename)]

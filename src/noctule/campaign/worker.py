@@ -90,10 +90,10 @@ def serve(descriptor: int) -> None:
     """The worker's side. It ends when its standard input closes, so also if its owner is killed."""
     connection = Connection(descriptor)
     os.set_inheritable(descriptor, False)
-    lifeline = os.dup(0)
+    owner_pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    Thread(target=_end_with_owner, args=[lifeline], daemon=True).start()
+    Thread(target=_end_with_owner, args=[owner_pipe], daemon=True).start()
     status = 1
     try:
         while True:
@@ -108,8 +108,8 @@ def serve(descriptor: int) -> None:
         os._exit(status)  # a thread that a policy left must not keep the process alive
 
 
-def _end_with_owner(lifeline: int) -> None:
-    os.read(lifeline, 1)
+def _end_with_owner(owner_pipe: int) -> None:
+    os.read(owner_pipe, 1)
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(_GRACE_SECONDS)
     os.killpg(0, signal.SIGKILL)

@@ -164,7 +164,7 @@ class InputTable:
         )
 
     @cached_property
-    def _habits(self) -> dict[str, tuple[set[str | None], set[bool | None]]]:
+    def _conventions(self) -> dict[str, tuple[set[str | None], set[bool | None]]]:
         """For each column, the decimal marks and the orders of day and month that it proves."""
         values: dict[str, set[str]] = {name: set() for name in self.index}
         for _, cells in self.records():
@@ -180,10 +180,10 @@ class InputTable:
         }
 
     def _decimal_mark(self, column: str, written: str) -> str | None:
-        marks = self._habits[column][0]
+        marks = self._conventions[column][0]
         if marks:
             return next(iter(marks)) if len(marks) == 1 else None
-        elsewhere = set().union(*(marks for marks, _ in self._habits.values()))
+        elsewhere = set().union(*(marks for marks, _ in self._conventions.values()))
         # Spreadsheets that separate with semicolons group thousands with points.
         if written == "." and "," not in elsewhere and (elsewhere or self.separator != ";"):
             return "."
@@ -191,7 +191,7 @@ class InputTable:
 
     @cached_property
     def _day_first(self) -> bool | None:
-        orders = set().union(*(orders for _, orders in self._habits.values()))
+        orders = set().union(*(orders for _, orders in self._conventions.values()))
         return orders.pop() if len(orders) == 1 else None
 
 
@@ -273,7 +273,9 @@ class Row:
             except ValueError:
                 raise self.error(column, "has no known unit; use s, min, h or d") from None
         try:
-            return parse_duration(re.sub(r"(?<=\d),(?=\d\d?(?!\d))| *(?<=[a-z]),", _unmark, text))
+            return parse_duration(
+                re.sub(r"(?<=\d),(?=\d\d?(?!\d))| *(?<=[a-z]),", _replace_comma, text)
+            )
         except ValueError:
             raise self.error(column, "is not a duration; write 90, 60m, 4h or 1:30:00") from None
 
@@ -379,6 +381,6 @@ def _with_ruled_cells_quoted(lines: Iterator[str], width: int) -> Iterator[str]:
             yield line
 
 
-def _unmark(comma: re.Match[str]) -> str:
+def _replace_comma(comma: re.Match[str]) -> str:
     """A decimal comma becomes a point, and the comma of `1 day, 2h` goes."""
     return "." if comma.string[comma.start() - 1].isdigit() else ""

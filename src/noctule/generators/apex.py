@@ -24,7 +24,7 @@ CELIO = Bandwidth(200 * GIB, 1.2 * GIB)
 MAX_JOBS = 100_000
 
 
-class Workflow(NamedTuple):
+class ApexClass(NamedTuple):
     """`share` is of the core-hours. The three volumes are multiples of the job's memory."""
 
     name: str
@@ -38,21 +38,21 @@ class Workflow(NamedTuple):
 
 SITES = {
     "trilab": (
-        Workflow("EAP", 0.20, 262.4, 16384, 0.03, 1.05, 0.3),
-        Workflow("LAP", 0.02, 64, 4096, 0.05, 3.2, 0.75),
-        Workflow("Silverton", 0.05, 128, 32768, 0, 0.43, 2.1),
-        Workflow("VPIC", 0.03, 157.2, 30000, 0.05, 2.7, 0.1875),
-        Workflow("DakotaA", 0.03, 100, 8192, 0.05, 0.085, 0.002),
-        Workflow("DakotaS", 0.03, 100, 4096, 0.005, 0.0204, 0.3),
+        ApexClass("EAP", 0.20, 262.4, 16384, 0.03, 1.05, 0.3),
+        ApexClass("LAP", 0.02, 64, 4096, 0.05, 3.2, 0.75),
+        ApexClass("Silverton", 0.05, 128, 32768, 0, 0.43, 2.1),
+        ApexClass("VPIC", 0.03, 157.2, 30000, 0.05, 2.7, 0.1875),
+        ApexClass("DakotaA", 0.03, 100, 8192, 0.05, 0.085, 0.002),
+        ApexClass("DakotaS", 0.03, 100, 4096, 0.005, 0.0204, 0.3),
     ),
     "nersc": (
-        Workflow("ALS", 0.001, 4, 100, 0.3165, 1.0629, 0),
-        Workflow("CESM", 0.06, 240, 8000, 0, 10.2795, 0.32),
-        Workflow("GTS", 0.06, 48, 16512, 0, 0.1478, 0.67),
-        Workflow("HipMer", 0.001, 4, 960, 0.6583, 0.3434, 0),
-        Workflow("Materials", 0.19, 41.7, 2400, 0, 0.2708, 0.5),
-        Workflow("MILC", 0.11, 6, 4096, 0.7388, 0.7388, 0),
-        Workflow("SkySurvey", 0.06, 8, 384, 0.0879, 0.0269, 0),
+        ApexClass("ALS", 0.001, 4, 100, 0.3165, 1.0629, 0),
+        ApexClass("CESM", 0.06, 240, 8000, 0, 10.2795, 0.32),
+        ApexClass("GTS", 0.06, 48, 16512, 0, 0.1478, 0.67),
+        ApexClass("HipMer", 0.001, 4, 960, 0.6583, 0.3434, 0),
+        ApexClass("Materials", 0.19, 41.7, 2400, 0, 0.2708, 0.5),
+        ApexClass("MILC", 0.11, 6, 4096, 0.7388, 0.7388, 0),
+        ApexClass("SkySurvey", 0.06, 8, 384, 0.0879, 0.0269, 0),
     ),
 }
 
@@ -73,26 +73,26 @@ def apex(
     and `memory` are per node. More nodes or more memory raise the pressure, as the PFS stays that
     of Celio. `window = k` keeps only the k-th of the `steady_windows`.
     """
-    workflows = choose("APEX site", site, SITES)
+    classes = choose("APEX site", site, SITES)
     if not min(duration, nodes, cores, memory) > 0:
         raise InputError("the duration, nodes, cores and memory must be above 0.")
-    weights = [flow.share / (ceil(flow.cores / cores) * flow.hours) for flow in workflows]
-    expected = nodes * duration / HOUR * sum(weights) / sum(flow.share for flow in workflows)
+    weights = [kind.share / (ceil(kind.cores / cores) * kind.hours) for kind in classes]
+    expected = nodes * duration / HOUR * sum(weights) / sum(kind.share for kind in classes)
     if expected > MAX_JOBS:
         raise InputError(
             f"this would be about {expected:,.0f} jobs, and the limit is {MAX_JOBS:,}; "
             "shorten the duration."
         )
     chances = np.array(weights) / sum(weights)
-    drawn: list[tuple[Workflow, int, float]] = []
+    drawn: list[tuple[ApexClass, int, float]] = []
     area = 0.0
     while area < nodes * duration:
-        flow = workflows[rng.choice(len(workflows), p=chances)]
-        size = ceil(flow.cores * max(0.95, rng.normal(1, 0.1)) / cores)
-        length = flow.hours * HOUR * max(0.95, rng.normal(1, 0.1))
+        kind = classes[rng.choice(len(classes), p=chances)]
+        size = ceil(kind.cores * max(0.95, rng.normal(1, 0.1)) / cores)
+        length = kind.hours * HOUR * max(0.95, rng.normal(1, 0.1))
         if size > nodes:
-            raise InputError(f"a job of {flow.name} needs {size} nodes; give more than {nodes}.")
-        drawn.append((flow, size, length))
+            raise InputError(f"a job of {kind.name} needs {size} nodes; give more than {nodes}.")
+        drawn.append((kind, size, length))
         area += size * length
     starts = _first_fit([(size, length) for _, size, length in drawn], nodes)
     placed = sorted(zip(starts, drawn, strict=True), key=lambda pair: pair[0])
@@ -102,10 +102,10 @@ def apex(
             start,
             size,
             2 * length,
-            profile_of(flow, size, length, memory),
-            application=flow.name,
+            phases_of(kind, size, length, memory),
+            application=kind.name,
         )
-        for number, (start, (flow, size, length)) in enumerate(placed, start=1)
+        for number, (start, (kind, size, length)) in enumerate(placed, start=1)
     ]
     workload = Workload(jobs, nodes, f"apex-{site.lower()}")
     if window is None:
@@ -142,18 +142,18 @@ def steady_windows(workload: Workload, count: int = 20) -> list[Workload]:
     return windows
 
 
-def profile_of(flow: Workflow, size: int, length: float, memory: float) -> Composed:
+def phases_of(kind: ApexClass, size: int, length: float, memory: float) -> Composed:
     """The phases of a job that lasts `length` seconds alone."""
     memory_time = memory * size / CELIO.cap(size)
-    left = length - (flow.input + flow.output) * memory_time
+    left = length - (kind.input + kind.output) * memory_time
     if left <= 0:
-        raise InputError(f"a job of {flow.name} would have no time to work; give less memory.")
-    steps: list[Profile] = [Pfs(flow.input * memory, 0.0)] if flow.input else []
-    iteration = HOUR + flow.checkpoint * memory_time
-    if flow.checkpoint and (count := floor(left / iteration)):
-        steps.append(Composed((Busy(HOUR), Pfs(0.0, flow.checkpoint * memory)), count))
+        raise InputError(f"a job of {kind.name} would have no time to work; give less memory.")
+    steps: list[Profile] = [Pfs(kind.input * memory, 0.0)] if kind.input else []
+    iteration = HOUR + kind.checkpoint * memory_time
+    if kind.checkpoint and (count := floor(left / iteration)):
+        steps.append(Composed((Busy(HOUR), Pfs(0.0, kind.checkpoint * memory)), count))
         left -= count * iteration
-    return Composed((*steps, Busy(left), Pfs(0.0, flow.output * memory)))
+    return Composed((*steps, Busy(left), Pfs(0.0, kind.output * memory)))
 
 
 def _after(job: JobSpec, seconds: float) -> Composed:

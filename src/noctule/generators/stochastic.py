@@ -36,7 +36,7 @@ def _chain(value: Any) -> Chain:
 
 
 @dataclass(frozen=True)
-class Application:
+class ApplicationRecipe:
     """One `[[applications]]` table of a recipe.
 
     Attributes:
@@ -87,7 +87,7 @@ def stochastic(
     nodes: Count,
     duration: Duration,
     load: Positive,
-    applications: list[Application],
+    applications: list[ApplicationRecipe],
     past_runs: Count = 500,
     arrivals: Arrivals | None = None,
 ) -> Workload:

@@ -64,8 +64,8 @@ def sessions(
     def count(jobs: int) -> None:
         nonlocal drawn
         drawn += jobs
-        hopeless = drawn > MAX_JOBS / 100 and 0 < area * 3 * MAX_JOBS < wanted * drawn < inf
-        if drawn > 2 * MAX_JOBS or hopeless:
+        out_of_reach = drawn > MAX_JOBS / 100 and 0 < area * 3 * MAX_JOBS < wanted * drawn < inf
+        if drawn > 2 * MAX_JOBS or out_of_reach:
             raise InputError(
                 f"the recipe draws over {2 * MAX_JOBS:,} jobs; shorten it or give it fewer users."
             )

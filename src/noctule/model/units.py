@@ -58,8 +58,8 @@ def parse_bytes(value: str | float) -> float:
     number, prefix, binary, unit, per_second = match.groups()
     bits = unit == "b" or len(unit) > 1
     # Whoever types in one case throughout has not chosen between B and b.
-    careless = unit == "b" and prefix and prefix.islower() and (prefix, per_second) != ("k", "ps")
-    if per_second and (careless or (unit, per_second) == ("B", "PS")):
+    lower_case = unit == "b" and prefix and prefix.islower() and (prefix, per_second) != ("k", "ps")
+    if per_second and (lower_case or (unit, per_second) == ("B", "PS")):
         amount = number + (prefix or "").upper() + (binary or "").lower()
         raise ValueError(f"{value!r} may count bytes or bits; write {amount}B/s or {amount}bit/s")
     if bits and not per_second:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from noctule.model.workload import Workload
 
-_IGNORED, _SHARING, _CLUSTERS = _OPENINGS = "Not simulated: ", "Jobs used ", "Jobs of "
+_IGNORED, _SHARING, _CLUSTERS = _PREFIXES = "Not simulated: ", "Jobs used ", "Jobs of "
 
 
 def notes_on(workload: Workload) -> list[str]:
@@ -32,7 +32,7 @@ def notes_on(workload: Workload) -> list[str]:
 
 def with_fresh_notes(workload: Workload) -> Workload:
     """After a selection, warn only of what applies to the jobs that are left."""
-    others = [note for note in workload.notes if not note.startswith(_OPENINGS)]
+    others = [note for note in workload.notes if not note.startswith(_PREFIXES)]
     if others == workload.notes or not any(job.asked for job in workload.jobs):
         return workload
     return replace(workload, notes=notes_on(workload) + others)

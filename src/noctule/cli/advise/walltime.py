@@ -72,7 +72,7 @@ def command(
     from noctule.cli.advise._walltime_inputs import History, checkpoint_costs
     from noctule.features.requests.runtimes import Selection
     from noctule.theory.reservations import advise_walltime
-    from noctule.theory.reservations.learning import FITS, Fit
+    from noctule.theory.reservations.learning import FITS, LawFit
     from noctule.theory.reservations.optimal import CHECKPOINTS
     from noctule.theory.reservations.sequences import parse_prices
 
@@ -96,12 +96,12 @@ def command(
     upper = seconds("--limit", limit) if limit else inf
     if upper < (longest := max(history.runs)):
         raise InputError(f"--limit {limit} is under the longest run, {format_slurm(longest)}.")
-    law: str | Fit = fit
+    law: str | LawFit = fit
     with as_input_error(f"--fit {fit}"):
         if fit == "chain":
             if chain is None:
                 raise ValueError("it needs tasks; add --memory with a trace or a table of tasks")
-            law = Fit(chain.law(1000, upper if limit else None), fit)
+            law = LawFit(chain.law(1000, upper if limit else None), fit)
         advice = advise_walltime(history.runs, prices, kind, costs, fit=law, upper=upper)
 
     sequence = advice.sequence

@@ -12,7 +12,7 @@ from noctule.charts.page import Page
 from noctule.charts.style import COLORS, legend, time_axis
 from noctule.metrics.labels import Metric
 from noctule.theory.reservations import Chain
-from noctule.theory.reservations.advice import Advice
+from noctule.theory.reservations.advice import WalltimeAdvice
 
 _COLUMNS = {
     "slurm": Metric("--time"),
@@ -27,7 +27,7 @@ _COLUMNS = {
 _DRAWN_SHARE, _LOG_FROM = 0.999, 30
 
 
-def advice_page(result: Mapping[str, Any], advice: Advice, chain: Chain | None) -> Page:
+def advice_page(result: Mapping[str, Any], advice: WalltimeAdvice, chain: Chain | None) -> Page:
     """`result` is what the command prints as JSON."""
     page = Page("Walltime advice", f"Ask for {result['slurm'][0]} first.")
     for sentence in result["warnings"]:
@@ -69,7 +69,7 @@ def advice_page(result: Mapping[str, Any], advice: Advice, chain: Chain | None) 
     return page
 
 
-def plot_requests(ax: Axes, advice: Advice) -> None:
+def plot_requests(ax: Axes, advice: WalltimeAdvice) -> None:
     """The share of runs that are over by each time, as seen and as fitted, and the milestones."""
     law, runs = advice.fit.law, advice.runs
     shares = 1 - law.tails()[1:]
@@ -94,7 +94,7 @@ def plot_requests(ax: Axes, advice: Advice) -> None:
     legend(ax)
 
 
-def _mark_milestones(ax: Axes, advice: Advice, until: float) -> None:
+def _mark_milestones(ax: Axes, advice: WalltimeAdvice, until: float) -> None:
     labels = {False: "Request", True: "Request, with a checkpoint"}
     steps = zip(advice.sequence.milestones, advice.sequence.checkpoints, strict=True)
     for number, (milestone, saves) in enumerate(steps, 1):

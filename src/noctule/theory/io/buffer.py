@@ -6,7 +6,6 @@ exceeds the size, every application idles for a step. Volumes count in whole uni
 `bandwidth` of 100 units is fine enough. We rebuilt the chain from an outline of the paper.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -110,9 +109,13 @@ def least_size(
                 "small; accept more idle time, or count in larger units"
             )
         low, high = high, min(2 * high + bandwidth, largest)
-    return bisect_left(
-        range(high), True, low + 1, key=lambda n: idle_fraction(law, n, bandwidth, lazy) <= idle
-    )
+    while high - low > 1:
+        middle = (low + high) // 2
+        if idle_fraction(law, middle, bandwidth, lazy) > idle:
+            low = middle
+        else:
+            high = middle
+    return high
 
 
 class Sizing(NamedTuple):

@@ -161,7 +161,7 @@ def persched(
 
 def fill(applications: Sequence[Application], bandwidth: float, length: float) -> Pattern:
     """Add instances to a pattern of one length until none fits. Placed transfers never move."""
-    circle = _Circle(bandwidth, length)
+    free = _FreeBandwidth(bandwidth, length)
     transfers: list[list[list[Piece]]] = [[] for _ in applications]
     # The worst dilation is the least progress. Ties go to the application that works the most.
     queue = sorted((0.0, -a.work * a.cap / a.volume, i) for i, a in enumerate(applications))
@@ -170,24 +170,24 @@ def fill(applications: Sequence[Application], bandwidth: float, length: float) -
         app, placed = applications[i], transfers[i]
         if placed:
             deadline = placed[0][0].start + length - app.work
-            pieces = circle.earliest(app, placed[-1][-1].end + app.work, deadline)
+            pieces = free.earliest(app, placed[-1][-1].end + app.work, deadline)
         else:
-            pieces = circle.quickest(app)
+            pieces = free.quickest(app)
         if pieces:
-            circle.take(pieces)
+            free.take(pieces)
             placed.append(pieces)
             heapq.heappush(queue, (len(placed) * app.iteration, tie, i))
     return Pattern(length, bandwidth, applications, transfers)
 
 
-class _Circle:
+class _FreeBandwidth:
     """The free bandwidth over a pattern: `free[k]` from `times[k]` to `times[k + 1]`."""
 
     def __init__(self, bandwidth: float, length: float) -> None:
         self.length = length
         self.times = [0.0, length]
         self.free = [bandwidth]
-        self.crumb = bandwidth * TIE
+        self.negligible = bandwidth * TIE
         self.instant = length * 1e-13  # times that only rounding sets apart are one breakpoint
 
     def earliest(self, app: Application, start: float, deadline: float) -> list[Piece]:
@@ -200,7 +200,7 @@ class _Circle:
         while start < deadline:
             end = turn + times[k + 1]
             rate = min(app.cap, free[k])
-            if rate > self.crumb:
+            if rate > self.negligible:
                 done = start + left / rate
                 if done <= end + self.instant:
                     fits = done <= deadline + self.instant

@@ -59,12 +59,12 @@ def greedy(pending: Sequence[Request], bandwidth: float, keys: Sequence[float]) 
         if pending[first].cap >= bandwidth:
             rates[first] = bandwidth
             return rates
-    crumb = bandwidth * 1e-12  # what rounding leaves is not worth serving
+    negligible = bandwidth * 1e-12  # what rounding leaves is not worth serving
     for i in _rising(keys):
         cap = pending[i].cap
         rates[i] = cap if cap < bandwidth else bandwidth
         bandwidth -= cap
-        if bandwidth <= crumb:
+        if bandwidth <= negligible:
             break
     return rates
 
@@ -132,7 +132,7 @@ def look_ahead_greedy_yield(
     if sum(caps) <= bandwidth:
         return caps
     order = list(_rising(_yields(pending, now)))
-    crumb = bandwidth * 1e-12
+    negligible = bandwidth * 1e-12
     best_score = -inf
     best: dict[int, float] = {}
     for k, favoured in enumerate(pending):
@@ -140,13 +140,13 @@ def look_ahead_greedy_yield(
         served = {k: rate}
         left = bandwidth - rate
         step = favoured.volume / rate
-        if left > crumb:
+        if left > negligible:
             for i in order:
                 if i != k:
                     served[i] = rate = caps[i] if caps[i] < left else left
                     step = min(step, pending[i].volume / rate)
                     left -= rate
-                    if left <= crumb:
+                    if left <= negligible:
                         break
         if step > horizon - now:
             step = horizon - now

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from noctule.theory.reservations.laws import Floats, Law
-from noctule.theory.reservations.learning import Fit, fit_law
+from noctule.theory.reservations.learning import LawFit, fit_law
 from noctule.theory.reservations.optimal import optimal_sequence
 from noctule.theory.reservations.sequences import (
     FREE,
@@ -19,7 +19,7 @@ from noctule.theory.reservations.sequences import (
 
 
 @dataclass(frozen=True)
-class Advice:
+class WalltimeAdvice:
     """The optimal sequence for a fitted law, beside the habit of asking for the longest run.
 
     Both costs are expected under that law. A job that outlasts the habit asks for the upper
@@ -27,7 +27,7 @@ class Advice:
     """
 
     runs: Floats
-    fit: Fit
+    fit: LawFit
     sequence: RequestSequence
     expected_cost: float
     longest_run_cost: float
@@ -55,9 +55,9 @@ def advise_walltime(
     checkpoints: str = "none",
     costs: CheckpointCosts = FREE,
     *,
-    fit: str | Fit = "auto",
+    fit: str | LawFit = "auto",
     upper: float = inf,
-) -> Advice:
+) -> WalltimeAdvice:
     """Fit a law to the runs, unless `fit` is one already, and find its optimal sequence.
 
     `upper` is the longest that a run can take. The sequence then ends there.
@@ -69,4 +69,4 @@ def advise_walltime(
     sequence = sequence.reaching(last, last)
     habit = RequestSequence((float(runs.max()),))
     cost, habit_cost = (each.expected_cost(fitted.law, prices, upper) for each in (sequence, habit))
-    return Advice(runs, fitted, sequence, cost, habit_cost)
+    return WalltimeAdvice(runs, fitted, sequence, cost, habit_cost)

@@ -66,13 +66,13 @@ FITS = {
 } | {family: f"semi-clairvoyant: the law is known to be {family}" for family in FAMILIES}
 
 
-class Fit(NamedTuple):
+class LawFit(NamedTuple):
     law: Law
     name: str
     """What was used in the end: "discrete", "polynomial" or a family."""
 
 
-def fit_law(runs: ArrayLike, fit: str = "auto", *, upper: float = inf, points: int = 200) -> Fit:
+def fit_law(runs: ArrayLike, fit: str = "auto", *, upper: float = inf, points: int = 200) -> LawFit:
     """Learn a law from past run times. A family is cut at `upper`, and into `points` steps."""
     if fit not in FITS:
         raise ValueError(f"the fit must be one of {', '.join(FITS)}, not {fit!r}")
@@ -81,12 +81,12 @@ def fit_law(runs: ArrayLike, fit: str = "auto", *, upper: float = inf, points: i
     if seen.longest > upper:
         raise ValueError(f"a run of {seen.longest:g} is longer than the upper bound of {upper:g}")
     if np.ptp(runs) <= 1e-6 * seen.longest:  # no spread that a fit could estimate
-        return Fit(Law([seen.longest]), "discrete")
+        return LawFit(Law([seen.longest]), "discrete")
     if fit == "discrete" or (fit == "auto" and len(runs) >= ENOUGH_RUNS):
-        return Fit(seen, "discrete")
+        return LawFit(seen, "discrete")
     levels = 1 - seen.tails()[1:]
     if fit == "polynomial":
-        return Fit(_polynomial(seen.values, levels), fit)
+        return LawFit(_polynomial(seen.values, levels), fit)
 
     from scipy import stats
 
@@ -100,7 +100,7 @@ def fit_law(runs: ArrayLike, fit: str = "auto", *, upper: float = inf, points: i
         for name, law in fitted.items()
     }
     best = min(errors, key=errors.__getitem__)
-    return Fit(_discretise(fitted[best], upper, points), best)
+    return LawFit(_discretise(fitted[best], upper, points), best)
 
 
 def _polynomial(values: Floats, levels: Floats) -> Law:

@@ -42,7 +42,7 @@ class ChainPlan(NamedTuple):
     expected_time: float
 
 
-class Pattern(NamedTuple):
+class CheckpointPattern(NamedTuple):
     """A cycle of chunks that repeats without end."""
 
     checkpointed: list[int]
@@ -72,7 +72,7 @@ def plan_chain(chain: Chain, mtbf: float, downtime: float = 0.0) -> ChainPlan:
     return ChainPlan([cut - 1 for cut in reversed(cuts)], float(best[-1]))
 
 
-def optimal_pattern(chain: Chain, mtbf: float, downtime: float = 0.0) -> Pattern:
+def optimal_pattern(chain: Chain, mtbf: float, downtime: float = 0.0) -> CheckpointPattern:
     """The pattern of least slowdown for an endless chain (Du, Marchal, Pallez, Robert 2022).
 
     A pattern is a cycle in the graph whose vertices are tasks and whose edges are chunks. One
@@ -106,7 +106,9 @@ def optimal_pattern(chain: Chain, mtbf: float, downtime: float = 0.0) -> Pattern
         pattern = better
 
 
-def simple_pattern(strategy: str, chain: Chain, mtbf: float, downtime: float = 0.0) -> Pattern:
+def simple_pattern(
+    strategy: str, chain: Chain, mtbf: float, downtime: float = 0.0
+) -> CheckpointPattern:
     """The pattern into which one of the four simple `STRATEGIES` settles."""
     _check(chain, mtbf, downtime, MAX_ITERATION_TASKS)
     if strategy not in STRATEGIES:
@@ -154,7 +156,7 @@ def _tasks_to_fill(chain: Chain, task: int, work: float) -> int:
 
 def _follow(
     chain: Chain, task: int, step: Callable[[int], int], mtbf: float, downtime: float
-) -> Pattern:
+) -> CheckpointPattern:
     """Hop from checkpoint to checkpoint until a task comes back, and price that cycle."""
     n, ends = len(chain), np.cumsum(chain.lengths)
     seen: dict[int, int] = {}
@@ -170,7 +172,7 @@ def _follow(
     time = _cost(work, checkpoints[1:], recoveries[:-1], mtbf, downtime).sum()
     iterations = int(laps[-1])
     checkpointed = sorted((places[:-1] % (iterations * n)).tolist())
-    return Pattern(checkpointed, iterations, float(time / work.sum()))
+    return CheckpointPattern(checkpointed, iterations, float(time / work.sum()))
 
 
 def _negative_cycle(weights: Floats, tolerance: float) -> list[int]:
