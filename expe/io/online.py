@@ -9,7 +9,7 @@ import pandas as pd
 from noctule.analysis import plot_bandwidth
 from noctule.campaign import means, plot_means
 from noctule.charts.style import COLORS, legend
-from noctule.generators.apex import steady_windows
+from noctule.features.io.apex import steady_windows
 from noctule.generators.recipes import generate
 
 GOALS = {"io_min_yield": "MinYield", "io_efficiency": "Efficiency"}

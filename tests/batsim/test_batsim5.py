@@ -14,8 +14,8 @@ from pytest import approx
 from noctule import Agent, InputError, JobSpec, NodeSet, SimulationError, State, Workload, simulate
 from noctule.batsim.batsim_command import batsim_command
 from noctule.batsim.protocol.batsim5 import Batsim5
-from noctule.batsim.protocol.profiles import UNTOLD
 from noctule.batsim.session import listen
+from noctule.formats.batsim_profiles import UNTOLD
 from noctule.formats.batsim_workload import read_batsim_workload
 from noctule.model import decisions as d
 from noctule.model import events as e

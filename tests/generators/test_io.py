@@ -3,7 +3,7 @@ from math import ceil, inf
 import pytest
 
 from noctule.execution.programs import totals_of
-from noctule.generators.apex import CELIO, GIB, SITES, phases_of, steady_windows
+from noctule.features.io.apex import CELIO, GIB, SITES, phases_of, steady_windows
 from noctule.generators.recipes import generate
 from noctule.metrics.machine import count_over_time
 from noctule.model.errors import InputError

@@ -6,8 +6,8 @@ from dataclasses import replace
 from math import inf
 
 from noctule.batsim.protocol.codec import key_of
-from noctule.batsim.protocol.profiles import UNTOLD
 from noctule.core.cluster import Instruction, Stop
+from noctule.formats.batsim_profiles import UNTOLD
 from noctule.model.decisions import Decision, Execute, Kill, Register, Reject, SetPstate
 from noctule.model.errors import InputError
 from noctule.model.job import Attempt, Job, State, profile_of, spec_of

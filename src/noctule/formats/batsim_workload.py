@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json, to_builtins
 
-from noctule.batsim.protocol.jobs import PlainJob, job_from_dict, job_from_fields, job_to_dict
-from noctule.batsim.protocol.profiles import ProfileReader, ProfileWriter, explain
+from noctule.formats.batsim_jobs import PlainJob, job_from_dict, job_from_fields, job_to_dict
+from noctule.formats.batsim_profiles import ProfileReader, ProfileWriter, explain
 from noctule.formats.files import as_json_text, read_json_text
 from noctule.formats.writing import whole_file
 from noctule.model.calendar import TimeZone

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from msgspec import DecodeError, Struct, ValidationError, convert, json
 
-from noctule.batsim.protocol.profiles import Amount, explain
 from noctule.formats import cells
+from noctule.formats.batsim_profiles import Amount, explain
 from noctule.formats.files import lines_of, read_text
 from noctule.formats.tables import MAX_TABLE_LINES
 from noctule.model.calendar import Calendar

@@ -1,8 +1,8 @@
 """Recipes: plain data that names a kind of workload and gives its parameters.
 
-A kind is a function `(rng, *, parameters) -> Workload` and one line of `KINDS`. The keys of a
-recipe are its keyword parameters, checked against their annotations: `Annotated[T, parse]` sends
-the value through `parse`, a dataclass is a sub-table, and msgspec checks any other type.
+A kind is a function `(rng, *, parameters) -> Workload` and one line, here or in a `Feature`. A
+recipe's keys are its keyword parameters, checked against their annotations: `Annotated[T, parse]`
+sends the value through `parse`, a dataclass is a sub-table, and msgspec checks any other type.
 """
 
 from collections.abc import Callable, Mapping
@@ -15,20 +15,18 @@ from typing import Annotated, Any, TypeAlias, Union, get_args, get_origin, get_t
 
 from noctule.model.choices import choose, suggestion
 from noctule.model.errors import InputError
+from noctule.model.lazy import FeatureTable
 from noctule.model.seeds import stream_seed
 from noctule.model.units import parse_bytes, parse_duration
 from noctule.model.workload import Workload
 
-KINDS: dict[str, str] = {
+_GENERAL = {
     "synthetic": "noctule.generators.synthetic:synthetic",
     "lublin": "noctule.generators.lublin:lublin",
     "sessions": "noctule.generators.users:sessions",
     "resample": "noctule.generators.resample:resample",
-    "three-classes": "noctule.generators.io:three_classes",
-    "apex": "noctule.generators.apex:apex",
-    "add-io": "noctule.generators.io:add_io",
-    "stochastic": "noctule.generators.stochastic:stochastic",
 }
+KINDS = FeatureTable(_GENERAL, "recipes")
 """Name -> `module:function`, imported when a recipe asks for it."""
 
 MAX_JOBS = 5_000_000

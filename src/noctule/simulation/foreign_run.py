@@ -9,7 +9,6 @@ from typing import Any
 from noctule.batsim.foreign import ForeignScheduler
 from noctule.batsim.launch import Batsim
 from noctule.batsim.protocol.batsim4_server import Options
-from noctule.batsim.protocol.profiles import UNTOLD, batsim_name
 from noctule.batsim.pybatsim import Experiment, run_embedded, run_on_batsim
 from noctule.batsim.settings import (
     BATSIM_SWITCHES,
@@ -19,6 +18,7 @@ from noctule.batsim.settings import (
     parse_options,
 )
 from noctule.formats.batsim_outputs import JobRow
+from noctule.formats.batsim_profiles import UNTOLD, batsim_name
 from noctule.formats.batsim_workload import write_batsim_workload
 from noctule.formats.files import read_text
 from noctule.model.errors import InputError

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from noctule.batsim.protocol.batsim4_server import Json
-from noctule.batsim.protocol.jobs import job_from_dict
-from noctule.batsim.protocol.profiles import ProfileReader
 from noctule.engine.costs import refuse_foreign
 from noctule.engine.simulator import Run
+from noctule.formats.batsim_jobs import job_from_dict
+from noctule.formats.batsim_profiles import ProfileReader
 from noctule.formats.batsim_workload import Document, workload_from_document
 from noctule.model.errors import DecisionError, InputError
 from noctule.model.job import State

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import Struct, convert, json
 
 from noctule.batsim.protocol.codec import ENDS, MALFORMED, Time, told_platform, unreadable
-from noctule.batsim.protocol.jobs import job_from_dict, registration
-from noctule.batsim.protocol.profiles import ProfileReader
+from noctule.formats.batsim_jobs import job_from_dict, registration
+from noctule.formats.batsim_profiles import ProfileReader
 from noctule.model import decisions as d
 from noctule.model import events as e
 from noctule.model.errors import InputError

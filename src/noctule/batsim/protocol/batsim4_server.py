@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json
 
-from noctule.batsim.protocol.profiles import explain
+from noctule.formats.batsim_profiles import explain
 from noctule.model.errors import DecisionError, InputError
 from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Host, Platform

@@ -6,7 +6,7 @@ from typing import Annotated, Protocol
 
 from msgspec import Meta, MsgspecError
 
-from noctule.batsim.protocol.profiles import batsim_name
+from noctule.formats.batsim_profiles import batsim_name
 from noctule.model.decisions import Decision
 from noctule.model.errors import InputError, SimulationError
 from noctule.model.events import Event

@@ -12,6 +12,11 @@ FEATURE = Feature(
     install={Stage.RUNNER: Late(f"{__name__}.setup", "install")},
     transform=Late(f"{__name__}.setup", "transform"),
     file_system=Late(f"{__name__}.setup", "provide_file_system"),
+    recipes={
+        "three-classes": f"{__name__}.recipes:three_classes",
+        "apex": f"{__name__}.apex:apex",
+        "add-io": f"{__name__}.recipes:add_io",
+    },
     section=Late(f"{__name__}.section", "add_section"),
     metrics={
         "io_bandwidth": Metric("Bandwidth of the PFS (B/s)", "count"),

@@ -44,7 +44,7 @@ def with_added_writes(assembly: Assembly, jobs: Sequence[IoJob], storage: Storag
     """These jobs and those that `--io-pressure` gives writes, in the order of their submission."""
     from numpy.random import default_rng
 
-    from noctule.generators.io import GIVEN_IO, periodic_writes
+    from noctule.features.io.recipes import GIVEN_IO, periodic_writes
 
     settings, log = assembly.settings, assembly.workload
     if jobs:

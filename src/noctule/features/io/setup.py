@@ -33,7 +33,7 @@ from noctule.plugin.settings import Setting, Settings
 def transform(workload: Workload, settings: Settings) -> Workload:
     if not settings.given(io.IO_LIMIT_FACTOR):
         return workload
-    from noctule.generators.io import with_longer_limits  # which loads numpy
+    from noctule.features.io.recipes import with_longer_limits  # which loads numpy
 
     return with_longer_limits(workload, settings[io.IO_LIMIT_FACTOR])
 

@@ -14,6 +14,7 @@ FEATURE = Feature(
         settings.CHECKPOINTS: [settings.CHECKPOINT_COST],
         settings.CHECKPOINT_COST: [settings.RECOVERY_COST],
     },
+    recipes={"stochastic": f"{__name__}.recipes:stochastic"},
     section=Late(f"{__name__}.section", "add_section"),
     metrics={
         "mean_stretch": Metric("Mean stretch", "", "lower"),

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json
 
-from noctule.batsim.protocol.profiles import (
+from noctule.formats.batsim_profiles import (
     RESOLUTION,
     UNTOLD,
     ProfileReader,
