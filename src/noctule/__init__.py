@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from noctule.model.lazy import lazy_exports
+from noctule.lazy import lazy_exports
 from noctule.model.version import VERSION as __version__
 
 if TYPE_CHECKING:  # and on first use, so that `import noctule.theory` loads no simulator

@@ -5,7 +5,7 @@ Each name is imported when it is first used, since evalys alone takes seconds to
 
 from typing import TYPE_CHECKING
 
-from noctule.model.lazy import lazy_exports
+from noctule.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from noctule.analysis.report import compare, write_report

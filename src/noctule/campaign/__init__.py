@@ -5,7 +5,7 @@ Each name is imported when it is first used, so that workers load no pandas.
 
 from typing import TYPE_CHECKING
 
-from noctule.model.lazy import lazy_exports
+from noctule.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from noctule.campaign.campaign import Campaign, load_campaign

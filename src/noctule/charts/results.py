@@ -17,6 +17,7 @@ import pandas as pd
 from noctule.formats import jobs_csv
 from noctule.formats.files import from_text_cell, read_bytes
 from noctule.formats.run_documents import read_manifest, read_summary
+from noctule.lazy import FeatureTable
 from noctule.metrics.jobs import TAU
 from noctule.metrics.labels import METRICS
 from noctule.metrics.machine import bounded_window
@@ -29,14 +30,7 @@ from noctule.model.job import State
 _OWN_TABLES = ("jobs", "attempts", "spans")
 _TEXT = ("job_id", "workload_name", "profile", "user", "application", "allocated_resources")
 _SPAN_COLUMNS = ["starting_time", "finish_time", "allocated_resources", "kind"]
-_DRAWN_NUMBERS = {
-    **dict.fromkeys(("power", "power_cap"), ("time", "watts")),
-    **dict.fromkeys(("bandwidth", "pattern"), ("start", "end", "rate")),
-    "buffer": ("time", "bytes"),
-    "failures": ("time", "node"),
-    "harvest": ("time", "load"),
-}
-"""What the report needs of the features' tables, which a spreadsheet may have saved otherwise."""
+_DRAWN_NUMBERS: FeatureTable[Sequence[str]] = FeatureTable({}, "tables")
 
 
 class Saveable(Protocol):

@@ -13,9 +13,9 @@ from pkgutil import resolve_name
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeAlias, Union, get_args, get_origin, get_type_hints
 
+from noctule.lazy import FeatureTable
 from noctule.model.choices import choose, suggestion
 from noctule.model.errors import InputError
-from noctule.model.lazy import FeatureTable
 from noctule.model.seeds import stream_seed
 from noctule.model.units import parse_bytes, parse_duration
 from noctule.model.workload import Workload

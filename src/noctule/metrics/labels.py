@@ -5,7 +5,7 @@ from math import isfinite, isnan
 from numbers import Integral, Real
 from typing import Literal, NamedTuple
 
-from noctule.model.lazy import FeatureTable
+from noctule.lazy import FeatureTable
 from noctule.model.units import DAY, HOUR, MINUTE, format_duration, format_quantity
 
 Unit = Literal["", "count", "s", "share", "node-s", "J", "W"]

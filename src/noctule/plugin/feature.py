@@ -35,6 +35,8 @@ class Feature:
             whole runs. It adds nothing unless some run has the feature's figures or tables.
         metrics: The label, unit and better direction of each figure that it adds to a summary.
         windowless: Those of its figures that are the same whatever the measured window.
+        tables: Its tables in a run's folder -> the columns of numbers that its section needs.
+            They are checked when read, since a spreadsheet may have saved them otherwise.
         recipes: Its kinds of workload recipe, as name -> `module:function`.
         file_system: For the one feature that gives the runner a file system; see `runner_of`.
     """
@@ -48,6 +50,7 @@ class Feature:
     section: Callable[[Page, Sequence[Results], Window | None], None] | None = None
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     windowless: Sequence[str] = ()
+    tables: Mapping[str, Sequence[str]] = field(default_factory=dict)
     recipes: Mapping[str, str] = field(default_factory=dict)
     file_system: Callable[..., None] | None = None
 

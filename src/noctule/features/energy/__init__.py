@@ -5,9 +5,9 @@ attempt its frequency and wakes its nodes, as `plan` has foreseen. Each other mo
 """
 
 from noctule.features.energy import settings
+from noctule.lazy import Late
 from noctule.metrics.labels import Metric
 from noctule.model.hosts import alike
-from noctule.model.lazy import Late
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.feature import Feature
 from noctule.policies.placement import least_energy
@@ -28,6 +28,7 @@ FEATURE = Feature(
         settings.POWER_CAP: [settings.POWER_MARGIN],
     },
     wanted=_is_metered,
+    tables={"power": ("time", "watts"), "power_cap": ("time", "watts")},
     section=Late(f"{__name__}.section", "add_section"),
     metrics={
         "energy_joules": Metric("Energy", "J", "lower"),

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from noctule.model.lazy import Late
+from noctule.lazy import Late
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
 from noctule.plugin.settings import Setting

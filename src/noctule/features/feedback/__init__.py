@@ -1,8 +1,8 @@
 """Replay with feedback: the session graph of a log, and the users who follow it."""
 
 from noctule.features.feedback import settings
+from noctule.lazy import Late
 from noctule.metrics.labels import Metric
-from noctule.model.lazy import Late
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
 

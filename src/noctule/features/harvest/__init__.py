@@ -1,8 +1,8 @@
 """Harvesting idle nodes: the harvester, its sensor and its accounts."""
 
 from noctule.features.harvest import settings
+from noctule.lazy import Late
 from noctule.metrics.labels import Metric
-from noctule.model.lazy import Late
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
 
@@ -11,6 +11,7 @@ FEATURE = Feature(
     (settings.HARVEST, *settings.OTHERS),
     install={Stage.HARVEST: Late(f"{__name__}.setup", "install")},
     needs={settings.HARVEST: settings.OTHERS},
+    tables={"harvest": ("time", "load")},
     section=Late(f"{__name__}.section", "add_section"),
     metrics={
         "harvest_window_start": Metric("Harvest window start", "s"),

@@ -1,8 +1,8 @@
 """Jobs that share a file system: their programs, their accounts and the trace of their rates."""
 
 from noctule.features.io import settings
+from noctule.lazy import Late
 from noctule.metrics.labels import Metric
-from noctule.model.lazy import Late
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
 
@@ -16,6 +16,11 @@ FEATURE = Feature(
         "three-classes": f"{__name__}.recipes:three_classes",
         "apex": f"{__name__}.apex:apex",
         "add-io": f"{__name__}.recipes:add_io",
+    },
+    tables={
+        "bandwidth": ("start", "end", "rate"),
+        "pattern": ("start", "end", "rate"),
+        "buffer": ("time", "bytes"),
     },
     section=Late(f"{__name__}.section", "add_section"),
     metrics={

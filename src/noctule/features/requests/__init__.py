@@ -1,8 +1,8 @@
 """Stochastic jobs: the users who resubmit, their strategies, and speculative backfilling."""
 
 from noctule.features.requests import settings
+from noctule.lazy import Late
 from noctule.metrics.labels import Metric
-from noctule.model.lazy import Late
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from noctule.model.lazy import Late
+from noctule.lazy import Late
 from noctule.plugin.settings import Setting, count, duration, one_of, or_off, switch
 
 

@@ -1,8 +1,8 @@
 """Failures, checkpoints and node stealing, and where they send node time."""
 
 from noctule.features.resilience import settings
+from noctule.lazy import Late
 from noctule.metrics.labels import Metric
-from noctule.model.lazy import Late
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
 
@@ -22,6 +22,7 @@ FEATURE = Feature(
             settings.ASSUMED_FAILURES,
         ],
     },
+    tables={"failures": ("time", "node")},
     section=Late(f"{__name__}.section", "add_section"),
     metrics={
         "failures": Metric("Node failures", "count"),

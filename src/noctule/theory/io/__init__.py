@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from noctule.model.lazy import lazy_exports
+from noctule.lazy import lazy_exports
 from noctule.theory.io.pattern import Application, Pattern, persched
 from noctule.theory.io.strategies import STRATEGIES, Request, greedy
 
