@@ -376,3 +376,8 @@ def test_a_plain_table_joins_resized_jobs_and_drops_unfinished_ones(file):
     assert node_seconds(workload) == pytest.approx(671.5 * 3600)
     assert workload.dropped["still running"] == workload.dropped["never started"] == 1
     assert workload.dropped.total() == 3
+
+
+def test_a_piece_without_a_run_time_is_refused(file):
+    with pytest.raises(InputError, match=r"line 2.*has no run time"):
+        read_workload(file("id,submit,nodes,runtime,state", "7,0,4,,RESIZING", "7,0,3,9,COMPLETED"))

@@ -56,6 +56,8 @@ def _allocations(
             runtime = row.duration("runtime")
         elif start is not None and (end := _time(row, "end", dated)) is not None:
             runtime = end - start - (row.duration("suspended") if _has(row, "suspended") else 0)
+        elif state == "resizing":
+            raise row.error("state", "is a piece of a job, but has no run time; add it")
         yield Allocation(
             id=row.whole_text("job_id") or str(number),
             submit=submit,
