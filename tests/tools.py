@@ -1,12 +1,13 @@
 """Small workloads for tests, and the command line in this process."""
 
 import random
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
 from math import inf
-
-from typer.testing import CliRunner
+from types import SimpleNamespace
 
 from noctule import Busy, JobSpec, Workload, simulate
-from noctule.cli.app import build_app
+from noctule.cli.parser import execute
 
 
 def J(nodes, run, limit=None, submit=0, user=None):
@@ -46,5 +47,10 @@ def tied_jobs(seed, nodes=8, count=40, *, gap=3, unlimited=0.0):
 
 def invoke(*arguments):
     """`noctule ARGUMENTS` without a new process. An `InputError` is raised, and not printed."""
-    words = list(map(str, arguments))
-    return CliRunner().invoke(build_app(words), words, catch_exceptions=False)
+    with redirect_stdout(StringIO()) as out, redirect_stderr(StringIO()) as err:
+        try:
+            status = execute(list(map(str, arguments)))
+        except SystemExit as stop:  # after the help
+            status = stop.code
+    out, err = out.getvalue(), err.getvalue()
+    return SimpleNamespace(exit_code=status, stdout=out, stderr=err, output=out + err)

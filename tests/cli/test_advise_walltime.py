@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from noctule import InputError
-from noctule.cli.app import build_app
+from noctule.cli.parser import execute
 
 THREE = "20\n" * 33 + "40\n" * 13 + "80\n" * 4
 DISCRETE = ("--fit", "discrete", "--cost", "cloud")
@@ -28,7 +28,7 @@ def printed(tmp_path, monkeypatch, capsys):
         if isinstance(content, str):
             (tmp_path / name).write_text(content, encoding="utf-8", newline="")
         arguments = ["advise", "walltime", name if isinstance(content, str) else content, *flags]
-        build_app(arguments)(list(map(str, arguments)), standalone_mode=False)
+        execute(list(map(str, arguments)))
         return capsys.readouterr().out
 
     return run
@@ -155,7 +155,7 @@ def test_traces_are_runs_and_the_page_shows_them(advice, tmp_path):
         (THREE, ("--cost", "free"), "--cost: .*ALPHA,BETA,GAMMA"),
         (THREE, ("--fit", "gauss"), "no fit called"),
         (THREE, ("--fit", "chain"), "--fit chain: .*--memory"),
-        (THREE, ("--limit", "50"), "--limit 50 is under the longest run"),
+        (THREE, ("--limit", "50"), "--limit 50 s is under the longest run"),
         (THREE, ("--checkpoints", "all"), "--checkpoint-cost"),
         (THREE, ("--checkpoints", "none", "--checkpoint-cost", "5"), "--checkpoints none"),
         (THREE, ("--recovery-cost", "5"), "needs --checkpoint-cost"),

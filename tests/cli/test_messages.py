@@ -5,11 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
 from noctule import InputError, simulate
-from noctule.cli.app import COMMANDS, build_app
+from noctule.cli import COMMANDS
 from noctule.model.errors import first_few
+from tests.tools import invoke
 
 LOG = "id,submit,nodes,runtime\n1,0,1,10\n"
 CTRL_C = """
@@ -70,8 +70,36 @@ def test_the_hint_is_a_command_that_a_shell_reads_back(out):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_help_and_usage_errors_work_with_the_installed_typer(command):
-    """Under `make test-lowest`, this is what an old Typer with a new Click fails."""
-    for flag, status in ("--help", 0), ("--help=1", 2):
-        done = CliRunner().invoke(build_app([command]), [command, flag])
-        assert done.exit_code == status and "--help" in done.output
+def test_every_command_has_help_and_points_to_it(command):
+    assert invoke(command, "--help").stdout.startswith(f"usage: noctule {command}")
+    with pytest.raises(InputError, match=f"See noctule {command} --help"):
+        invoke(command, "-Z")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "log.csv --nodes 1 other.csv --json",
+        "--json --nodes=1 --validate log.csv other.csv -o -dash",
+        "--nodes 1 --json -oshort -- log.csv -log.csv",
+    ],
+)
+def test_flags_and_files_come_in_any_order(words, tmp_path):
+    for name in "other.csv", "-log.csv":
+        (tmp_path / name).write_text(LOG)
+    assert '"jobs": 2' in invoke("run", *words.split()).stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("rnu", "Did you mean run"),
+        ("report x --titel y", "Did you mean --title"),
+        ("advise folding --io-nodes 1", "required: --compute-nodes"),
+        ("advise checkpoint --checkpoint-cost soon", "^--checkpoint-cost: "),
+        ("serve --nodes 4", "does not apply to noctule serve"),
+    ],
+)
+def test_a_wrong_command_line_is_one_message(words, message):
+    with pytest.raises(InputError, match=message):
+        invoke(*words.split())

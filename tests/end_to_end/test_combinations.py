@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from noctule import Agent, Busy, InputError, JobSpec, NodeSet, Workload, simulate
-from noctule.cli.app import build_app
+from noctule.cli.parser import execute
 from noctule.features.resilience.stealing import VARIANTS
 from noctule.policies import POLICIES
 from noctule.policies.orders import ORDERS
@@ -91,7 +91,7 @@ def write_platform(folder):
     path = folder / "platform.xml"
     arguments = ["platform", "generate", "--nodes", str(NODES), "--energy", "--out", str(path)]
     arguments += ["--node-bandwidth", "100MBps", "--pfs-bandwidth", "200MBps"]
-    build_app(arguments)(arguments, standalone_mode=False)
+    execute(arguments)
     return path
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from pkgutil import walk_packages
 
 import pytest
-from typer.main import get_command
 
 import noctule
-from noctule.cli.app import build_app
-from noctule.simulation.catalogue import all_settings
+from noctule import cli
+from noctule.cli.parser import member
+from tests.tools import invoke
 
 ROOT = Path(__file__).parents[2]
 PINNED = ROOT / "tests/data/public_surface.txt"
@@ -27,11 +27,10 @@ NAMES = pinned(r"import ")
 PACKAGES = [head.removeprefix("import ") for head in NAMES]
 
 
-def commands(command, path="noctule"):
-    if not hasattr(command, "commands"):
-        yield path, command
-    for name, child in getattr(command, "commands", {}).items():
-        yield from commands(child, f"{path} {name}")
+def commands(group=cli, *path):
+    for name in group.COMMANDS:
+        found = member(group, name)
+        yield from [(*path, name)] if callable(found) else commands(found, *path, name)
 
 
 def test_the_public_names_are_the_pinned_ones():
@@ -46,10 +45,10 @@ def test_the_public_names_are_the_pinned_ones():
 
 def test_the_flags_are_the_pinned_ones():
     found = {}
-    for path, command in commands(get_command(build_app())):
-        flags = {flag for param in command.params for flag in param.opts if flag[0] == "-"}
-        omitted = getattr(command, "omitted", all_settings())
-        found[path] = flags | {s.flag for name, s in all_settings().items() if name not in omitted}
+    for path in commands():
+        entries = re.findall(r"^  (-.*?)(?:  |$)", invoke(*path, "--help").stdout, re.MULTILINE)
+        flags = re.findall(r"(?:^|, )(-[\w-]+)", ", ".join(entries))
+        found[" ".join(["noctule", *path])] = set(flags) - {"-h", "--help"}
     assert found == pinned(r"noctule ")
 
 

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from noctule import InputError, simulate
 from noctule.analysis import load_results
 from noctule.cli import batsim
-from noctule.cli.app import build_app
+from noctule.cli.parser import execute
 from noctule.formats.batsim_outputs import HOST_STATES, Outputs, write_outputs
 from tests.inputs.readers import READERS, ROOT
 
@@ -26,7 +26,7 @@ RECORDING = ROOT / "tests/data/batsim4/01_delay"
 def noctule(command):
     arguments = command.split()
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        build_app(arguments)(arguments, standalone_mode=False)
+        execute(arguments)
 
 
 @contextmanager

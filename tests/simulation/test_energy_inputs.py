@@ -6,12 +6,10 @@ from math import inf
 
 import pytest
 from pytest import approx
-from typer.testing import CliRunner
 
 from noctule import InputError, Workload, simulate
 from noctule.charts.page import Page
 from noctule.charts.results import load_results
-from noctule.cli.app import build_app
 from noctule.features.energy.section import add_section
 from noctule.features.energy.tables import read_cap, read_capacity, read_measures
 from noctule.formats.simgrid import parse_platform
@@ -20,7 +18,7 @@ from noctule.model.calendar import Calendar
 from noctule.model.power import power_model
 from noctule.model.profiles import Homogeneous
 from tests.features.energy_runs import NODE, machine, play, random_load, run, xml
-from tests.tools import J, workload
+from tests.tools import J, invoke, workload
 
 
 @pytest.fixture
@@ -34,7 +32,7 @@ def file(tmp_path):
 
 def noctule(*arguments):
     arguments = list(map(str, arguments))
-    return CliRunner().invoke(build_app(arguments), arguments, catch_exceptions=False).stdout
+    return invoke(*arguments).stdout
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,7 @@
-"""The command line: arguments and printing only."""
+"""A scheduler toolkit for the Batsim HPC simulator. Start with: noctule demo"""
+
+COMMANDS = (
+    *("demo", "run", "serve", "report", "explain", "rerun", "campaign"),
+    *("workload", "platform", "advise", "list"),
+)
+"""Each is a module with a function `command`, or with `COMMANDS` of its own: see `parser`."""

@@ -12,7 +12,8 @@ from noctule.batsim.dropin.catalogue import Catalogue
 from noctule.batsim.dropin.server import Server
 from noctule.batsim.dropin.socket import converse
 from noctule.batsim.protocol.batsim4_server import Options
-from noctule.cli.output import interrupted, tell
+from noctule.cli.main import exit_status
+from noctule.cli.parser import Parser
 from noctule.formats.batsim_outputs import VERSION, clear_outputs, write_outputs
 from noctule.formats.batsim_workload import read_document
 from noctule.formats.external_events import read_external_events
@@ -51,8 +52,8 @@ class _Refuse(argparse.Action):
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="noctule-batsim",
+    parser = Parser(
+        "noctule-batsim",
         usage="%(prog)s -p PLATFORM [-w WORKLOAD]... [options]",
         description="Simulate as Batsim 4 does, for a scheduler that waits at the socket endpoint.",
     )
@@ -100,18 +101,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 2 for bad input, and 1 for a scheduler's mistake or a deadlock."""
-    try:
-        arguments = parse(argv)
-        if arguments.dump_execution_context:
-            print(json.dumps(_execution_context(arguments), separators=(",", ":")))
-        else:
-            _simulate(arguments)
-    except NoctuleError as error:
-        tell(f"noctule-batsim: {error}")
-        return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
-        return interrupted()
-    return 0
+    return exit_status("noctule-batsim", lambda: _simulate(parse(argv)))
 
 
 def _execution_context(arguments: argparse.Namespace) -> dict[str, object]:
@@ -127,6 +117,8 @@ def _execution_context(arguments: argparse.Namespace) -> dict[str, object]:
 
 
 def _simulate(arguments: argparse.Namespace) -> None:
+    if arguments.dump_execution_context:
+        return print(json.dumps(_execution_context(arguments), separators=(",", ":")))
     began = perf_counter()
     server = server_for(arguments)
     clear_outputs(arguments.export)

@@ -1,11 +1,15 @@
 """`noctule campaign`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from noctule.cli.options import Json, OptionalOut
+from noctule.cli.options import (
+    JSON,
+    OUT,
+    argument,
+    option,
+    switch,
+)
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.model.errors import InputError
 
@@ -17,28 +21,15 @@ _ERRORS_SHOWN = 10
 
 
 def command(
-    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The campaign file.")],
-    out: OptionalOut = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Local processes. Default: one for each core.")
-    ] = None,
-    dask: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
-    ] = None,
-    time_limit: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Stop a run after this much real time.")
-    ] = None,
-    keep: Annotated[
-        str | None,
-        typer.Option(
-            metavar="runs|summaries", help="With summaries, no folder is kept for each run."
-        ),
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check everything and list the runs.")
-    ] = False,
-    json: Json = False,
-) -> None:
+    file: Path = argument("FILE.toml", "The campaign file."),
+    out: Path | None = OUT,
+    workers: int | None = option("N", "Local processes. Default: one for each core."),
+    dask: str | None = option("ADDRESS", "Run on this Dask scheduler."),
+    time_limit: str | None = option("DURATION", "Stop a run after this much real time."),
+    keep: str | None = option("runs|summaries", "With summaries, no folder is kept for each run."),
+    dry_run: bool = switch("Check everything and list the runs."),
+    json: bool = JSON,
+) -> int:
     """Run a grid of settings, and write results.csv and a report. Give it again to resume."""
     from noctule.campaign import Campaign
     from noctule.campaign.progress import progress_bar
@@ -46,7 +37,8 @@ def command(
     options = {"time_limit": time_limit, "keep": keep}
     campaign = Campaign.from_file(file, **{k: v for k, v in options.items() if v is not None})
     if dry_run:
-        return _list(campaign.plan(out), json)
+        _list(campaign.plan(out), json)
+        return 0
     if out is None:
         raise InputError("name a folder for the results with --out DIR, or add --dry-run.")
     made = [0]
@@ -62,9 +54,9 @@ def command(
             results = campaign.run(out, workers=workers, dask=dask, progress=progress)
     except KeyboardInterrupt:
         tell("Interrupted. The finished runs are kept: give the same command again to go on.")
-        raise typer.Exit(130) from None
+        return 130
     _show(results, out, made[0], json)
-    raise typer.Exit(0 if (results["status"] == "ok").all() else 1)
+    return 0 if (results["status"] == "ok").all() else 1
 
 
 def _list(runs: list[dict[str, Any]], json: bool) -> None:

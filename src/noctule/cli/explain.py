@@ -2,11 +2,12 @@
 
 from math import inf
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from noctule.cli.options import Json
+from noctule.cli.options import (
+    JSON,
+    argument,
+    switch,
+)
 from noctule.cli.output import print_json, print_table, say
 from noctule.metrics.labels import format_value
 from noctule.metrics.verdict import CAUSES, Other, Verdict
@@ -19,17 +20,10 @@ _LONGEST_NAME = 60
 
 
 def command(
-    run: Annotated[Path, typer.Argument(metavar="RUN_DIR", help="The folder of a run.")],
-    job: Annotated[
-        str, typer.Argument(metavar="JOB", help="Its id; with several workloads, as in w1!7.")
-    ],
-    replay: Annotated[
-        bool,
-        typer.Option(
-            "--replay", help="Make the run again, with the code that it names, for the full story."
-        ),
-    ] = False,
-    json: Json = False,
+    run: Path = argument("RUN_DIR", "The folder of a run."),
+    job: str = argument("JOB", "Its id; with several workloads, as in w1!7."),
+    replay: bool = switch("Make the run again, with the code that it names, for the full story."),
+    json: bool = JSON,
 ) -> None:
     """Tell why one job waited."""
     answer = explain(run, job, replay=True) if replay else explain(run, job)

@@ -1,12 +1,12 @@
 """`noctule list`."""
 
-from noctule.cli.options import Json
+from noctule.cli.options import JSON
 from noctule.cli.output import print_json, print_table, say
 from noctule.model.choices import describe
 from noctule.simulation.catalogue import all_settings
 
 
-def command(json: Json = False) -> None:
+def command(json: bool = JSON) -> None:
     """Show every policy, order, strategy and law, with one line about each."""
     tables = {
         setting: {name: describe(entry) for name, entry in setting.choices().items()}

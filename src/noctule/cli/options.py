@@ -1,44 +1,107 @@
-"""What commands share: options, their checking, and a flag for every setting of a run."""
+"""What a command declares as the defaults of its parameters.
 
-from collections.abc import Callable, Collection
-from functools import wraps
-from inspect import Parameter, signature
+    def command(log: Path = argument("LOG", "A log."), tau: float = option("T", "...", duration)):
+
+The annotation tells the rest: a `list` may be repeated, and a value is required unless it has a
+default or may be None. The command receives values that are already parsed.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin
 
-import typer
-from typer.core import TyperCommand
-
-from noctule.cli.flags import split_settings
 from noctule.formats.writing import check_folder, spare_inputs
-from noctule.model.errors import InputError, as_input_error
-from noctule.model.units import parse_duration
+from noctule.model.errors import InputError
+from noctule.plugin.settings import Setting, flag_of, natural, number
+from noctule.simulation import catalogue
 
-if TYPE_CHECKING:
-    from noctule.plugin.settings import Setting
-
-Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace its own earlier output.")]
-Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")]
-OptionalOut = Annotated[
-    Path | None, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")
-]
-Command = Callable[..., None]
-T = TypeVar("T")
+_PYTHON_ONLY = ("progress", "tell", "endpoint")
+"""Arguments of `simulate` and `serve`, for which a flag must not pass."""
+_PARSERS: dict[Any, Callable[[str], Any]] = {Path: Path, int: natural, float: number}
 
 
-def option(metavar: str, meaning: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=meaning)
+@dataclass(frozen=True)
+class Option:
+    metavar: str
+    help: str
+    parse: Callable[[str], Any] | None = None
+    default: Any = None
+    """As the user would write it. False makes a switch."""
+    flags: Sequence[str] = ()
+    positional: bool = False
+    repeated: bool = False
+    required: bool = False
+
+    def bound(self, name: str, annotation: Any) -> "Option":
+        """With what follows from the name and the annotation of its parameter."""
+        kind, *others = get_args(annotation) if isinstance(annotation, UnionType) else [annotation]
+        repeated = get_origin(kind) is list and self.parse is None
+        return replace(
+            self,
+            parse=self.parse or _PARSERS.get(get_args(kind)[0] if repeated else kind, str),
+            flags=() if self.positional else self.flags or [flag_of(name)],
+            repeated=repeated,
+            required=self.default is None and NoneType not in others,
+        )
+
+    def value(self, given: Any) -> Any:
+        given = self.default if given is None else given
+        if given is None or self.default is False or self.parse is None:
+            return given
+        try:
+            return list(map(self.parse, given)) if self.repeated else self.parse(given)
+        except ValueError as error:
+            place = self.flags[0] if self.flags else self.metavar
+            raise InputError(f"{place}: {str(error).rstrip('.')}.") from None
 
 
-def parsed(flag: str, parse: Callable[[str], T], text: str) -> T:
-    """The value of a flag, or an error that names it."""
-    with as_input_error(flag):
-        return parse(text)
+def option(
+    metavar: str,
+    meaning: str,
+    parse: Callable[[str], Any] | None = None,
+    default: str | None = None,
+    flags: Sequence[str] = (),
+) -> Any:
+    """A flag with a value. It is named after its parameter, unless `flags` are given."""
+    return Option(metavar, meaning, parse, default, flags)
 
 
-def seconds(flag: str, text: str) -> float:
-    return parsed(flag, parse_duration, text)
+def switch(meaning: str) -> Any:
+    return Option("", meaning, default=False)
+
+
+def argument(metavar: str, meaning: str) -> Any:
+    return Option(metavar, meaning, positional=True)
+
+
+def output(metavar: str, meaning: str, default: str | None = None) -> Any:
+    return option(metavar, meaning, default=default, flags=("--out", "-o"))
+
+
+def each(parse: Callable[[str], Any], separator: str = ",") -> Callable[[str], list[Any]]:
+    return lambda text: [parse(part) for part in text.split(separator)]
+
+
+def up_to(most: int, least: int = 1) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.strip().isdecimal() and least <= int(text) <= most):
+            raise ValueError(f"{text} is out of range; give a number from {least} to {most:,}")
+        return int(text)
+
+    return parse
+
+
+JSON = switch("Print JSON in place of the table.")
+OVERWRITE = switch("Replace its own earlier output.")
+OUT = output("DIR", "The folder to write.")
+
+
+def help_of(declared: Setting[Any] | Option) -> str:
+    if (value := declared.default) in (None, "") or value is False:
+        return declared.help
+    return f"{declared.help} Default: {value:{'g' if isinstance(value, float) else ''}}."
 
 
 def check_page_folder(out: Path | None, overwrite: bool, command: str, *inputs: object) -> None:
@@ -48,70 +111,41 @@ def check_page_folder(out: Path | None, overwrite: bool, command: str, *inputs: 
         check_folder(out, command, overwrite=overwrite)
 
 
-class _SettingsCommand(TyperCommand):
-    """Takes the settings out of the arguments, and lists them in the help by family.
+@dataclass(frozen=True)
+class RunSettings:
+    applies: Callable[[Setting[Any]], bool]
 
-    They are not declared to Typer, since the policy's own arguments are only known once it loads.
-    """
+    def takes(self, setting: Setting[Any]) -> bool:
+        return setting.name != "workload" and self.applies(setting)
 
-    omitted: Collection[str] = ()
+    def sections(self) -> dict[str, list[Setting[Any]]]:
+        return {title: list(filter(self.takes, own)) for title, own in catalogue.sections().items()}
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        own = {flag: param for param in self.get_params(ctx) for flag in param.opts}
-        switches = {flag for flag, param in own.items() if getattr(param, "is_flag", False)}
-        rest, ctx.meta["settings"] = split_settings(args, own, switches)
-        for name in self.omitted:
-            if name in ctx.meta["settings"]:
-                flag = "--" + name.replace("_", "-")
-                raise InputError(f"{flag} does not apply to {ctx.command_path}; leave it out.")
-        return super().parse_args(ctx, rest)
+    def check(self, name: str, command: str) -> None:
+        if name in _PYTHON_ONLY:
+            raise InputError(f"there is no setting {flag_of(name)}; leave it out.")
+        if (setting := catalogue.all_settings().get(name)) and not self.takes(setting):
+            raise InputError(f"{setting.flag} does not apply to {command}; leave it out.")
 
-    def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        from noctule.simulation.catalogue import sections
+    def take_value(self, name: str, pending: list[str]) -> str | bool:
+        """The next word, or True for a switch. A flag that no feature declares may be either."""
+        setting = catalogue.all_settings().get(name)
+        if setting and setting.default is False:
+            return True
+        if pending and not pending[0].startswith("--"):
+            return pending.pop(0)
+        if setting:
+            raise InputError(f"{setting.flag} needs a value: {setting.flag} {setting.metavar}.")
+        return True
 
-        for title, settings in sections().items():
-            rows = [
-                (f"{s.flag} {s.metavar}".strip(), help_of(s))
-                for s in settings
-                if s.name not in self.omitted
-            ]
-            if rows:
-                with formatter.section(title):
-                    formatter.write_dl(rows)
-        formatter.write_paragraph()
+    def remark(self) -> str:
         others = "Any other flag is an argument of the policy's constructor. "
-        formatter.write_text(
-            f"{others * ('policy' not in self.omitted)}Durations take units, as in 90, 60m or 10y. "
-            "`noctule list` shows the names to choose from."
+        return others * self.takes(catalogue.all_settings()["policy"]) + (
+            "Durations take units, as in 90, 60m or 10y. `noctule list` shows the names to choose "
+            "from."
         )
 
 
-def with_settings(
-    omit: Callable[[Any], bool] = lambda setting: False,
-) -> Callable[[Command], Command]:
-    """Give a command the flags of a run, which it receives as the dict `settings`."""
-    from noctule.simulation.catalogue import all_settings
-
-    omitted = {"workload", *(name for name, setting in all_settings().items() if omit(setting))}
-
-    def decorate(function: Command) -> Command:
-        @wraps(function)
-        def command(context: typer.Context, **own: Any) -> None:
-            function(settings=context.meta["settings"], **own)
-
-        kept = [p for name, p in signature(function).parameters.items() if name != "settings"]
-        context = Parameter("context", Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context)
-        vars(command).update(
-            __signature__=signature(function).replace(parameters=[context, *kept]),
-            typer_options={"cls": type("Command", (_SettingsCommand,), {"omitted": omitted})},
-        )
-        command.__annotations__ = {p.name: p.annotation for p in (context, *kept)}
-        return command
-
-    return decorate
-
-
-def help_of(setting: "Setting[Any]") -> str:
-    if (value := setting.default) is None or value is False:
-        return setting.help
-    return f"{setting.help} Default: {value:{'g' if isinstance(value, float) else ''}}."
+def run_settings(applies: Callable[[Setting[Any]], bool] = lambda setting: True) -> Any:
+    """For the parameter `settings`: a flag for each setting that applies, in a dict as typed."""
+    return RunSettings(applies)

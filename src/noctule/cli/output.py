@@ -29,12 +29,6 @@ def warn(text: str) -> None:
     tell(f"Warning: {shortened(text)}")
 
 
-def interrupted() -> int:
-    """Answer Ctrl-C, and give the exit status."""
-    tell("Interrupted.")
-    return 130
-
-
 def in_shell(path: Path) -> str:
     """A path as one word of a command that the user may paste."""
     return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))

@@ -1,89 +1,102 @@
-"""`noctule platform`."""
+"""Generate and describe SimGrid platforms."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from noctule.cli.app import new_app
-from noctule.cli.options import Json, Overwrite, option, parsed
+from noctule.cli.options import (
+    JSON,
+    OVERWRITE,
+    argument,
+    each,
+    option,
+    output,
+    switch,
+)
 from noctule.cli.output import print_json, print_table, say, tell, warn
+from noctule.formats.simgrid import read_platform
+from noctule.formats.simgrid_xml import SPEED, parse_quantity
 from noctule.formats.writing import whole_file
-from noctule.model.errors import InputError
+from noctule.generators.platforms import SIGNATURE, PowerStates, platform_xml
+from noctule.model.platform_facts import describe_platform
 from noctule.model.units import format_quantity, parse_bytes, parse_duration
+from noctule.plugin.settings import number
 
-app = new_app("Generate and describe SimGrid platforms.")
+COMMANDS = "generate", "describe"
 
 _SHOWN = 20
 
 
-@app.command()
+_Figures = dict[str, Any]
+
+
+def _group(text: str) -> tuple[int, float]:
+    count, at, speed = (part.strip() for part in text.partition("@"))
+    if not count.isdecimal() or count.startswith("0"):
+        raise ValueError(f"{text!r} is not a number of nodes; write 32, or 24@1Gf,8@2.5Gf")
+    if speed and not speed[-1].isalpha():
+        raise ValueError(f"the speed {speed!r} has no unit; write it as 2.5Gf")
+    return int(count), parse_quantity(speed if at else "1Gf", SPEED)
+
+
+def _figures(**parsers: Callable[[str], float]) -> Callable[[str], _Figures]:
+    def parse(text: str) -> _Figures:
+        if len(parts := text.split(",")) != len(parsers):
+            raise ValueError(f"give {len(parsers)} values, with commas between them, not {text!r}")
+        return {name: parsers[name](part) for name, part in zip(parsers, parts, strict=True)}
+
+    return parse
+
+
+_WATTS = _figures(off=number, idle=number, busy=number)
+_OFF = _figures(switch_off_seconds=parse_duration, switch_off_watts=number)
+_ON = _figures(switch_on_seconds=parse_duration, switch_on_watts=number)
+
+
 def generate(
-    nodes: Annotated[str, option("N|N@SPEED,...", "How many; 24@1Gf,8@2Gf mixes speeds.")],
-    out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="XML", help="Default: print it.")
-    ] = None,
-    cores: Annotated[int, option("N", "Cores of each node.")] = 1,
-    stores: Annotated[str, option("NAME,...", 'The storage hosts; "" for none.')] = "pfs",
-    node_bandwidth: Annotated[str, option("RATE", "Of each node, each way.")] = "10GBps",
-    pfs_bandwidth: Annotated[str, option("RATE", "Of each store, both ways in all.")] = "100GBps",
-    backbone_bandwidth: Annotated[
-        str | None, option("RATE", "Shared by the nodes of one speed. Default: no limit.")
-    ] = None,
-    energy: Annotated[
-        bool, typer.Option("--energy", help="Add watts, frequencies and a sleep state.")
-    ] = False,
-    watts: Annotated[
-        str | None,
-        option(
-            "OFF,IDLE,BUSY", "Implies --energy. Default: 9.75,95,190.738. A slash separates groups."
-        ),
-    ] = None,
-    frequencies: Annotated[
-        str | None, option("SHARE,...", "Implies --energy. Default: 1,0.9,0.8,0.7,0.6,0.5.")
-    ] = None,
-    switch_off: Annotated[
-        str | None, option("DURATION,WATTS", "Implies --energy. Default: 6.1,100.997.")
-    ] = None,
-    switch_on: Annotated[
-        str | None, option("DURATION,WATTS", "Implies --energy. Default: 151.52,125.174.")
-    ] = None,
-    overwrite: Overwrite = False,
+    nodes: list[tuple[int, float]] = option(
+        "N|N@SPEED,...", "How many; 24@1Gf,8@2Gf mixes speeds.", each(_group)
+    ),
+    out: Path | None = output("XML", "Default: print it."),
+    cores: int = option("N", "Cores of each node.", default="1"),
+    stores: str = option("NAME,...", 'The storage hosts; "" for none.', default="pfs"),
+    node_bandwidth: float = option("RATE", "Of each node, each way.", parse_bytes, "10GBps"),
+    pfs_bandwidth: float = option(
+        "RATE", "Of each store, both ways in all.", parse_bytes, "100GBps"
+    ),
+    backbone_bandwidth: float | None = option(
+        "RATE", "Shared by the nodes of one speed. Default: no limit.", parse_bytes
+    ),
+    energy: bool = switch("Add watts, frequencies and a sleep state."),
+    watts: list[_Figures] | None = option(
+        "OFF,IDLE,BUSY",
+        "Implies --energy. Default: 9.75,95,190.738. A slash separates groups.",
+        each(_WATTS, "/"),
+    ),
+    frequencies: list[float] | None = option(
+        "SHARE,...", "Implies --energy. Default: 1,0.9,0.8,0.7,0.6,0.5.", each(number)
+    ),
+    switch_off: _Figures | None = option(
+        "DURATION,WATTS", "Implies --energy. Default: 6.1,100.997.", _OFF
+    ),
+    switch_on: _Figures | None = option(
+        "DURATION,WATTS", "Implies --energy. Default: 151.52,125.174.", _ON
+    ),
+    overwrite: bool = OVERWRITE,
 ) -> None:
     """Write a flat cluster with a master and stores, for Noctule and for Batsim."""
-    from noctule.generators.platforms import SIGNATURE, PowerStates, platform_xml
-
-    figures: dict[str, Any] = {}
-    by_group: list[dict[str, Any]] = [
-        _values("--watts", each, off=_number, idle=_number, busy=_number)
-        for each in (watts.split("/") if watts else ())
-    ]
-    if len(by_group) == 1:
-        figures |= by_group.pop()
+    figures = (switch_off or {}) | (switch_on or {})
     if frequencies:
-        shares = frequencies.split(",")
-        figures["frequencies"] = [parsed("--frequencies", _number, share) for share in shares]
-    if switch_off:
-        figures |= _values(
-            "--switch-off", switch_off, switch_off_seconds=parse_duration, switch_off_watts=_number
-        )
-    if switch_on:
-        figures |= _values(
-            "--switch-on", switch_on, switch_on_seconds=parse_duration, switch_on_watts=_number
-        )
-    backbone = backbone_bandwidth
+        figures["frequencies"] = frequencies
+    power = [PowerStates(**figures | own) for own in watts or [{}]]
     xml = platform_xml(
-        [parsed("--nodes", _group, group) for group in nodes.split(",")],
+        nodes,
         stores=filter(None, map(str.strip, stores.split(","))),
         cores=cores,
-        node_bandwidth=parsed("--node-bandwidth", parse_bytes, node_bandwidth),
-        pfs_bandwidth=parsed("--pfs-bandwidth", parse_bytes, pfs_bandwidth),
-        backbone_bandwidth=parsed("--backbone-bandwidth", parse_bytes, backbone)
-        if backbone
-        else None,
-        power=[PowerStates(**figures | own) for own in by_group]
-        or (PowerStates(**figures) if energy or figures else None),
+        node_bandwidth=node_bandwidth,
+        pfs_bandwidth=pfs_bandwidth,
+        backbone_bandwidth=backbone_bandwidth,
+        power=(power if power[1:] else power[0]) if energy or figures or watts else None,
     )
     if out is None:
         print(xml, end="")
@@ -93,18 +106,12 @@ def generate(
     tell(f"Wrote {out}.")
 
 
-@app.command()
 def describe(
-    platform: Annotated[Path, typer.Argument(metavar="XML", help="A SimGrid platform file.")],
-    master: Annotated[
-        str | None, option("HOST", "The master host, if no role or name marks it.")
-    ] = None,
-    json: Json = False,
+    platform: Path = argument("XML", "A SimGrid platform file."),
+    master: str | None = option("HOST", "The master host, if no role or name marks it."),
+    json: bool = JSON,
 ) -> None:
     """Check a platform, and show its hosts with the ids that Batsim gives them."""
-    from noctule.formats.simgrid import read_platform
-    from noctule.model.platform_facts import describe_platform
-
     facts = describe_platform(read_platform(platform, master))
     if json:
         print_json(facts)
@@ -145,29 +152,3 @@ def _store_row(store: dict[str, Any]) -> list[object]:
 
 def _rate(value: float | None, unit: str) -> str:
     return "-" if value is None else format_quantity(value, unit)
-
-
-def _group(text: str) -> tuple[int, float]:
-    from noctule.formats.simgrid_xml import SPEED, parse_quantity
-
-    count, at, speed = (part.strip() for part in text.partition("@"))
-    if not count.isdecimal() or count.startswith("0"):
-        raise ValueError(f"{text!r} is not a number of nodes; write 32, or 24@1Gf,8@2.5Gf")
-    if speed and not speed[-1].isalpha():
-        raise ValueError(f"the speed {speed!r} has no unit; write it as 2.5Gf")
-    return int(count), parse_quantity(speed if at else "1Gf", SPEED)
-
-
-def _values(flag: str, text: str, **parsers: Callable[[str], float]) -> dict[str, float]:
-    parts = text.split(",")
-    if len(parts) != len(parsers):
-        raise InputError(f"{flag} {text}: give {len(parsers)} values, with commas between them.")
-    pairs = zip(parsers.items(), parts, strict=True)
-    return {name: parsed(flag, parse, part) for (name, parse), part in pairs}
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise ValueError(f"{text!r} is not a number; write it as 0.5") from None

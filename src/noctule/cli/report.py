@@ -1,62 +1,53 @@
 """`noctule report`."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from noctule.cli.options import Json, Out, Overwrite, option
+from noctule.cli.options import (
+    JSON,
+    OUT,
+    OVERWRITE,
+    argument,
+    option,
+    switch,
+)
 from noctule.cli.output import print_json, print_table, say, tell
 from noctule.metrics.labels import format_values, metric
 from noctule.model.errors import InputError
+from noctule.plugin.basics import NODES, TAU, TRIM, WINDOW
 
 if TYPE_CHECKING:
     from noctule.analysis.report import Report
 
 
 def command(
-    results: Annotated[
-        list[Path],
-        typer.Argument(metavar="RUN_DIR|JOBS_CSV...", help="Runs, or the jobs.csv of any Batsim."),
-    ],
-    out: Out,
-    nodes: Annotated[
-        str | None, option("N", "The size of the machine, for Batsim's files.", "--nodes")
-    ] = None,
-    window: Annotated[
-        str | None, option("START,END", "Measure and draw only this time, such as 10d,30d.")
-    ] = None,
-    trim: Annotated[
-        str | None, option("SHARE", "Or leave out this share of the submission span at each end.")
-    ] = None,
-    tau: Annotated[
-        str | None, option("DURATION", "The shortest run time in bounded slowdown. Default: 10.")
-    ] = None,
-    zoom: Annotated[
-        str | None, option("START,END", "The Gantt charts' close-up. Default: a busy stretch.")
-    ] = None,
-    color: Annotated[
-        str | None, option("BY", "Colour jobs by wait, user, state or job.", "--color", "--colour")
-    ] = None,
-    name: Annotated[
-        list[str] | None, option("TEXT", "What to call a run; give it once for each, in order.")
-    ] = None,
-    title: Annotated[str | None, option("TEXT", "The title of the page.")] = None,
-    allow_overlap: Annotated[
-        bool, typer.Option("--allow-overlap", help="Accept jobs that share a node.")
-    ] = False,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    results: list[Path] = argument("RUN_DIR|JOBS_CSV...", "Runs, or the jobs.csv of any Batsim."),
+    out: Path = OUT,
+    nodes: int | None = option("N", "The size of the machine, for Batsim's files.", NODES.parse),
+    window: tuple[float, float] | None = option(
+        "START,END", "Measure and draw only this time, such as 10d,30d.", WINDOW.parse
+    ),
+    trim: float | None = option(
+        "SHARE", "Or leave out this share of the submission span at each end.", TRIM.parse
+    ),
+    tau: float | None = option(
+        "DURATION", "The shortest run time in bounded slowdown. Default: 10.", TAU.parse
+    ),
+    zoom: tuple[float, float] | None = option(
+        "START,END", "The Gantt charts' close-up. Default: a busy stretch.", WINDOW.parse
+    ),
+    color: str | None = option(
+        "BY", "Colour jobs by wait, user, state or job.", flags=["--color", "--colour"]
+    ),
+    name: list[str] | None = option("TEXT", "What to call a run; give it once for each, in order."),
+    title: str | None = option("TEXT", "The title of the page."),
+    allow_overlap: bool = switch("Accept jobs that share a node."),
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
 ) -> None:
     """Compare runs on one HTML page, with Gantt charts, figures and tables."""
-    from noctule.plugin.basics import NODES, TAU, TRIM, WINDOW
-    from noctule.plugin.settings import Settings
-
-    given = {"nodes": nodes, "window": window, "trim": trim, "tau": tau, "zoom": zoom}
-    declared: list[Any] = [NODES, WINDOW, TRIM, TAU, replace(WINDOW, name="zoom")]
-    settings = Settings(declared, given)
-    values = {s.name: settings[s] for s in declared if given[s.name] is not None}
+    given: dict[str, Any] = {"window": window, "trim": trim, "tau": tau, "zoom": zoom}
+    values = {key: value for key, value in given.items() if value is not None}
     if name and not len(name) == len(set(name)) == len(results):
         raise InputError(f"--name: give {len(results)} different names, one for each run.")
 
@@ -65,7 +56,7 @@ def command(
     runs = load_for_report(
         dict(zip(name, results, strict=True)) if name else results,
         out,
-        nodes=values.pop("nodes", None),
+        nodes=nodes,
         allow_overlap=allow_overlap,
         overwrite=overwrite,
     )

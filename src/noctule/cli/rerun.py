@@ -1,23 +1,24 @@
 """`noctule rerun`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from noctule.cli.options import Json, OptionalOut, Overwrite
+from noctule.cli.options import (
+    JSON,
+    OUT,
+    OVERWRITE,
+    argument,
+    option,
+)
 from noctule.cli.output import print_json, progress_bar, say
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="RUN_DIR", help="The folder of a run.")],
-    inputs: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the input files are, if they moved.")
-    ] = None,
-    out: OptionalOut = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
-) -> None:
+    folder: Path = argument("RUN_DIR", "The folder of a run."),
+    inputs: Path | None = option("DIR", "Where the input files are, if they moved."),
+    out: Path | None = OUT,
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
+) -> int:
     """Repeat a run from its manifest, and say what changed. Exits 1 if the results differ."""
     from noctule.campaign import rerun
 
@@ -28,4 +29,4 @@ def command(
         print_json({name: getattr(again, name) for name in parts})
     else:
         say(again)
-    raise typer.Exit(0 if again.same else 1)
+    return 0 if again.same else 1

@@ -1,27 +1,28 @@
 """`noctule serve`."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-import typer
-
-from noctule.cli.options import Json, OptionalOut, Overwrite, with_settings
+from noctule.cli.options import (
+    JSON,
+    OUT,
+    OVERWRITE,
+    option,
+    run_settings,
+)
 from noctule.cli.output import progress_bar, tell
-from noctule.cli.running import show
+from noctule.cli.run import show
 from noctule.simulation.serve import ENDPOINT, serve
 
 
-@with_settings(omit=lambda setting: not setting.serve)
 def command(
-    settings: dict[str, Any],
-    endpoint: Annotated[
-        str,
-        typer.Option(
-            "--socket-endpoint", "-s", metavar="ENDPOINT", help="Where to wait for Batsim."
-        ),
-    ] = ENDPOINT,
-    out: OptionalOut = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    endpoint: str = option(
+        "ENDPOINT", "Where to wait for Batsim.", default=ENDPOINT, flags=["--socket-endpoint", "-s"]
+    ),
+    out: Path | None = OUT,
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
+    settings: dict[str, Any] = run_settings(lambda setting: setting.serve),
 ) -> None:
     """Be the scheduler of a Batsim that you start."""
     with progress_bar("Jobs") as progress:

@@ -1,19 +1,17 @@
-"""`noctule workload`."""
+"""Convert, generate and describe workloads."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from noctule.cli.app import new_app
 from noctule.cli.options import (
-    Command,
-    Json,
-    OptionalOut,
-    Overwrite,
+    JSON,
+    OUT,
+    OVERWRITE,
+    argument,
     check_page_folder,
-    with_settings,
+    option,
+    output,
+    run_settings,
 )
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.formats.workload_files import suffix_of
@@ -22,47 +20,25 @@ from noctule.model.errors import InputError
 from noctule.model.workload import Workload
 from noctule.simulation.workloads import READING, read_with_inputs, read_workload
 
-app = new_app("Convert, generate and describe workloads.")
+COMMANDS = "convert", "generate", "describe", "sessions"
 
-Source = Annotated[
-    Path, typer.Argument(metavar="WORKLOAD", help="A log, a Batsim workload or a recipe.")
-]
-OutFile = Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The file to write.")]
-To = Annotated[
-    str | None,
-    typer.Option(
-        metavar="FORMAT",
-        help="swf, csv, sacct, batsim4 or batsim5. Default: by the suffix, .json being batsim4.",
-    ),
-]
+_SOURCE = argument("WORKLOAD", "A log, a Batsim workload or a recipe.")
+_OUT_FILE = output("FILE", "The file to write.")
+_TO = option(
+    "FORMAT", "swf, csv, sacct, batsim4 or batsim5. Default: by the suffix, .json being batsim4."
+)
+_SETTINGS = run_settings(lambda setting: setting.name in READING)
 
 
-def _subcommand(*further: str) -> Callable[[Command], Command]:
-    """A command that takes the settings of a workload, and these further ones."""
-
-    def register(function: Command) -> Command:
-        command = with_settings(lambda setting: setting.name not in (*READING, *further))(function)
-        return app.command(**vars(command)["typer_options"])(command)
-
-    return register
-
-
-@_subcommand()
 def convert(
-    settings: dict[str, Any],
-    source: Source,
-    out: OutFile,
-    to: To = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    source: Path = _SOURCE,
+    out: Path = _OUT_FILE,
+    to: str | None = _TO,
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
+    settings: dict[str, Any] = _SETTINGS,
 ) -> None:
     """Write a workload in another format, and account for every row."""
-    _write(settings, source, out, to, overwrite, json)
-
-
-def _write(
-    settings: dict[str, Any], source: Path, out: Path, to: str | None, overwrite: bool, json: bool
-) -> None:
     from noctule.formats.workload_writers import SIGNATURES, choose_format, write_workload
 
     to = choose_format(out, to)
@@ -83,28 +59,26 @@ def _write(
     tell(f"Wrote {out}.")
 
 
-@_subcommand()
 def generate(
-    settings: dict[str, Any],
-    recipe: Annotated[Path, typer.Argument(metavar="RECIPE.toml")],
-    out: OutFile,
-    to: To = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    recipe: Path = argument("RECIPE.toml", "The recipe."),
+    out: Path = _OUT_FILE,
+    to: str | None = _TO,
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
+    settings: dict[str, Any] = _SETTINGS,
 ) -> None:
     """Draw a workload from a recipe. The same seed gives the same file."""
     if suffix_of(recipe) != ".toml":
         raise InputError(f"{recipe}: a recipe's name ends in .toml; for a log, use convert.")
-    _write(settings, recipe, out, to, overwrite, json)
+    convert(recipe, out, to, overwrite, json, settings)
 
 
-@_subcommand()
 def describe(
-    settings: dict[str, Any],
-    source: Source,
-    out: OptionalOut = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    source: Path = _SOURCE,
+    out: Path | None = OUT,
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
+    settings: dict[str, Any] = _SETTINGS,
 ) -> None:
     """Print the load, sizes, run times, limits and arrivals. --out adds a page with figures."""
     from noctule.analysis import workload_facts
@@ -130,15 +104,12 @@ def describe(
         tell(f"Wrote {page.write(out, overwrite=overwrite, command='workload describe')}.")
 
 
-@_subcommand("feedback")
 def sessions(
-    settings: dict[str, Any],
-    source: Source,
-    out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Save the graph as JSON.")
-    ] = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    source: Path = _SOURCE,
+    out: Path | None = output("FILE", "Save the graph as JSON."),
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
+    settings: dict[str, Any] = run_settings(lambda s: s.name in (*READING, "feedback")),
 ) -> None:
     """Infer users' sessions and their dependencies, for run --sessions."""
     from noctule.advice.sessions import save_sessions

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 
 import numpy as np
 
-from noctule.cli.options import parsed, seconds
 from noctule.features.requests import runtimes
 from noctule.model.errors import InputError, as_input_error
-from noctule.plugin.settings import bandwidth
 from noctule.theory.reservations import SLANT, Chain, CheckpointCosts, split_trace
 from noctule.theory.reservations.chains import SLANT_CHECKPOINT, SLANT_RESTART
 from noctule.theory.reservations.sequences import FREE
@@ -91,25 +90,23 @@ class History:
 def checkpoint_costs(
     kind: str,
     chain: Chain | None,
-    times: tuple[str | None, str | None],
-    bandwidths: tuple[str | None, str | None],
+    times: tuple[float | None, float | None],
+    bandwidths: tuple[float | None, float | None],
     warnings: list[str],
 ) -> CheckpointCosts:
     """A fixed time plus the memory over a bandwidth. Each pair is to save, then to restart."""
     if kind == "none":
-        if any((*times, *bandwidths)):
+        if times != (None, None) or any(bandwidths):
             raise InputError("--checkpoints none takes no checkpoint or recovery cost; drop them.")
         return FREE
-    if (times[1] or bandwidths[1]) and not (times[0] or bandwidths[0]):
+    if (times[1] is not None or bandwidths[1]) and times[0] is None and not bandwidths[0]:
         raise InputError("a recovery cost needs --checkpoint-cost or --checkpoint-bandwidth too.")
-    fixed = seconds("--checkpoint-cost", times[0] or "0")
-    per_gb = _seconds_per_gb("--checkpoint-bandwidth", bandwidths[0])
-    save = fixed, per_gb
+    save = times[0] or 0.0, 1e9 / (bandwidths[0] or inf)  # seconds, and seconds for each GB
     restart = (
-        seconds("--recovery-cost", times[1]) if times[1] else fixed,
-        _seconds_per_gb("--recovery-bandwidth", bandwidths[1]) or per_gb,
+        save[0] if times[1] is None else times[1],
+        1e9 / (bandwidths[1] or bandwidths[0] or inf),
     )
-    if times[0] and not any(bandwidths):
+    if times[0] is not None and not any(bandwidths):
         if kind == "memory":
             raise InputError("--checkpoints memory needs --checkpoint-bandwidth; or use all.")
         return CheckpointCosts(save[0], restart[0])
@@ -128,7 +125,3 @@ def checkpoint_costs(
             "of the SLANT study. Give your own with --checkpoint-bandwidth."
         )
     return chain.checkpoint_costs(None if kind == "all" else 0.1, save, restart)
-
-
-def _seconds_per_gb(flag: str, text: str | None) -> float:
-    return 1e9 / parsed(flag, bandwidth, text) if text else 0.0

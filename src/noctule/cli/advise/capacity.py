@@ -2,38 +2,35 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from noctule.advice.capacity import NOT_FOR_CAPACITY, Capacity, find_capacity, parse_target
-from noctule.cli.options import Json, OptionalOut, Overwrite, check_page_folder, with_settings
+from noctule.cli.options import (
+    JSON,
+    OUT,
+    OVERWRITE,
+    argument,
+    check_page_folder,
+    option,
+    run_settings,
+)
 from noctule.cli.output import print_json, print_table, progress_bar, say, tell, warn
 from noctule.metrics.labels import METRICS, format_value
 
 _NAME = "advise capacity"
 
 
-@with_settings(lambda setting: setting.name in NOT_FOR_CAPACITY)
 def command(
-    settings: dict[str, Any],
-    log: Annotated[Path, typer.Argument(metavar="LOG", help="A log or a recipe.")],
-    target: Annotated[
-        list[str],
-        typer.Option(metavar="'FIGURE<VALUE'", help="Such as 'p95_wait<4h'. It can be repeated."),
-    ],
-    growth: Annotated[
-        str, typer.Option(metavar="N%|Nx", help="Of the demand, such as 20% or 1.2x.")
-    ] = "0%",
-    draws: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", help="Seeds that must all meet it. Default: 3 with growth or a recipe."
-        ),
-    ] = None,
-    out: OptionalOut = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    log: Path = argument("LOG", "A log or a recipe."),
+    target: list[str] = option("'FIGURE<VALUE'", "Such as 'p95_wait<4h'. It can be repeated."),
+    growth: str = option("N%|Nx", "Of the demand, such as 20% or 1.2x.", default="0%"),
+    draws: int | None = option(
+        "N", "Seeds that must all meet it. Default: 3 with growth or a recipe."
+    ),
+    out: Path | None = OUT,
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
+    settings: dict[str, Any] = run_settings(lambda setting: setting.name not in NOT_FOR_CAPACITY),
 ) -> None:
     """Find the smallest machine that meets a target, under rigid replay and with feedback.
 

@@ -1,36 +1,39 @@
 """`noctule advise chain`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from noctule.cli.advise._costs import Downtime, JobNodes, NodeMtbf
-from noctule.cli.options import Json, seconds
+from noctule.cli.advise._costs import (
+    DOWNTIME,
+    NODE_MTBF,
+    node_count,
+)
+from noctule.cli.options import (
+    JSON,
+    argument,
+    option,
+    switch,
+)
 from noctule.cli.output import print_json, print_table, say
+from noctule.features.resilience.task_files import read_chain
 from noctule.model.errors import as_input_error
 from noctule.model.units import format_duration
+from noctule.theory.resilience import Chain, optimal_pattern, plan_chain, simple_pattern
+from noctule.theory.resilience.chains import STRATEGIES
 
 
 def command(
-    tasks: Annotated[Path, typer.Argument(help="A table of length,checkpoint,recovery.")],
-    mtbf: NodeMtbf,
-    nodes: JobNodes = 1,
-    downtime: Downtime = "0",
-    iterative: Annotated[
-        bool, typer.Option("--iterative", help="The chain repeats without end.")
-    ] = False,
-    json: Json = False,
+    tasks: Path = argument("TASKS", "A table of length,checkpoint,recovery."),
+    mtbf: float = NODE_MTBF,
+    nodes: int = option("N", "The job's nodes.", node_count, "1"),
+    downtime: float = DOWNTIME,
+    iterative: bool = switch("The chain repeats without end."),
+    json: bool = JSON,
 ) -> None:
     """After which tasks of a chain should a job checkpoint against failures?
 
     Tasks and iterations are numbered from 1.
     """
-    from noctule.features.resilience.task_files import read_chain
-    from noctule.theory.resilience import Chain, optimal_pattern, plan_chain, simple_pattern
-    from noctule.theory.resilience.chains import STRATEGIES
-
-    failures = seconds("--mtbf", mtbf) / nodes, seconds("--downtime", downtime)
+    failures = mtbf / nodes, downtime
     with as_input_error(tasks):
         chain = Chain(*read_chain(tasks))
         if not iterative:

@@ -1,61 +1,68 @@
 """`noctule advise checkpoint`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from noctule.cli.advise._costs import CheckpointCost, Downtime, RecoveryCost, cost_seconds
-from noctule.cli.options import Json, OptionalOut, Overwrite, check_page_folder, seconds
+from noctule.cli.advise._costs import (
+    CHECKPOINT_COST,
+    DOWNTIME,
+    RECOVERY_COST,
+    node_count,
+)
+from noctule.cli.options import (
+    JSON,
+    OUT,
+    OVERWRITE,
+    argument,
+    check_page_folder,
+    option,
+)
 from noctule.cli.output import print_json, print_table, say, tell, warn
+from noctule.features.resilience.failure_logs import read_failure_log
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import format_duration
-
-_MOST_NODES = 10**9
+from noctule.plugin.settings import duration
+from noctule.theory.resilience import (
+    Costs,
+    advise_checkpoint,
+    cascade_test,
+    failure_gaps,
+    fit_laws,
+    job_mtbf,
+)
 
 _NAME = "advise checkpoint"
 
 
 def command(
-    checkpoint_cost: CheckpointCost,
-    log: Annotated[
-        Path | None, typer.Argument(metavar="[LOG]", help="A failure log, in place of --mtbf.")
-    ] = None,
-    mtbf: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="The MTBF of one node.")
-    ] = None,
-    nodes: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=_MOST_NODES, help="The job's nodes. Default: 1, or a log's whole machine."
-        ),
-    ] = None,
-    recovery_cost: RecoveryCost = None,
-    downtime: Downtime = "0",
-    machine_nodes: Annotated[
-        int | None, typer.Option(min=1, max=_MOST_NODES, help="The size of the log's machine.")
-    ] = None,
-    failure_system: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The machine to take from a log of several.")
-    ] = None,
-    out: OptionalOut = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    checkpoint_cost: float = CHECKPOINT_COST,
+    log: Path | None = argument("LOG", "A failure log, in place of --mtbf."),
+    mtbf: float | None = option("DURATION", "The MTBF of one node.", duration),
+    nodes: int | None = option(
+        "N", "The job's nodes. Default: 1, or a log's whole machine.", node_count
+    ),
+    recovery_cost: float | None = RECOVERY_COST,
+    downtime: float = DOWNTIME,
+    machine_nodes: int | None = option("N", "The size of the log's machine.", node_count),
+    failure_system: str | None = option("NAME", "The machine to take from a log of several."),
+    out: Path | None = OUT,
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
 ) -> None:
     """How often should a job checkpoint, and what does a wrong MTBF cost?
 
     On a failure log, also fit laws to its gaps and test it for cascades.
     """
-    from noctule.theory.resilience import Costs, advise_checkpoint
-
     check_page_folder(out, overwrite, _NAME, log)
-    costs = Costs(*cost_seconds(checkpoint_cost, recovery_cost, downtime))
+    costs = Costs(
+        checkpoint_cost, checkpoint_cost if recovery_cost is None else recovery_cost, downtime
+    )
     notes: list[str] = []
     logged: dict[str, Any] = {}
     if mtbf is not None and log is None:
         if machine_nodes or failure_system:
             raise InputError("--machine-nodes and --failure-system describe a log; give one.")
-        job_mtbf, gaps = seconds("--mtbf", mtbf) / (nodes or 1), None
+        job_mtbf, gaps = mtbf / (nodes or 1), None
     elif log is not None and mtbf is None:
         job_mtbf, gaps = _read(log, failure_system, nodes, machine_nodes, notes, logged)
     else:
@@ -91,9 +98,6 @@ def _read(
     logged: dict[str, Any],
 ) -> tuple[float, Any]:
     """The job's MTBF, and the machine's gaps."""
-    from noctule.features.resilience.failure_logs import read_failure_log
-    from noctule.theory.resilience import failure_gaps, job_mtbf
-
     log = read_failure_log(path, system=system)
     notes += log.notes
     machine = machine or log.nodes
@@ -110,8 +114,6 @@ def _read(
 
 
 def _examine(gaps: Any, notes: list[str], logged: dict[str, Any]) -> tuple[Any, Any]:
-    from noctule.theory.resilience import cascade_test, fit_laws
-
     fits = fit_laws(gaps) if len(gaps) > 1 else []
     logged["laws"] = [
         {"law": law.name, "mean": law.mean, "shape": law.shape, "aic": aic, "ks_distance": distance}

@@ -2,12 +2,17 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from noctule.advice.controller import FOR_ADVICE, ControllerAdvice, advise_controller
-from noctule.cli.options import Json, OptionalOut, Overwrite, check_page_folder, with_settings
+from noctule.cli.options import (
+    JSON,
+    OUT,
+    OVERWRITE,
+    argument,
+    check_page_folder,
+    run_settings,
+)
 from noctule.cli.output import print_json, print_table, progress_bar, say, tell, warn
 from noctule.metrics.labels import format_value
 from noctule.model.units import format_bytes
@@ -17,19 +22,14 @@ _SHOWN_STEPS = (1, 2, 3, 5, 10, 20)
 _NAME = "advise controller"
 
 
-@with_settings(lambda setting: setting.name not in FOR_ADVICE)
 def command(
-    settings: dict[str, Any],
-    measures: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="[MEASURES]",
-            help="A table of tasks,load with perhaps size and time; or a run's folder.",
-        ),
-    ] = None,
-    out: OptionalOut = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    measures: Path | None = argument(
+        "MEASURES", "A table of tasks,load with perhaps size and time; or a run's folder."
+    ),
+    out: Path | None = OUT,
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
+    settings: dict[str, Any] = run_settings(lambda setting: setting.name in FOR_ADVICE),
 ) -> None:
     """Identify a file server's load, and tune the harvester's controller for it.
 

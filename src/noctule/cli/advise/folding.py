@@ -1,27 +1,21 @@
 """`noctule advise folding`."""
 
-from typing import Annotated
-
-import typer
-
-from noctule.cli.options import Json
+from noctule.cli.options import (
+    JSON,
+    option,
+    up_to,
+)
 from noctule.cli.output import print_json, print_table, say, warn
 from noctule.generators.platforms import MAX_NODES
-from noctule.model.errors import InputError
 from noctule.theory.control.folding import COMPUTE_NODES, IO_NODES, folding_limit
 
 
 def command(
-    compute_nodes: Annotated[
-        int, typer.Option(metavar="N", help="Compute nodes of the system under test.")
-    ],
-    io_nodes: Annotated[int, typer.Option(metavar="N", help="Its file system's I/O nodes.")],
-    json: Json = False,
+    compute_nodes: int = option("N", "Compute nodes of the system under test.", up_to(MAX_NODES)),
+    io_nodes: int = option("N", "Its file system's I/O nodes.", up_to(MAX_NODES)),
+    json: bool = JSON,
 ) -> None:
     """Tell how many virtual nodes one machine can carry in a test with a real OrangeFS."""
-    for flag, nodes in ("--compute-nodes", compute_nodes), ("--io-nodes", io_nodes):
-        if not 1 <= nodes <= MAX_NODES:
-            raise InputError(f"{flag}: {nodes} is out of range; give from 1 to {MAX_NODES:,}.")
     factor, fitted = folding_limit(compute_nodes, io_nodes)
     machines = -(-compute_nodes // int(factor))
     outside = (

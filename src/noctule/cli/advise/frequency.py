@@ -2,17 +2,23 @@
 
 from math import inf
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from noctule.cli.options import Json, Overwrite, check_page_folder
+from noctule.cli.options import (
+    JSON,
+    OVERWRITE,
+    argument,
+    check_page_folder,
+    option,
+    output,
+)
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.features.energy import settings as energy
 from noctule.features.energy.tables import in_gigahertz, read_measures
 from noctule.metrics.labels import format_value
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import parse_duration, parse_quantity_in
+from noctule.theory.energy import advise_frequency
 
 _SHOWN_EVERY = 2
 _WIDEST_RANGE = 50
@@ -22,34 +28,22 @@ _NAME = "advise frequency"
 
 
 def command(
-    table: Annotated[
-        Path | None,
-        typer.Argument(metavar="[TABLE]", help="Runs: frequency,time,power[,application]."),
-    ] = None,
-    measure: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FREQUENCY,TIME,WATTS", help="Without a table: once for each run."),
-    ] = None,
-    max_slowdown: Annotated[
-        str | None, typer.Option(metavar="X", help="Accept no more than this, as in 1.1 or 10%.")
-    ] = None,
-    exponent: Annotated[
-        float, typer.Option(metavar="K", help="Dynamic power grows as frequency to this power.")
-    ] = 2.0,
-    out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="DIR", help="Also draw the curves here.")
-    ] = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    table: Path | None = argument("TABLE", "Runs: frequency,time,power[,application]."),
+    measure: list[str] | None = option(
+        "FREQUENCY,TIME,WATTS", "Without a table: once for each run."
+    ),
+    max_slowdown: float | None = option(
+        "X", "Accept no more than this, as in 1.1 or 10%.", energy.max_slowdown
+    ),
+    exponent: float = option("K", "Dynamic power grows as frequency to this power.", default="2.0"),
+    out: Path | None = output("DIR", "Also draw the curves here."),
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
 ) -> None:
     """Find an application's fluid share and its frequency of least energy, from a few runs."""
-    from noctule.theory.energy import advise_frequency
-
     check_page_folder(out, overwrite, _NAME, table)
     if (table is None) == (not measure):
         raise InputError("give either a table of runs, or --measure for each of two runs or more.")
-    with as_input_error("--max-slowdown"):
-        bound = inf if max_slowdown is None else energy.max_slowdown(max_slowdown)
     runs = read_measures(table) if table else {"": list(map(_measure, measure or ()))}
     advice = {}
     for name, own in runs.items():
@@ -59,7 +53,9 @@ def command(
                     f"the frequencies run from {min(own)[0]:g} to {max(own)[0]:g}; give all in "
                     "one unit"
                 )
-            advice[name] = advise_frequency(own, exponent=exponent, max_slowdown=bound)
+            advice[name] = advise_frequency(
+                own, exponent=exponent, max_slowdown=max_slowdown or inf
+            )
     if out is not None:
         from noctule.features.energy.advice_page import frequency_page
 

@@ -1,42 +1,36 @@
 """`noctule advise period`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import numpy as np
 
-from noctule.cli.options import Json
+from noctule.cli.options import (
+    JSON,
+    argument,
+    option,
+)
 from noctule.cli.output import print_json, print_table, say, warn
+from noctule.formats.io_tables import read_bandwidth_trace
 from noctule.model.errors import InputError
 from noctule.model.units import format_duration
+from noctule.theory.io.period import find_period, sample
+from noctule.theory.io.strategies import set_of
 
 SAMPLING = 10.0
 FEWEST_SAMPLES, MOST_SAMPLES = 2000, 2**21
 
 
 def command(
-    trace: Annotated[
-        Path,
-        typer.Argument(
-            metavar="TRACE", help="A table of time,bandwidth or start,end,bytes; or a run's folder."
-        ),
-    ],
-    job: Annotated[
-        str | None, typer.Option(metavar="ID", help="The job to look at, if there are several.")
-    ] = None,
-    sampling: Annotated[
-        float | None,
-        typer.Option(metavar="HZ", help="Samples per second. Default: 10, if the trace suits it."),
-    ] = None,
-    json: Json = False,
+    trace: Path = argument(
+        "TRACE", "A table of time,bandwidth or start,end,bytes; or a run's folder."
+    ),
+    job: str | None = option("ID", "The job to look at, if there are several."),
+    sampling: float | None = option(
+        "HZ", "Samples per second. Default: 10, if the trace suits it."
+    ),
+    json: bool = JSON,
 ) -> None:
     """Find the period of an application's I/O in its bandwidth over time, with FTIO."""
-    import numpy as np
-
-    from noctule.formats.io_tables import read_bandwidth_trace
-    from noctule.theory.io.period import find_period, sample
-    from noctule.theory.io.strategies import set_of
-
     if sampling is not None and not 0 < sampling < 1e12:
         raise InputError(f"--sampling: {sampling:g} is not a rate; give Hz above 0, such as 10.")
     transfers, (first, last), left_out = read_bandwidth_trace(trace, job=job, sampling=sampling)

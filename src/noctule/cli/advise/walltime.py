@@ -3,17 +3,32 @@
 from dataclasses import asdict
 from math import inf, sqrt
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from noctule.cli.options import Json, OptionalOut, Overwrite, check_page_folder, option, seconds
+from noctule.cli.advise._walltime_inputs import History, checkpoint_costs
+from noctule.cli.options import (
+    JSON,
+    OUT,
+    OVERWRITE,
+    argument,
+    check_page_folder,
+    each,
+    option,
+)
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.model.choices import choose_name
+from noctule.features.requests.runtimes import Selection
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import MINUTE, format_duration, format_slurm
+from noctule.plugin.settings import bandwidth, count, duration, one_of
+from noctule.theory.reservations import Prices, advise_walltime
+from noctule.theory.reservations.learning import ENOUGH_RUNS, FITS, LawFit
+from noctule.theory.reservations.optimal import CHECKPOINTS, MAX_VALUES
+from noctule.theory.reservations.sequences import parse_prices
 
 _UNITS = ("s", "seconds", "m", "min", "minutes", "h", "hours", "d", "days")
+_UNIT = one_of("unit", lambda: dict.fromkeys(_UNITS))
+_FIT = one_of("fit", lambda: {**FITS, "chain": None})
+_KIND = one_of("kind of checkpoints", lambda: CHECKPOINTS)
 _SURE, _MOST_ROWS = 0.9995, 20
 """The table stops at the request by which a job is over with this probability."""
 
@@ -21,88 +36,76 @@ _NAME = "advise walltime"
 
 
 def command(
-    files: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="RUNS_FILE...",
-            help="Past run times: a list, a table, a log, or memory traces named *.mem.",
-        ),
-    ],
-    user: Annotated[str | None, option("NAME", "Keep this user's rows.")] = None,
-    job_name: Annotated[str | None, option("NAME", "Keep the rows with this job name.")] = None,
-    unit: Annotated[str | None, option("s|min|h|d", "The unit of bare numbers.")] = None,
-    columns: Annotated[str, option("A,B,...", "The columns of a log without a header.")] = "",
-    fit: Annotated[
-        str,
-        option("NAME", "auto, discrete, polynomial, distribution, chain, or a family: normal..."),
-    ] = "auto",
-    cost: Annotated[
-        str, option("hpc|cloud|A,B,G", "Prices of a second booked, a second used and a request.")
-    ] = "hpc",
-    limit: Annotated[str | None, option("DURATION", "The longest that a run can take.")] = None,
-    checkpoints: Annotated[
-        str | None,
-        option("NAME", "none, all, memory or optional. Default: optional if they have a cost."),
-    ] = None,
-    checkpoint_cost: Annotated[str | None, option("DURATION", "A checkpoint's time.")] = None,
-    recovery_cost: Annotated[
-        str | None, option("DURATION", "The time to restart from it. Default: a checkpoint's.")
-    ] = None,
-    checkpoint_bandwidth: Annotated[
-        str | None, option("RATE", "Add the time to write the job's memory at this rate.")
-    ] = None,
-    recovery_bandwidth: Annotated[
-        str | None, option("RATE", "The rate at which it is read. Default: the same.")
-    ] = None,
-    memory: Annotated[
-        list[str] | None, option("FILE|slant", "A memory trace or a table of tasks. Repeatable.")
-    ] = None,
-    tasks: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Split each trace into so many tasks.")
-    ] = None,
-    cuts: Annotated[str | None, option("T1,T2,...", "Or split it at these times.")] = None,
-    out: OptionalOut = None,
-    overwrite: Overwrite = False,
-    json: Json = False,
+    files: list[Path] = argument(
+        "RUNS_FILE...", "Past run times: a list, a table, a log, or memory traces named *.mem."
+    ),
+    user: str | None = option("NAME", "Keep this user's rows."),
+    job_name: str | None = option("NAME", "Keep the rows with this job name."),
+    unit: str | None = option("s|min|h|d", "The unit of bare numbers.", _UNIT),
+    columns: str = option("A,B,...", "The columns of a log without a header.", default=""),
+    fit: str = option(
+        "NAME",
+        "auto, discrete, polynomial, distribution, chain, or a family: normal...",
+        _FIT,
+        "auto",
+    ),
+    cost: Prices = option(
+        "hpc|cloud|A,B,G",
+        "Prices of a second booked, a second used and a request.",
+        parse_prices,
+        "hpc",
+    ),
+    limit: float | None = option("DURATION", "The longest that a run can take.", duration),
+    checkpoints: str | None = option(
+        "NAME", "none, all, memory or optional. Default: optional if they have a cost.", _KIND
+    ),
+    checkpoint_cost: float | None = option("DURATION", "A checkpoint's time.", duration),
+    recovery_cost: float | None = option(
+        "DURATION", "The time to restart from it. Default: a checkpoint's.", duration
+    ),
+    checkpoint_bandwidth: float | None = option(
+        "RATE", "Add the time to write the job's memory at this rate.", bandwidth
+    ),
+    recovery_bandwidth: float | None = option(
+        "RATE", "The rate at which it is read. Default: the same.", bandwidth
+    ),
+    memory: list[str] | None = option(
+        "FILE|slant", "A memory trace or a table of tasks. Repeatable."
+    ),
+    tasks: int | None = option("N", "Split each trace into so many tasks.", count),
+    cuts: list[float] | None = option("T1,T2,...", "Or split it at these times.", each(duration)),
+    out: Path | None = OUT,
+    overwrite: bool = OVERWRITE,
+    json: bool = JSON,
 ) -> None:
     """What time should a job of uncertain length request, and what next if that is too short?
 
     With --out, also draw the fitted law with the requests.
     """
-    from noctule.cli.advise._walltime_inputs import History, checkpoint_costs
-    from noctule.features.requests.runtimes import Selection
-    from noctule.theory.reservations import advise_walltime
-    from noctule.theory.reservations.learning import FITS, LawFit
-    from noctule.theory.reservations.optimal import CHECKPOINTS
-    from noctule.theory.reservations.sequences import parse_prices
-
     check_page_folder(out, overwrite, _NAME, *files, *(memory or ()))
-    with as_input_error("--cost"):
-        prices = parse_prices(cost)
-    fit = choose_name("fit", fit, (*FITS, "chain"))
     times, bandwidths = (checkpoint_cost, recovery_cost), (checkpoint_bandwidth, recovery_bandwidth)
-    kind = checkpoints or ("optional" if any((*times, *bandwidths, memory)) else "none")
-    kind = choose_name("kind of checkpoints", kind, CHECKPOINTS)
-    if unit:
-        unit = choose_name("unit", unit, _UNITS)
+    has_cost = any(value is not None for value in (*times, *bandwidths, memory))
+    kind = checkpoints or ("optional" if has_cost else "none")
     if tasks and cuts:
         raise InputError("--tasks and --cuts both say how to split a trace; keep one.")
 
-    history = History([seconds("--cuts", cut) for cut in cuts.split(",")] if cuts else tasks)
+    history = History(cuts or tasks)
     for path in files:
         history.add_runs(path, Selection(user, job_name), unit, columns.split(",") * bool(columns))
     chain = history.chain(memory or ())
     costs = checkpoint_costs(kind, chain, times, bandwidths, history.warnings)
-    upper = seconds("--limit", limit) if limit else inf
+    upper = inf if limit is None else limit
     if upper < (longest := max(history.runs)):
-        raise InputError(f"--limit {limit} is under the longest run, {format_slurm(longest)}.")
+        raise InputError(
+            f"--limit {format_duration(upper)} is under the longest run, {format_slurm(longest)}."
+        )
     law: str | LawFit = fit
     with as_input_error(f"--fit {fit}"):
         if fit == "chain":
             if chain is None:
                 raise ValueError("it needs tasks; add --memory with a trace or a table of tasks")
-            law = LawFit(chain.law(1000, upper if limit else None), fit)
-        advice = advise_walltime(history.runs, prices, kind, costs, fit=law, upper=upper)
+            law = LawFit(chain.law(1000, limit), fit)
+        advice = advise_walltime(history.runs, cost, kind, costs, fit=law, upper=upper)
 
     sequence = advice.sequence
     result = {
@@ -118,7 +121,7 @@ def command(
         "runs": len(history.runs),
         "dropped": dict(history.dropped),
         "fit": advice.fit.name,
-        "prices": asdict(prices),
+        "prices": asdict(cost),
         "tasks": chain.as_rows() if chain else [],
         "warnings": history.warnings + _cautions(advice, kind),
     }
@@ -133,9 +136,6 @@ def command(
 
 
 def _cautions(advice: Any, kind: str) -> list[str]:
-    from noctule.theory.reservations.learning import ENOUGH_RUNS
-    from noctule.theory.reservations.optimal import MAX_VALUES
-
     count, name, found = len(advice.runs), advice.fit.name, []
     if name == "discrete" and count < ENOUGH_RUNS:
         found.append(
@@ -190,7 +190,7 @@ def _print(result: dict[str, Any]) -> None:
             for at, t in enumerate(result["tasks"], 1)
         ]
         print_table(chain, ("Task", "Mean", "Deviation", "Peak memory"), left=())
-    for reason, count in result["dropped"].items():
-        say(f"Rows left out, {reason}: {count:,}")
+    for reason, rows_left in result["dropped"].items():
+        say(f"Rows left out, {reason}: {rows_left:,}")
     for text in result["warnings"]:
         warn(text)

@@ -1,60 +1,54 @@
 """`noctule advise workflow`."""
 
-from typing import Annotated
-
-import typer
-
-from noctule.cli.advise._costs import CheckpointCost, Downtime, NodeMtbf, RecoveryCost, cost_seconds
-from noctule.cli.options import Json, seconds
+from noctule.cli.advise._costs import (
+    CHECKPOINT_COST,
+    DOWNTIME,
+    NODE_MTBF,
+    RECOVERY_COST,
+    node_count,
+)
+from noctule.cli.options import (
+    JSON,
+    argument,
+    option,
+    switch,
+    up_to,
+)
 from noctule.cli.output import print_json, print_table, say
+from noctule.features.resilience.task_files import read_workflow
+from noctule.generators.workflows import SHAPES
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import format_duration
+from noctule.plugin.settings import duration
+from noctule.theory.resilience import Costs, Workflow, simulate_workflow
+from noctule.theory.resilience.workflows import WORKFLOW_STRATEGIES
 
 
 def command(
-    workflow: Annotated[
-        str, typer.Argument(metavar="FILE|SHAPE", help="WfCommons JSON, fork-join or layered.")
-    ],
-    nodes: Annotated[
-        int,
-        typer.Option(
-            min=1,
-            max=10**9,
-            metavar="N",
-            help="The size of the machine. A task's processors are nodes.",
-        ),
-    ],
-    mtbf: NodeMtbf,
-    checkpoint_cost: CheckpointCost,
-    recovery_cost: RecoveryCost = None,
-    downtime: Downtime = "0",
-    width: Annotated[int | None, typer.Option(help="A shape's parallel tasks.")] = None,
-    depth: Annotated[int | None, typer.Option(help="A shape's stages. Default: 1.")] = None,
-    length: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="A shape's mean task length.")
-    ] = None,
-    spread: Annotated[
-        float | None, typer.Option(help="Lengths vary by this share of the mean. Default: 0.5.")
-    ] = None,
-    draws: Annotated[int, typer.Option(min=2, max=100_000, help="Draws of the failures.")] = 50,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    one_plus_log: Annotated[
-        bool, typer.Option("--one-plus-log", help="Multiply by 1 + ln D, not max(1, ln D).")
-    ] = False,
-    json: Json = False,
+    workflow: str = argument("FILE|SHAPE", "WfCommons JSON, fork-join or layered."),
+    nodes: int = option("N", "The size of the machine. A task's processors are nodes.", node_count),
+    mtbf: float = NODE_MTBF,
+    checkpoint_cost: float = CHECKPOINT_COST,
+    recovery_cost: float | None = RECOVERY_COST,
+    downtime: float = DOWNTIME,
+    width: int | None = option("N", "A shape's parallel tasks."),
+    depth: int | None = option("N", "A shape's stages. Default: 1."),
+    length: float | None = option("DURATION", "A shape's mean task length.", duration),
+    spread: float | None = option("SHARE", "Lengths vary by this share of the mean. Default: 0.5."),
+    draws: int = option("N", "Draws of the failures.", up_to(100_000, least=2), "50"),
+    seed: int = option("N", "Of the shape and the failures.", default="0"),
+    one_plus_log: bool = switch("Multiply by 1 + ln D, not max(1, ln D)."),
+    json: bool = JSON,
 ) -> None:
     """How often should the tasks of a workflow checkpoint? Simulates three strategies."""
-    from noctule.features.resilience.task_files import read_workflow
-    from noctule.generators.workflows import SHAPES
-    from noctule.theory.resilience import Costs, Workflow, simulate_workflow
-    from noctule.theory.resilience.workflows import WORKFLOW_STRATEGIES
-
-    costs = Costs(*cost_seconds(checkpoint_cost, recovery_cost, downtime))
-    machine = nodes, seconds("--mtbf", mtbf), costs
+    costs = Costs(
+        checkpoint_cost, checkpoint_cost if recovery_cost is None else recovery_cost, downtime
+    )
+    machine = nodes, mtbf, costs
     if shape := SHAPES.get(workflow.lower()):
         if width is None or length is None:
             raise InputError(f"to generate a {workflow} workflow, give --width and --length.")
-        sizes = width, 1 if depth is None else depth, seconds("--length", length)
+        sizes = width, 1 if depth is None else depth, length
         graph = shape(*sizes, spread=0.5 if spread is None else spread, seed=seed)
     elif any(flag is not None for flag in (width, depth, length, spread)):
         raise InputError(
