@@ -65,7 +65,7 @@ def test_a_light_load_and_unlike_inputs_are_pointed_out(schedule):
     assert "too low to tell policies apart" in warnings([schedule(4, rows), schedule(4, rows)])
     text = warnings([schedule(4, rows), schedule(2, rows[:1])])
     assert "The machines differ (2, 4 nodes)" in text
-    assert "The runs hold different jobs" in text
+    assert "The runs completed different jobs" in text
 
 
 def test_a_starved_job_is_named_with_its_run(schedule):
