@@ -6,7 +6,7 @@ import pytest
 
 from noctule import InputError, NodeSet, Policy, simulate
 from noctule.policies import POLICIES, Multifactor
-from noctule.policies.orders import ORDERS
+from noctule.policies.orders import ORDERS, make_order
 from noctule.policies.placement import PLACEMENTS
 from noctule.policies.predictors import PREDICTORS
 from tests.tools import J, run, starts, tied_jobs, workload
@@ -130,8 +130,11 @@ def test_all_arguments_combine_and_a_placement_delays_no_job():
     [
         ({"order": "sfp"}, "spf"),
         ({"order": "spf:x=1"}, "takes no arguments"),
-        ({"order": "multifactor:agee=1"}, "age=1,size=1"),
+        ({"order": "multifactor:agee=1"}, "takes age=, size="),
         ({"policy": "fcfs", "backfill_order": "spf"}, "--backfill-order does not apply"),
+        ({"order": "multifactor:age=1,5"}, "point for decimals"),
+        ({"order": "multifactor:age=1,age=2"}, "once each"),
+        ({"order": "multifactor:max_age=soon"}, "the max_age of multifactor"),
         ({"policy": "esay"}, "easy"),
         ({"starvation": "soon"}, "--starvation"),
         ({"predicter": "perfect"}, "--predictor"),
@@ -140,3 +143,15 @@ def test_all_arguments_combine_and_a_placement_delays_no_job():
 def test_a_wrong_argument_is_named(settings, words):
     with pytest.raises(InputError, match=words):
         run(1, J(1, 1), **settings)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "multifactor:age=2,max_age=12h",
+        " Multifactor: max-age = 12:00:00, AGE=2,",
+        "multifactor(age=2, max_age=0-12:00:00)",
+    ],
+)
+def test_the_spellings_of_arguments(text):
+    assert make_order(text) == Multifactor(age=2, max_age=43200)

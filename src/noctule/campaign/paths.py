@@ -27,9 +27,11 @@ def anchored(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
     """The settings with absolute paths, and with each `workload.KEY` written into the recipe."""
     declared, result = all_settings(), {}
     for name, value in settings.items():
-        takes_files = name in declared and declared[name].path and not isinstance(value, dict)
-        if takes_files and isinstance(value, str) and not value.strip():
-            raise InputError(f"{name} is empty; give it a value, or leave it out.")
+        takes_files = False
+        if name in declared and declared[name].path and not isinstance(value, dict):
+            if isinstance(value, str) and not value.strip():
+                raise InputError(f"{name} is empty; give it a value, or leave it out.")
+            takes_files = declared[name].may_be_file(value)
         result[name] = _anchor(value, base, takes_files)
     for name in [name for name in result if name.startswith("workload.")]:
         recipe = result.get("workload")

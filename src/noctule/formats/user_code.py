@@ -1,17 +1,23 @@
 """Loading a user's Python file: a policy, a strategy, a controller."""
 
 import sys
+from collections.abc import Callable
 from importlib.util import module_from_spec, spec_from_loader
+from inspect import isabstract, isfunction, signature
 from pathlib import Path
 from traceback import extract_tb
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from noctule.formats.files import read_bytes
 from noctule.model.errors import InputError
 from noctule.model.seeds import stream_seed
 
 T = TypeVar("T")
+
+
+def is_python_file(value: object) -> bool:
+    return isinstance(value, str | Path) and str(value).endswith(".py")
 
 
 def load_file(path: str | Path) -> ModuleType:
@@ -59,3 +65,42 @@ def find_class(module: ModuleType, base: type[T]) -> type[T] | None:
         names = ", ".join(kind.__name__ for kind in found)
         raise InputError(f"{path}: defines {names}; keep one, or name the file after one of them.")
     return found[0] if found else None
+
+
+def load_function(path: str | Path, name: str, *parameters: str) -> Callable[..., Any]:
+    """The function with this name, or named like the file, or else the file's only public one."""
+    module, wanted = load_file(path), f"{name}({', '.join(parameters)})"
+    public = {
+        key: value
+        for key, value in vars(module).items()
+        if isfunction(value) and value.__module__ == module.__name__ and key[0] != "_"
+    }
+    named = [getattr(module, key, None) for key in (name, Path(path).stem.replace("-", "_"))]
+    found: list[Any] = [each for each in named if callable(each)][:1] or list(public.values())
+    if len(found) != 1:
+        defined = ", ".join(public) or "no function"
+        raise InputError(f"{path}: defines {defined}; define one called {wanted}.")
+    function: Callable[..., Any] = found[0]
+    try:
+        signature(function).bind(*parameters)
+    except TypeError:
+        raise InputError(f"{path}: the function must take its arguments as {wanted}.") from None
+    return function
+
+
+def make_instance(source: str | Path | type[T], base: type[T]) -> T:
+    """An object of this class, or of the file's subclass of `base`.
+
+    The file is run afresh, so that no run sees what another left in it.
+    """
+    kind = source if isinstance(source, type) else find_class(load_file(source), base)
+    if kind is None or isabstract(kind):
+        name = base.__name__
+        raise InputError(f"{source}: holds no {name.lower()}; define a subclass of noctule.{name}.")
+    try:
+        signature(kind).bind()
+    except TypeError as error:
+        raise InputError(
+            f"{source}: {kind.__name__} is built without arguments ({error}); give them defaults."
+        ) from None
+    return kind()

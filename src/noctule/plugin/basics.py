@@ -1,10 +1,10 @@
 """The settings that every run has."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from noctule.core.agent import Agent
+from noctule.formats.user_code import is_python_file
 from noctule.generators.platforms import MAX_NODES
 from noctule.model.errors import InputError
 from noctule.plugin.settings import (
@@ -21,7 +21,8 @@ from noctule.plugin.settings import (
     switch,
 )
 from noctule.policies import POLICIES
-from noctule.policies.orders import ORDERS
+from noctule.policies.base import make_placement, make_predictor
+from noctule.policies.orders import ORDERS, make_order
 from noctule.policies.placement import PLACEMENTS
 from noctule.policies.predictors import PREDICTORS
 
@@ -52,13 +53,18 @@ def _window(value: Any) -> tuple[float, float]:
     return duration(bounds[0]), duration(bounds[1])
 
 
+def _name_or_file(load: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A file is loaded here, once for a run. A name is left for the policy to read."""
+    return lambda value: load(value) if is_python_file(value) else value
+
+
 def _agents(value: Any) -> list[Any] | None:
     if isinstance(value, str):
         value = [] if value.strip().lower() == "off" else [value]
     agents = list(value) if isinstance(value, Iterable) else [value]
     for agent in agents:
-        is_file = isinstance(agent, str | Path) and str(agent).endswith(".py")
-        if not is_file and not issubclass(agent if isinstance(agent, type) else type(agent), Agent):
+        kind = agent if isinstance(agent, type) else type(agent)
+        if not is_python_file(agent) and not issubclass(kind, Agent):
             raise InputError(f"{agent!r} is no FILE.py and no noctule.Agent")
     return agents or None
 
@@ -93,21 +99,23 @@ VALIDATE = Setting("validate", switch, False, "Check the cluster's invariants af
 
 POLICY: Setting[Any] = Setting(
     "policy", anything, "easy", "A built-in policy, or a file with your own.", "NAME|FILE.py",
-    choices=lambda: POLICIES, path=True)
+    choices=lambda: POLICIES, path=".py")
 ORDER: Setting[Any] = Setting(
-    "order", anything, None, "The order of the queue. Default: fcfs.", "NAME",
-    choices=lambda: ORDERS)
+    "order", _name_or_file(make_order), None, "The order of the queue. Default: fcfs.",
+    "NAME|FILE.py", choices=lambda: ORDERS, path=".py")
 BACKFILL_ORDER: Setting[Any] = Setting(
-    "backfill_order", anything, None, "The order in which EASY tries jobs behind the head.", "NAME")
+    "backfill_order", _name_or_file(make_order), None,
+    "The order in which EASY tries jobs behind the head.", "NAME|FILE.py", path=".py")
 STARVATION: Setting[float | None] = Setting(
     "starvation", duration, None, "Jobs that have waited longer go first, whatever the order.",
     "DURATION")
 PREDICTOR: Setting[Any] = Setting(
-    "predictor", anything, None, "The run time to plan with. Default: limit.", "NAME",
-    choices=lambda: PREDICTORS)
+    "predictor", _name_or_file(make_predictor), None, "The run time to plan with. Default: limit.",
+    "NAME|FILE.py", choices=lambda: PREDICTORS, path=".py")
 PLACEMENT: Setting[Any] = Setting(
-    "placement", anything, None, "Which free nodes a job gets. Default: lowest.", "NAME",
-    choices=lambda: PLACEMENTS)
+    "placement", _name_or_file(make_placement), None,
+    "Which free nodes a job gets. Default: lowest.", "NAME|FILE.py", choices=lambda: PLACEMENTS,
+    path=".py")
 AGENTS: Setting[list[Any] | None] = Setting(
     "agents", _agents, None, "Your own agent, which acts beside the policy.", "FILE.py", path=True)
 

@@ -39,6 +39,7 @@ class Setting(Generic[T]):
         default: A value that JSON can hold, since the manifest records it. False makes a switch.
         choices: Gives the table of names, for `noctule list`. A function, so that it imports late.
         path: Whether the value may name input files, which are then hashed and sent to workers.
+            A suffix says that only such values do: `spf` stays a name beside a file called so.
         serve: Whether it has a meaning when Batsim was started by somebody else.
     """
 
@@ -48,12 +49,15 @@ class Setting(Generic[T]):
     help: str
     metavar: str = ""
     choices: Callable[[], Mapping[str, object]] | None = None
-    path: bool = False
+    path: bool | str = False
     serve: bool = True
 
     @property
     def flag(self) -> str:
         return flag_of(self.name)
+
+    def may_be_file(self, value: object) -> bool:
+        return str(value).endswith(self.path) if isinstance(self.path, str) else self.path
 
 
 def flag_of(name: str) -> str:
@@ -100,15 +104,13 @@ class Settings:
     def files(self) -> Iterator[Path]:
         """The input files that the values name."""
         for setting in self._declared:
-            if setting.path:
-                yield from files_in(self._raw.get(setting.name))
+            if setting.may_be_file(value := self._raw.get(setting.name)):
+                yield from files_in(value)
 
     def as_json(self) -> dict[str, Any]:
         """Every setting as it was given, with absolute paths: enough to make these again."""
-        return {
-            setting.name: as_json(self._raw.get(setting.name, setting.default), setting.path)
-            for setting in self._declared
-        }
+        values = {s: self._raw.get(s.name, s.default) for s in self._declared}
+        return {s.name: as_json(value, s.may_be_file(value)) for s, value in values.items()}
 
 
 def files_in(value: object) -> list[Path]:

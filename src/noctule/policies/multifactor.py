@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from math import isfinite, pow
-from typing import Self
 
 from noctule.core.cluster import Cluster
 from noctule.model.errors import InputError
 from noctule.model.job import Job, State
-from noctule.model.units import WEEK, parse_duration
+from noctule.model.units import WEEK
 
 
 @dataclass
@@ -32,25 +31,6 @@ class Multifactor:
         if not (self.max_age > 0 and self.half_life > 0):
             raise InputError("the multifactor max_age and half_life must be positive.")
         self._cluster: Cluster | None = None
-
-    @classmethod
-    def parse(cls, arguments: str) -> Self:
-        """From text such as `age=2,usage=4,half_life=3d`."""
-        values = {}
-        try:
-            for argument in filter(str.strip, arguments.split(",")):
-                key, _, text = argument.partition("=")
-                key = key.strip().replace("-", "_")
-                is_time = key in ("max_age", "half_life")
-                values[key] = parse_duration(text) if is_time else float(text)
-            return cls(**values)
-        except InputError:
-            raise
-        except (TypeError, ValueError):
-            raise InputError(
-                f"cannot read multifactor:{arguments}; write any of "
-                "age=1,size=1,usage=1,max_age=7d,half_life=7d."
-            ) from None
 
     def __call__(self, job: Job, cluster: Cluster) -> float:
         self._catch_up(cluster)

@@ -6,12 +6,14 @@ the first of the run. F1 to F4 are from Carastan-Santos and de Camargo (2017).
 
 from collections.abc import Callable
 from math import log2, log10, sqrt
+from pathlib import Path
 from typing import TypeAlias
 
 from noctule.core.cluster import Cluster
-from noctule.model.choices import choose
-from noctule.model.errors import InputError
+from noctule.formats.user_code import is_python_file, load_function
+from noctule.model.choices import Parsers, parse_choice
 from noctule.model.job import Job
+from noctule.model.units import parse_duration
 from noctule.policies.multifactor import Multifactor
 
 Order: TypeAlias = Callable[[Job, Cluster], float]
@@ -108,14 +110,18 @@ FIXED_ORDERS = frozenset({arrival, spf, lpf, sqf, lqf, saf, laf, f1, f2, f3, f4}
 """Those in which a job keeps its score for as long as it waits."""
 
 
-def make_order(order: str | Order) -> Order:
-    """An order from its name, as in `spf` or `multifactor:age=2,size=0`, or a function as it is."""
-    if not isinstance(order, str):
+_ARGUMENTS: dict[str, Parsers] = {
+    "multifactor": dict.fromkeys(("age", "size", "usage"), float)
+    | dict.fromkeys(("max_age", "half_life"), parse_duration)
+}
+
+
+def make_order(order: str | Path | Order) -> Order:
+    """From a name such as `spf` or `multifactor:age=2,size=0`, a user's file, or a function."""
+    if not isinstance(order, str | Path):
         return order
-    name, _, arguments = order.partition(":")
-    found = choose("queue order", name, ORDERS)
-    if isinstance(found, Multifactor):
-        return Multifactor.parse(arguments)
-    if arguments:
-        raise InputError(f"the order {name} takes no arguments; write it without ':{arguments}'.")
-    return found
+    if is_python_file(order):
+        return load_function(order, "order", "job", "cluster")
+    table = {name: _ARGUMENTS.get(name, {}) for name in ORDERS}
+    name, values = parse_choice("queue order", str(order), table)
+    return Multifactor(**values) if name == "multifactor" else ORDERS[name]

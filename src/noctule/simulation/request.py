@@ -10,7 +10,7 @@ from msgspec import DecodeError, ValidationError, convert, json
 
 from noctule.batsim.foreign import foreign_class
 from noctule.core.policy import Policy
-from noctule.formats.user_code import find_class, load_file
+from noctule.formats.user_code import find_class, is_python_file, load_file
 from noctule.model.choices import choose, suggestion
 from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
@@ -154,7 +154,7 @@ def _policy_class(policy: object) -> type[Policy]:
         return foreign
     if not isinstance(policy, str | Path):
         raise InputError(f"--policy: {policy!r} is no name, file or subclass of noctule.Policy.")
-    if not str(policy).endswith(".py"):
+    if not is_python_file(policy):
         return choose("policy", str(policy), POLICIES)
     module = load_file(policy)
     kind = find_class(module, Policy) or foreign_class(module)  # type: ignore[type-abstract]
