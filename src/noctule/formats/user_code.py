@@ -88,12 +88,14 @@ def load_function(path: str | Path, name: str, *parameters: str) -> Callable[...
     return function
 
 
-def make_instance(source: str | Path | type[T], base: type[T]) -> T:
-    """An object of this class, or of the file's subclass of `base`.
+def make_instance(source: str | Path | type[T] | T, base: type[T]) -> T:
+    """The object itself, or one of this class, or one of the file's subclass of `base`.
 
     The file is run afresh, so that no run sees what another left in it.
     """
-    kind = source if isinstance(source, type) else find_class(load_file(source), base)
+    if isinstance(source, base):
+        return source
+    kind: Any = find_class(load_file(source), base) if isinstance(source, str | Path) else source
     if kind is None or isabstract(kind):
         name = base.__name__
         raise InputError(f"{source}: holds no {name.lower()}; define a subclass of noctule.{name}.")
@@ -103,4 +105,5 @@ def make_instance(source: str | Path | type[T], base: type[T]) -> T:
         raise InputError(
             f"{source}: {kind.__name__} is built without arguments ({error}); give them defaults."
         ) from None
-    return kind()
+    made: T = kind()
+    return made

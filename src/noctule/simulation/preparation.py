@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from noctule.batsim.foreign import ForeignScheduler
+from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.dispatcher import Dispatcher
+from noctule.formats.user_code import make_instance
 from noctule.metrics.schedule import overhang
 from noctule.metrics.summary import summarize
 from noctule.model.errors import InputError, first_few
@@ -28,7 +30,6 @@ from noctule.policies.predictors import Perfect
 from noctule.simulation.catalogue import features, features_by_stage
 from noctule.simulation.effects import refuse_idle
 from noctule.simulation.machine import Machine, labels_of, load_machine, map_stores
-from noctule.simulation.own_agents import make_agent
 from noctule.simulation.request import Request
 from noctule.simulation.run import Run, Summary
 from noctule.simulation.speed import at_speed
@@ -87,7 +88,7 @@ def assemble(
             "and waiting for I/O add. A job that outlives its prediction is given its limit."
         )
     for source in settings[basics.AGENTS] or ():
-        assembly.add(Stage.OBSERVERS, make_agent(source))
+        assembly.add(Stage.OBSERVERS, make_instance(source, Agent))
     refuse_idle(assembly)
     if settings[basics.VALIDATE]:
         from noctule.core.invariants import Validator

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import inf
 from typing import Any
 
-from noctule.model.choices import choose
+from noctule.model.choices import choose, parse_choice
 from noctule.plugin.settings import (
     Setting,
     anything,
@@ -61,11 +61,13 @@ def _share_or_name(what: str, value: Any, names: Mapping[str, str]) -> float | s
 
 def _rule(value: Any) -> tuple[str, float]:
     text = str(value).strip()
-    name, _, frequency = text.partition(":") if text[:1].isalpha() else ("fixed", "", text)
-    name = choose("frequency rule", name, {rule: rule for rule in RULES})
-    if (name == "fixed") != bool(frequency):
+    fixed = {"frequency": lambda part: positive(percent(part))}
+    table = {rule: fixed if rule == "fixed" else {} for rule in RULES}
+    text = text if text[:1].isalpha() else f"fixed:{text}"
+    name, values = parse_choice("frequency rule", text, table, ["frequency"])
+    if name == "fixed" and not values:
         raise ValueError("write highest, least-energy, or fixed:0.8 for 80% of the highest")
-    return name, positive(percent(frequency or 1))
+    return name, values.get("frequency", 1.0)
 
 
 def _idle_time(value: Any) -> float:

@@ -1,35 +1,14 @@
-"""A user's I/O strategy: finding it in a file, and checking each of its answers."""
+"""A user's I/O strategy: checking each of its answers."""
 
 from collections.abc import Callable, Sequence
-from inspect import isfunction, signature
-from pathlib import Path
+from inspect import signature
 from typing import Any
 
-from noctule.formats.user_code import load_file
 from noctule.model.errors import DecisionError, InputError
 from noctule.theory.io.strategies import TIE, Request
 
 MAX_REFUSALS = 1_000_000
 """Calls in a row at which a user's strategy may serve nobody."""
-
-
-def function_in(path: Path) -> Callable[..., Any]:
-    """The function named `strategy`, or like the file, or else the file's only public one."""
-    module = load_file(path)
-    for name in ("strategy", path.stem.replace("-", "_")):
-        if callable(function := getattr(module, name, None)):
-            return function  # type: ignore[no-any-return]
-    own = {
-        name: value
-        for name, value in vars(module).items()
-        if isfunction(value) and value.__module__ == module.__name__ and name[0] != "_"
-    }
-    if len(own) != 1:
-        raise InputError(
-            f"{path}: defines {', '.join(own) or 'no function'}; "
-            "define one called strategy(pending, bandwidth, now, horizon)."
-        )
-    return own.popitem()[1]
 
 
 class Checked:

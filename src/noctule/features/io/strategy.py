@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from math import floor, inf
-from pathlib import Path
 from typing import NamedTuple
 
 from noctule.execution.channels import Recall
 from noctule.execution.io_jobs import IoJob
 from noctule.features.io import settings as io
-from noctule.features.io.own_strategy import Checked, function_in
+from noctule.features.io.own_strategy import Checked
 from noctule.features.io.pattern import pattern_of
+from noctule.formats.user_code import load_function
 from noctule.model.errors import InputError
 from noctule.model.storage import Storage
 from noctule.plugin.assembly import Assembly
@@ -63,8 +63,9 @@ def sharing_of(
     periods = settings[io.IO_PERIODS] or "known"
     if built_in:
         return Sharing(STRATEGIES[choice], recall, periods if choice == "set-10" else None)
-    function = choice if callable(choice) else function_in(Path(choice))
-    return Sharing(Checked(function, may_wait=bool(interval)), recall, periods)
+    if not callable(choice):
+        choice = load_function(choice, "strategy", "pending", "bandwidth", "now", "horizon")
+    return Sharing(Checked(choice, may_wait=bool(interval)), recall, periods)
 
 
 def _every(interval: float, origin: float, *, skips_one: bool) -> Recall:
