@@ -80,7 +80,7 @@ class Cluster:
         self.counters: Counter[str] = Counter()
         self.record = Record(self.size)
         self.planning = False
-        """Whether anybody has asked for the plan, which is kept up to date from then on."""
+        """Whether the plan is kept up to date, as it is once anybody has asked for it."""
         self.plan_is_read = any(agent.reads_plan for agent in agents)
         """Whether an agent looks for the policy's reservations in the plan."""
         self.releases: list[tuple[float, int, int, Attempt]] = []
@@ -88,8 +88,9 @@ class Cluster:
 
         self._use(policy, agents)
         self._queue: list[Job] = []
-        self.queue: Sequence[Job] = self._queue
-        """`waiting` without the copy: it changes as jobs start, so do not loop over it then."""
+        self.queue = self._queue
+        """`waiting` without the copy: it changes as jobs start, so do not loop over it then, and
+        never change it."""
         self.queue_watchers: list[QueueWatcher] = []
         self._holds: dict[Job, list[Hold]] = {}
         self._unannounced: set[Job] = set()
@@ -282,6 +283,13 @@ class Cluster:
         if not keep_place and not priority:
             self._serial += 1
             write(job, "rank", self._serial)
+
+    def drop_promises(self) -> None:
+        """Release every reservation, and stop keeping a plan that says no more than `releases`."""
+        if self.planning:
+            self._plan.release_all()
+            foresees = self._plan.modes or self.nodes.outages or self._pools.returns
+            self.planning = bool(foresees or self.plan_is_read or self._pools.draining.count)
 
     def wake_at(self, time: float) -> Timer:
         """Have `decide` run at a later time. Timers never keep a finished run going."""

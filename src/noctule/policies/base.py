@@ -60,8 +60,9 @@ class QueuePolicy(Policy):
     def _start_from_head(self, cluster: Cluster) -> list[Job]:
         """Start jobs in their turn while they fit, and return those that are left, in turn."""
         jobs = self.ranking(cluster)
-        # The first test spares most calls of `fits`.
-        while jobs and (head := jobs[0]).size <= cluster.free_count and cluster.fits(head):
+        while jobs and (head := jobs[0]).size <= cluster.free_count:
+            if cluster.planning and not cluster.fits(head):  # a count of nodes is not all
+                break
             cluster.start(head, backfilled=False)
             if jobs and jobs[0] is head:
                 del jobs[0]

@@ -38,14 +38,15 @@ class Easy(QueuePolicy):
 
     def decide(self, cluster: Cluster) -> None:
         if cluster.planning:
-            cluster.plan.release_all()
+            cluster.drop_promises()
         if not cluster.queue or not (waiting := self._start_from_head(cluster)):
             return
-        head, candidates = waiting[0], self._behind.candidates(cluster, waiting)
+        head = waiting[0]
+        candidates = self._behind.candidates(cluster, waiting) if cluster.free_count else None
         if not (candidates or cluster.plan_is_read):
             return
         shadow, extra = reserve(cluster, head)
-        while job := candidates.next(cluster, shadow, extra):
+        while candidates and (job := candidates.next(cluster, shadow, extra)):
             if job is not head and cluster.fits(job):
                 cluster.start(job, backfilled=True)
                 if cluster.now + job.estimate > shadow:

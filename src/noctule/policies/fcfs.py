@@ -8,8 +8,7 @@ class Fcfs(QueuePolicy):
     """Start jobs from the head of the queue, and stop at the first that does not fit."""
 
     def decide(self, cluster: Cluster) -> None:
-        if cluster.planning:
-            cluster.plan.release_all()
+        cluster.drop_promises()
         waiting = self._start_from_head(cluster)
         if waiting and cluster.planning:  # so that late agents do not delay the head
             cluster.plan.reserve(waiting[0])

@@ -6,12 +6,12 @@ long one in a fixed order is kept in a `QueueIndex`, which gives the same answer
 """
 
 from math import inf
-from typing import Protocol, cast
+from typing import Protocol
 
 from noctule.core.cluster import Cluster
 from noctule.model.job import Job
 from noctule.policies.orders import FIXED_ORDERS, Order, arrival
-from noctule.policies.queue_index import Place, QueueIndex, Search, widest_now
+from noctule.policies.queue_index import Place, QueueIndex, widest_now
 
 INDEX_ABOVE = 64
 """Waiting jobs. The index is dropped again under a quarter of this."""
@@ -20,7 +20,7 @@ _ARRIVAL_FACTOR = 6
 
 
 class Candidates(Protocol):
-    """The jobs that one pass may backfill. It is false if there is certainly none."""
+    """The jobs that one pass may backfill."""
 
     def next(self, cluster: Cluster, shadow: float, extra: int) -> Job | None:
         """No job is given twice."""
@@ -28,6 +28,8 @@ class Candidates(Protocol):
 
 class _Scan(list[Job]):
     """The jobs that are narrow enough, with the first in order last."""
+
+    __slots__ = ()
 
     def next(self, cluster: Cluster, shadow: float, extra: int) -> Job | None:
         now, free = cluster.now, cluster.free_count
@@ -55,19 +57,20 @@ class Queue:
 
     def jobs(self, cluster: Cluster) -> list[Job]:
         """Either a list that follows the queue as jobs start, or a new one."""
-        queue = cast("list[Job]", cluster.queue)
+        queue = cluster.queue
         if (self._index or len(queue) > self._long) and (index := self._indexed(cluster)):
             return index.jobs
         if self.order is arrival or len(queue) < 2:
             return queue
         return sorted(queue, key=lambda job: self.place(job, cluster))
 
-    def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates:
-        """`waiting` is what is left of `jobs` after the starts in turn."""
-        if self._index and waiting is self._index.jobs:
-            return Search(self._index)
+    def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates | None:
+        """`waiting` is what is left of `jobs` after the starts in turn. None if none fits."""
         free = widest_now(cluster) if cluster.planning else cluster.free_count
-        return _Scan([job for job in waiting[:0:-1] if job.size <= free] if free > 0 else ())
+        if self._index and waiting is self._index.jobs:
+            return self._index.search(free)
+        narrow = [job for job in waiting[:0:-1] if job.size <= free]
+        return _Scan(narrow) if narrow else None
 
     def _indexed(self, cluster: Cluster) -> QueueIndex | None:
         """The index, up to date, if the queue is long enough to be worth one."""
@@ -91,10 +94,10 @@ class BackfillQueue(Queue):
     def place(self, job: Job, cluster: Cluster) -> Place:
         return job.priority, self.order(job, cluster), job.rank
 
-    def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates:
+    def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates | None:
         if (self._index or len(waiting) > self._long) and (index := self._indexed(cluster)):
-            return Search(index)
+            return index.search(widest_now(cluster))
         free = cluster.free_count
-        jobs = _Scan([job for job in waiting[1:] if job.size <= free] if free else ())
+        jobs = _Scan([job for job in waiting[1:] if job.size <= free])
         jobs.sort(key=lambda job: self.place(job, cluster), reverse=True)
-        return jobs
+        return jobs or None

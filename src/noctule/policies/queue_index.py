@@ -39,8 +39,10 @@ class _Cell:
         in_order, by_estimate = self.in_order, self.by_estimate
         if not in_order or now + by_estimate[0][1] > deadline:
             return None
+        at = 0 if after is _FIRST else bisect_right(in_order, after, key=_PLACE)
+        if at < len(in_order) and now + in_order[at][1] <= deadline:
+            return in_order[at]
         short = bisect_right(by_estimate, deadline, key=lambda entry: now + entry[1])
-        at = bisect_right(in_order, after, key=_PLACE)
         # Either many are short and one comes soon, or few are and all of those can be compared.
         for i in range(at, min(at + short, len(in_order))):
             if now + in_order[i][1] <= deadline:
@@ -92,6 +94,10 @@ class QueueIndex:
             if self._starvation < inf and job.submit >= starved_before:
                 heappush(oldest, (job.submit, job.number, job))
         self._new.clear()
+
+    def search(self, widest: int) -> "Search | None":
+        """None if no job is that narrow."""
+        return Search(self) if widest > 0 and self.first(_FIRST, widest, 0.0, inf) else None
 
     def first(self, after: Place, widest: int, now: float, deadline: float) -> _Entry | None:
         """The first job after a place that is no wider than `widest` and ends by the deadline."""
