@@ -8,16 +8,36 @@ from ever running early.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from heapq import heappop, heappush
 from math import inf
+from typing import TypeAlias
 
 from noctule.metrics.demand import served_time
 from noctule.model.errors import InputError
-from noctule.model.sessions import Session, SessionGraph
 from noctule.model.workload import JobSpec
 
 MAX_DEPENDENCIES = 10_000_000
 """Two bursts of n one-job sessions have n² dependencies between them."""
+
+
+@dataclass(slots=True)
+class Session:
+    """Jobs that one user submits at fixed offsets from the first of them.
+
+    Attributes:
+        jobs: Their positions in the workload, rising.
+        after: The positions, in the graph, of the sessions that must finish before it begins.
+        think: For each of these, the seconds from its finish to this session's beginning.
+    """
+
+    jobs: list[int]
+    after: list[int]
+    think: list[float]
+
+
+SessionGraph: TypeAlias = list[Session]
+"""Acyclic. A session that waits for none, and a job in no session, keep their recorded times."""
 
 
 def session_graph(jobs: Sequence[JobSpec], threshold: float) -> SessionGraph:

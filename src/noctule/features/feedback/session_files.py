@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 
 from msgspec import DecodeError, Meta, Struct, field, json
 
+from noctule.features.feedback.graph import Session, SessionGraph
 from noctule.formats.files import read_json_text
 from noctule.formats.writing import whole_file
 from noctule.model.errors import InputError
-from noctule.model.sessions import Session, SessionGraph
 from noctule.model.workload import JobSpec
 
 SIGNATURE = rb'\{"noctule_sessions": '

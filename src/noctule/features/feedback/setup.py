@@ -1,11 +1,10 @@
 """Finding the sessions of a run, and adding the users who follow them."""
 
-from noctule.features.feedback.graph import session_graph
+from noctule.features.feedback.graph import SessionGraph, session_graph
 from noctule.features.feedback.session_files import read_sessions
 from noctule.features.feedback.settings import FEEDBACK, SESSIONS
 from noctule.features.feedback.users import Feedback
 from noctule.model.errors import InputError
-from noctule.model.sessions import SessionGraph
 from noctule.model.workload import Workload
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.selection import LOAD

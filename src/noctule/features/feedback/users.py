@@ -11,9 +11,9 @@ from heapq import heapify, heappop, heappush
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
+from noctule.features.feedback.graph import SessionGraph
 from noctule.features.feedback.metrics import lateness
 from noctule.model.job import Job, spec_of
-from noctule.model.sessions import SessionGraph
 from noctule.model.workload import JobSpec
 
 
