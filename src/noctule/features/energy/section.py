@@ -1,7 +1,6 @@
 """Runs on a platform with power states: where the energy went, and power against the cap."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from matplotlib.ticker import EngFormatter
 
 from noctule.charts.page import Page
 from noctule.charts.results import Results
+from noctule.charts.shares import plot_stacked
 from noctule.charts.style import as_label, legend, time_axis
 from noctule.features.energy.metrics import (
     ACCOUNTS,
@@ -38,7 +38,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
     page.heading("Energy")
     caps = [_rows(run, "power_cap", POWER_COLUMNS[:2]) for run, _ in traces]
     spans = [window or (rows[0][0], rows[-1][0]) for _, rows in traces]
-    figures = pd.DataFrame(
+    figures = [
         {
             "run": run.name,
             **energy_figures(rows, _clipped(span, rows)),
@@ -46,13 +46,16 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
             **{key: run.summary[key] for key in _OF_THE_RUN if key in run.summary},
         }
         for (run, rows), cap, span in zip(traces, caps, spans, strict=True)
-    )
+    ]
     caption = "Where the energy went, from the first submission to the last end."
     size = (9, max(1.6, 0.9 + 0.32 * len(traces)))
     with page.figure("energy", "Where the energy went." if window else caption, size=size) as ax:
-        plot_energy(ax, figures)
+        looks = {f"{account}_joules": look for account, look in _LOOKS.items()}
+        plot_stacked(ax, {row["run"]: row for row in figures}, looks)
+        ax.set_xlabel("Energy")
+        ax.xaxis.set_major_formatter(EngFormatter("J"))
     caption = "Energy per job, the frequency and the counts are as each run measured them."
-    page.table("energy", figures, caption * bool(window), transpose=len(traces) <= 6)
+    page.table("energy", pd.DataFrame(figures), caption * bool(window), transpose=len(traces) <= 6)
 
     shown = traces[:MAX_CHARTS]
     caption = (
@@ -69,20 +72,6 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         time_axis(axes[-1, 0])
         named = {a.get_label(): a for ax in axes[:, 0] for a in (*ax.collections, *ax.lines)}
         legend(axes[0, 0], list(named.values()), list(named))
-
-
-def plot_energy(ax: Axes, figures: pd.DataFrame) -> None:
-    """One bar for each row, which has a `run` and the joules of each account."""
-    left = np.zeros(len(figures))
-    for account, (_, color) in _LOOKS.items():
-        ax.barh(range(len(figures)), figures[f"{account}_joules"], 0.7, left, color=color)
-        left = left + figures[f"{account}_joules"].to_numpy()
-    ax.set_yticks(range(len(figures)), [as_label(name, 28) for name in figures["run"]])
-    ax.set(ylim=(len(figures) - 0.4, -0.6), xlabel="Energy")
-    ax.xaxis.set_major_formatter(EngFormatter("J"))
-    ax.grid(False, axis="y")
-    handles: list[Any] = list(ax.containers)
-    legend(ax, handles, [label for label, _ in _LOOKS.values()])
 
 
 def plot_power(ax: Axes, rows: list[list[float]], cap: list[list[float]], window: Window) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import pyplot
 from matplotlib.axes import Axes
 
 from noctule.charts.results import load_results
@@ -27,6 +26,8 @@ def plot_harvest(
     if (history := results.table("harvest")) is None:
         raise InputError(f"{results.name}: harvested nothing; run it with --harvest.")
     if axes is None:
+        from matplotlib import pyplot
+
         axes = pyplot.subplots(2, sharex=True, figsize=(9, 4.4), layout="constrained")[1]
     if window:
         history = history[history["time"].between(*window)]
