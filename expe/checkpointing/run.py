@@ -10,7 +10,7 @@ from other_laws import MTBF, other_laws
 
 from noctule.campaign import Study
 from noctule.features.resilience.task_files import read_chain, read_workflow
-from noctule.generators.workflows import SHAPES
+from noctule.features.resilience.workflow_shapes import SHAPES
 from noctule.model.units import DAY
 from noctule.theory import resilience as theory
 from noctule.theory.resilience import Costs

@@ -1,6 +1,6 @@
 import pytest
 
-from noctule.generators.workflows import fork_join, layered
+from noctule.features.resilience.workflow_shapes import fork_join, layered
 from noctule.model.errors import InputError
 from noctule.theory.resilience.workflows import list_schedule
 

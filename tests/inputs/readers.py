@@ -10,10 +10,10 @@ from noctule.campaign import Campaign
 from noctule.features.energy import tables as energy_tables
 from noctule.features.feedback.session_files import read_sessions
 from noctule.features.harvest.load_measures import read_load_measures
+from noctule.features.io import tables as io_tables
 from noctule.features.requests import runtimes
 from noctule.features.resilience.failure_logs import read_failure_log
 from noctule.features.resilience.task_files import read_chain, read_workflow
-from noctule.formats import io_tables
 from noctule.formats.external_events import read_external_events
 from noctule.formats.simgrid import read_platform
 from tests.tools import J, workload

@@ -16,7 +16,7 @@ from noctule.charts.results import Results, Sources, load_all
 from noctule.charts.style import as_label
 from noctule.formats.writing import check_folder, spare_inputs
 from noctule.metrics.jobs import TAU
-from noctule.metrics.labels import METRICS, Metric, format_values
+from noctule.metrics.labels import METRICS, Metric, format_values, metric
 from noctule.metrics.outcomes import COUNTS
 from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.units import parse_duration
@@ -62,7 +62,7 @@ class Report(Page):
     @property
     def headline(self) -> pd.DataFrame:
         """The metrics by which runs are ranked, those of features last; then the counts of jobs."""
-        ranked = [key for key in self.comparison if key in METRICS and METRICS[key].better]
+        ranked = [key for key in self.comparison if metric(str(key)).better]
         return self.comparison[list(dict.fromkeys([*_HEADLINE, *ranked, *COUNTS]))]
 
 

@@ -7,6 +7,7 @@ functions, or submodules. Only the command that is asked for is imported.
 
 from argparse import ArgumentParser, HelpFormatter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from inspect import getdoc, signature
@@ -35,7 +36,12 @@ def execute(words: Sequence[str], group: ModuleType = cli, name: str = "noctule"
 
 
 def member(group: ModuleType, name: str) -> Command | ModuleType:
-    found = getattr(group, name, None) or import_module(f"{group.__name__}.{name}")
+    try:
+        found = getattr(group, name, None) or import_module(f"{group.__name__}.{name}")
+    except ModuleNotFoundError as error:
+        if str(error.name).rpartition(".")[0] != "noctule.features":
+            raise
+        raise InputError(f"{name} needs {error.name}, which this copy of Noctule lacks.") from None
     return getattr(found, "command", found)
 
 
@@ -45,8 +51,9 @@ def _explain_group(words: Sequence[str], group: ModuleType, name: str) -> int:
     if "--version" not in words:
         commands = parser.add_subparsers(title="commands", metavar="COMMAND")
         for word in group.COMMANDS:
-            summary = (getdoc(member(group, word)) or "").partition("\n")[0]
-            commands.add_parser(word, help=_literal(summary))
+            with suppress(InputError):  # a command goes with its feature
+                summary = (getdoc(member(group, word)) or "").partition("\n")[0]
+                commands.add_parser(word, help=_literal(summary))
     parser.parse_args(words)
     parser.exit(2, parser.format_help())
 

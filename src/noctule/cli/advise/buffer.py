@@ -9,7 +9,7 @@ from noctule.cli.options import (
     up_to,
 )
 from noctule.cli.output import print_json, print_table, say
-from noctule.formats.io_tables import MAX_SENDERS, read_senders
+from noctule.features.io.tables import MAX_SENDERS, read_senders
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import format_bytes, parse_bytes
 from noctule.plugin import settings

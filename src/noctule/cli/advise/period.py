@@ -10,7 +10,7 @@ from noctule.cli.options import (
     option,
 )
 from noctule.cli.output import print_json, print_table, say, warn
-from noctule.formats.io_tables import read_bandwidth_trace
+from noctule.features.io.tables import read_bandwidth_trace
 from noctule.model.errors import InputError
 from noctule.model.units import format_duration
 from noctule.theory.io.period import find_period, sample

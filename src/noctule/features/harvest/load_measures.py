@@ -7,7 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
-from noctule.formats.io_tables import bytes_in
+from noctule.formats.quantities import bytes_in
 from noctule.formats.tables import Row, read_table
 from noctule.model.errors import InputError
 

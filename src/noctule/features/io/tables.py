@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
-from string import ascii_letters
 from typing import NamedTuple
 
 from noctule.formats.files import read_text
+from noctule.formats.quantities import bytes_in, number_and_unit
 from noctule.formats.tables import InputTable, Row, read_table
 from noctule.model.errors import InputError
-from noctule.model.units import parse_bytes
 
 MAX_SENDERS = 100_000
 _SERIAL_DATES = 36_526, 54_789
@@ -144,32 +143,10 @@ def _transfers(
     return BandwidthTrace(transfers, (ends[0], ends[-1]), left_out)
 
 
-def bytes_in(row: Row, column: str) -> float:
-    """A number in the header's unit, or a quantity with its own."""
-    number, unit = _split(row, column)
-    try:
-        amount = number * parse_bytes("1" + (unit or row.table.unit(column)))
-    except ValueError:
-        raise row.error(column, "has no known unit; write it as 100MB or 1.2GiB/s") from None
-    if amount < 0:
-        raise row.error(column, "is negative; give 0 or more")
-    return amount
-
-
 def _share(row: Row, column: str) -> float:
-    number, unit = _split(row, column)
+    number, unit = number_and_unit(row, column)
     unit = unit or row.table.unit(column)
     share = number / 100 if unit == "%" else number
     if unit not in ("", "%") or not 0 <= share <= 1:
         raise row.error(column, "is not a share; write it as 0.2 or 20%")
     return share
-
-
-def _split(row: Row, column: str) -> tuple[float, str]:
-    """The number in a cell, and the unit after it."""
-    text = row.text(column)
-    digits = text.rstrip(ascii_letters + "/%")
-    if digits == text or not digits:
-        return row.number(column), ""
-    unit = text[len(digits) :]
-    return row.number_without(column, unit), unit
