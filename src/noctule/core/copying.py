@@ -19,7 +19,7 @@ from noctule.core.policy import Policy
 from noctule.model.errors import SimulationError
 from noctule.model.job import FINAL_STATES, Attempt, Job
 from noctule.model.nodeset import NodeSet
-from noctule.model.platform import Platform
+from noctule.model.platform import Host, Link, Platform
 from noctule.model.profiles import Profile
 from noctule.model.record import Record, Span
 from noctule.model.workload import JobSpec, Workload
@@ -28,7 +28,7 @@ T = TypeVar("T")
 _SCALARS = frozenset({bool, int, float, str, bytes, type(None)})
 _CONSTANT = (
     *(type, Enum, ModuleType, PurePath, MappingProxyType),
-    *(JobSpec, Workload, Platform, NodeSet, Span, *get_args(Profile)),
+    *(JobSpec, Workload, Platform, Host, Link, NodeSet, Span, *get_args(Profile)),
 )
 _FLAT = _SCALARS | {JobSpec, Span, NodeSet}
 _RUN_STATE = (Cluster, Job, Attempt, Policy, Agent)

@@ -3,9 +3,8 @@
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.metrics.machine import bounded_window
-from noctule.metrics.node_time import FAILED, LOST, STOLEN, Held, node_time
+from noctule.metrics.node_time import LOST, Held, node_time
 from noctule.metrics.schedule import Window, chosen_window
-from noctule.model.record import Span
 
 
 class NodeTimeAccount(Agent):
@@ -18,18 +17,6 @@ class NodeTimeAccount(Agent):
     def on_close(self, cluster: Cluster) -> None:
         record = cluster.record
         attempts = [attempt for job in record.jobs for attempt in job.attempts]
-        # An attempt that took no periodic checkpoints loses all but another agent's recovery.
-        recovered = {(s.job_id, s.start): s.end for s in record.spans if s.kind == "recovery"}
-        marked = {(s.job_id, s.nodes, s.end) for s in record.spans if s.kind == "lost"}
-        for attempt in attempts:
-            cut = attempt is not attempt.job.attempts[-1] or attempt.reason in (FAILED, STOLEN)
-            key = attempt.job.id, attempt.nodes, attempt.end
-            if cut and attempt.useful is None and key not in marked:
-                start = recovered.get((attempt.job.id, attempt.start), attempt.start)
-                if start < attempt.end:
-                    lost = Span(start, attempt.end, attempt.nodes, "lost", attempt.job.id)
-                    record.spans.append(lost)
-
         submissions = [job.submit for job in record.jobs]
         window = bounded_window(
             chosen_window(submissions, self._window, self._trim),

@@ -1,15 +1,14 @@
 """Turning a job's Batsim profile into a program: delays and flops are work, PFS steps transfers."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain, repeat
+from collections.abc import Iterator, Sequence
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from noctule.core.agent import Launch
 from noctule.core.cluster import Cluster
 from noctule.model.errors import InputError
 from noctule.model.job import spec_of
-from noctule.model.phases import Program, Transfer, Work, return_code
+from noctule.model.phases import Phase, Program, Transfer, Work, return_code
 from noctule.model.profiles import (
     Composed,
     Delay,
@@ -23,6 +22,9 @@ from noctule.model.profiles import (
 )
 from noctule.model.seeds import stream_seed
 from noctule.model.workload import JobSpec
+
+_Step: TypeAlias = Composed | tuple[float, bool | None]
+"""A sequence, (seconds, None), or (bytes, whether they are written)."""
 
 
 class Totals(NamedTuple):
@@ -48,36 +50,55 @@ def program_of(
     multiplied by a fresh uniform draw in [1 - noise, 1 + noise], but for the first, which sets a
     periodic job's offset.
     """
-    draw = Random(seed).random if noise else float
-    factor, least, width = 1.0, 1.0 - noise, 2.0 * noise
-    for amount, write in _amounts(profile, size, speeds):
-        yield Work(amount * factor) if write is None else Transfer(amount * factor, write)
-        factor = least + width * draw()
+    return _Cursor(profile, size, speeds, noise, seed)
+
+
+class _Cursor(Iterator[Phase]):
+    """For each sequence that it is in, outermost first: the steps, and the turns left in them."""
+
+    def __init__(
+        self, profile: Profile, size: int, speeds: Sequence[float], noise: float, seed: int
+    ) -> None:
+        self._size, self._speeds = size, speeds
+        self._random = Random(seed) if noise else None
+        self._noise, self._factor = noise, 1.0
+        self._path: list[tuple[list[_Step], Iterator[int]]] = []
+        self._enter(Composed((profile,)))
+
+    def __next__(self) -> Phase:
+        while self._path:
+            steps, turns = self._path[-1]
+            if (turn := next(turns, None)) is None:
+                self._path.pop()
+            elif isinstance(step := steps[turn % len(steps)], Composed):
+                self._enter(step)
+            else:
+                amount, write = step[0] * self._factor, step[1]
+                if self._random:
+                    self._factor = 1.0 - self._noise + 2.0 * self._noise * self._random.random()
+                return Work(amount) if write is None else Transfer(amount, write)
+        raise StopIteration
+
+    def _enter(self, sequence: Composed) -> None:
+        steps: list[_Step] = []
+        rounds, size = sequence.repeat, self._size
+        for step in sequence.steps:
+            if isinstance(step, Composed):
+                steps.append(step)
+            elif isinstance(step, Pfs):
+                both = (step.bytes_to_read * size, False), (step.bytes_to_write * size, True)
+                steps += [pair for pair in both if pair[0]]
+            else:
+                steps.append((_seconds(step, size, self._speeds), None))
+            if return_code(step):
+                rounds = min(rounds, 1)
+                break
+        self._path.append((steps, iter(range(len(steps) * rounds))))
 
 
 def totals_of(profile: Profile, size: int, speeds: Sequence[float] = (1e9,)) -> Totals:
     """Add up a profile without unrolling it. Raises InputError if it cannot become a program."""
     return _totals(profile, size, speeds, {})[0]
-
-
-def _amounts(
-    profile: Profile, size: int, speeds: Sequence[float]
-) -> Iterable[tuple[float, bool | None]]:
-    """(Seconds, None) or (bytes, whether they are written) for each phase."""
-    if isinstance(profile, Pfs):
-        both = (profile.bytes_to_read * size, False), (profile.bytes_to_write * size, True)
-        return [pair for pair in both if pair[0]]
-    if not isinstance(profile, Composed):
-        return [(_seconds(profile, size, speeds), None)]
-    steps, rounds = profile.steps, profile.repeat
-    for at, step in enumerate(steps):
-        if return_code(step):
-            steps, rounds = steps[: at + 1], min(rounds, 1)
-            break
-    if any(isinstance(step, Composed) for step in steps):
-        return chain.from_iterable(_amounts(s, size, speeds) for _ in range(rounds) for s in steps)
-    once = [pair for step in steps for pair in _amounts(step, size, speeds)]
-    return chain.from_iterable(repeat(once, rounds))
 
 
 def _totals(

@@ -33,6 +33,7 @@ class Execution:
         alone: Seconds that it takes if nothing slows it.
         before: Seconds that the former phases would have taken alone.
         work: Seconds of work in the former phases, at full speed. `worked` is how long they took.
+        earlier: The part of `work` that the current phase did before its stretch changed.
         flow: The request with which it posts its transfers, to `channel`.
     """
 
@@ -42,6 +43,7 @@ class Execution:
         "before",
         "began",
         "channel",
+        "earlier",
         "estimator",
         "flow",
         "granted",
@@ -60,7 +62,7 @@ class Execution:
         self.outcome = State.FAILED if return_code(launch.profile) else State.SUCCEEDED
         self.phase: Phase | None = None
         self.began = attempt.start
-        self.alone = self.before = self.work = self.worked = self.granted = 0.0
+        self.alone = self.before = self.work = self.worked = self.earlier = self.granted = 0.0
         self.ticket = 0
         self.timer: Timer | None = None
         self.channel: Channel[Execution] | None = None
@@ -126,7 +128,7 @@ class Runner(Agent):
         run, now = self.running.get(attempt), self._cluster.now
         if run is None or not isinstance(phase := run.phase, Work):
             return 0.0
-        phase.seconds = run.done(now) / run.stretch
+        phase.seconds = run.earlier + run.done(now) / run.stretch
         self._close(run, now, run.done(now))
         self._continue_at(run, now)
         self._wake(now)
@@ -146,8 +148,9 @@ class Runner(Agent):
         if _works(run):
             phase, done = run.phase, run.done(now)
             left = (run.alone - done) / run.stretch
+            earlier = run.earlier + done / run.stretch
             self._close(run, now, done)
-            run.phase, run.began, run.alone = phase, now, left * stretch
+            run.phase, run.began, run.alone, run.earlier = phase, now, left * stretch, earlier
             self._continue_at(run, now + run.alone)
             self._wake(now)
         run.stretch = stretch
@@ -258,6 +261,7 @@ class Runner(Agent):
         elif type(phase) is Work:
             run.work += done / run.stretch
             run.worked += done
+            run.earlier = 0.0
         run.before += done
         run.phase, run.ticket = None, 0
 

@@ -6,9 +6,16 @@ from functools import lru_cache, partial
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
 from noctule.features.energy.hardware import MICRO, Group, Hardware, Mask, nodes_of
+from noctule.model.nodeset import NodeSet
 from noctule.model.record import Span
 
 BUSY, IDLE, SWITCHING, OFF = range(4)
+
+
+@lru_cache(4096)
+def _as_nodes(mask: Mask) -> NodeSet:
+    """Remembered, since one set passes through several spans."""
+    return nodes_of(mask)
 
 
 class NodeStates:
@@ -34,7 +41,6 @@ class NodeStates:
         self._since = 0.0
         self._trace: list[tuple[float, ...]] = []
         self._switches: dict[Mask, float] = {}  # under way, with their ends
-        self._as_nodes = lru_cache(4096)(nodes_of)  # one set passes through several spans
         self._sleeping_since: dict[float, Mask] = {}
         self._spans: list[Span] = []
 
@@ -71,7 +77,7 @@ class NodeStates:
     def switch_off(self, mask: Mask, *, beforehand: bool = False) -> None:
         """`beforehand` counts them as off already, though a backend must still switch them."""
         cluster = self._cluster
-        cluster.nodes.park(self._as_nodes(mask))
+        cluster.nodes.park(_as_nodes(mask))
         self.idle ^= mask
         self.falling |= mask
         for group in self.hardware.groups:
@@ -125,7 +131,7 @@ class NodeStates:
 
     def _note(self, start: float, end: float, mask: Mask, kind: str) -> None:
         if start < end:  # `tuple.__new__` is a third of the cost of calling Span
-            self._spans.append(tuple.__new__(Span, (start, end, self._as_nodes(mask), kind, "")))
+            self._spans.append(tuple.__new__(Span, (start, end, _as_nodes(mask), kind, "")))
 
     def _begin(self, part: Mask, pstate: int, end: float, kind: str) -> None:
         self._switches[part] = end

@@ -2,12 +2,12 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.model.job import Attempt
-from noctule.model.record import Span
 
 Changes: TypeAlias = Sequence[tuple[float, int]]
 """A step function as (time, value), in order and from time 0."""
@@ -36,17 +36,17 @@ def ahead_of_drops(changes: Changes, lead: float) -> Changes:
 
 def follow(cluster: Cluster, changes: Changes, apply: Callable[[int], object], at: int = 1) -> None:
     """Call `apply` with the index of each later change, when it comes."""
-
-    def fire() -> None:
-        apply(at)
-        follow(cluster, changes, apply, at + 1)
-
     if at < len(changes):
-        cluster.call_at(changes[at][0], fire)
+        cluster.call_at(changes[at][0], partial(_change, cluster, changes, apply, at))
+
+
+def _change(cluster: Cluster, changes: Changes, apply: Callable[[int], object], at: int) -> None:
+    apply(at)
+    follow(cluster, changes, apply, at + 1)
 
 
 class Requeues(Agent):
-    """Kills the jobs that a drop leaves no room for, and marks the work that they lose."""
+    """Kills the jobs that a drop leaves no room for."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -54,12 +54,8 @@ class Requeues(Agent):
     def kill_youngest(self, cluster: Cluster, among: Sequence[Attempt], reason: str) -> None:
         """It goes back ahead of the queue."""
         attempt = max(reversed(among), key=lambda attempt: attempt.start)
-        job = attempt.job
-        cluster.kill(job, resubmit=True, priority=REQUEUED_PRIORITY, reason=reason)
+        cluster.kill(attempt.job, resubmit=True, priority=REQUEUED_PRIORITY, reason=reason)
         self._count += 1
-        if attempt.useful is None and attempt.start < attempt.end:  # else checkpoints mark it
-            span = Span(attempt.start, attempt.end, attempt.nodes, "lost", job.id)
-            cluster.record.spans.append(span)
 
     def on_close(self, cluster: Cluster) -> None:
         cluster.record.figures["requeued"] = self._count

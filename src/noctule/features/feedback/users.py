@@ -13,7 +13,7 @@ from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
 from noctule.features.feedback.graph import SessionGraph
 from noctule.features.feedback.metrics import lateness
-from noctule.model.job import Job, spec_of
+from noctule.model.job import Job
 from noctule.model.workload import JobSpec
 
 
@@ -22,7 +22,9 @@ class Feedback(Agent):
 
     def __init__(self, specs: Sequence[JobSpec], graph: SessionGraph) -> None:
         self._specs, self._graph = specs, graph
-        self._session_of = {id(specs[at]): n for n, each in enumerate(graph) for at in each.jobs}
+        self._session_of = {at: n for n, each in enumerate(graph) for at in each.jobs}
+        self._positions: dict[int, int] = {}
+        """The number of an unfinished job -> its position in the log."""
         self._followers: list[list[tuple[int, float]]] = [[] for _ in graph]
         for number, session in enumerate(graph):
             for earlier, think in zip(session.after, session.think, strict=True):
@@ -47,7 +49,7 @@ class Feedback(Agent):
         self._wake_for_next()
 
     def on_finish(self, cluster: Cluster, job: Job) -> None:
-        number = self._session_of.get(id(spec_of(job)))
+        number = self._session_of.get(self._positions.pop(job.number, -1))
         if number is None:
             return
         self._jobs_left[number] -= 1
@@ -78,7 +80,9 @@ class Feedback(Agent):
     def _submit_due(self) -> None:
         cluster, due = self._cluster, self._due
         while due and due[0][0] <= cluster.now:
-            spec = self._specs[heappop(due)[1]]
+            # Noted first, since a job that is rejected finishes within `submit`.
+            at = self._positions[len(cluster.record.jobs)] = heappop(due)[1]
+            spec = self._specs[at]
             self._recorded[cluster.submit(spec)] = spec.submit
         self._wake_for_next()
 

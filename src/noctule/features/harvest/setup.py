@@ -113,6 +113,7 @@ def _nodes_are_interchangeable(assembly: Assembly) -> bool:
         and len([*alike(assembly.platform.hosts)]) == 1
         and all(isinstance(spec.profile, Delay) for spec in assembly.unprogrammed)
         and not assembly.has(Stage.FAILURES)
+        and not assembly.has(Stage.CHECKPOINTS)
     )
 
 

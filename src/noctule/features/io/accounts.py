@@ -1,6 +1,8 @@
 """The I/O figures of a run, over all of it or over a window. Best-effort tasks are left out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 
 from noctule.core.agent import Agent, Launch
@@ -48,8 +50,8 @@ class Accounts(Agent):
     def on_begin(self, cluster: Cluster) -> None:
         self._cluster = cluster
         if self._window:
-            cluster.call_at(self._begin, lambda: [*map(self._enter, self._open.values())])
-            cluster.call_at(self._end, lambda: [*map(self._leave, self._open.values())])
+            cluster.call_at(self._begin, partial(self._for_all, self._enter))
+            cluster.call_at(self._end, partial(self._for_all, self._leave))
 
     def on_start(self, cluster: Cluster, attempt: Attempt, launch: Launch) -> None:
         if run := self._runner.running.get(attempt):
@@ -97,6 +99,10 @@ class Accounts(Agent):
             buffered.advance(cluster.now)
             figures["buffer_stall_seconds"] = buffered.stalled_seconds
             figures["buffer_peak"] = buffered.peak / buffered.buffer.size
+
+    def _for_all(self, action: Callable[[_Account], None]) -> None:
+        for account in self._open.values():
+            action(account)
 
     def _enter(self, account: _Account) -> None:
         if account.entered is None:

@@ -2,12 +2,11 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from math import inf
 
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
-from noctule.execution.runner import Runner
 from noctule.features.requests.users import BET_LOST, SAVED, TOO_SHORT, Requests, application_of
 from noctule.metrics.jobs import mean
 from noctule.metrics.schedule import Window, chosen_window
@@ -26,18 +25,8 @@ class RequestAccounts(Agent):
     Counts cover the whole run. Stretch and node time cover the measured window.
     """
 
-    def __init__(
-        self,
-        requests: Requests,
-        runner: Callable[[], Runner | None],
-        window: Window | None,
-        trim: float,
-    ) -> None:
-        self._requests, self._runner = requests, runner
-        self._window, self._trim = window, trim
-
-    def on_begin(self, cluster: Cluster) -> None:
-        self._requests.runner = self._runner()  # features that come later add it
+    def __init__(self, requests: Requests, window: Window | None, trim: float) -> None:
+        self._requests, self._window, self._trim = requests, window, trim
 
     def on_close(self, cluster: Cluster) -> None:
         record, requests = cluster.record, self._requests

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from noctule.execution.runner import Runner
 from noctule.features.requests.accounts import RequestAccounts
 from noctule.features.requests.settings import (
     BACKFILLING,
@@ -58,15 +57,10 @@ def install(assembly: Assembly) -> None:
     )
     past, chains = _known(assembly)
     costs = _costs(assembly, names, chains) if settings.given(CHECKPOINTS) else {}
-    requests = assembly.add(Stage.REQUESTS, Requests(strategy, past, costs))
-    accounts = RequestAccounts(
-        requests,
-        lambda: assembly.find(Runner),
-        settings[basics.WINDOW],
-        settings[basics.TRIM],
-    )
+    ledger = keep_account(assembly, shares=False)
+    requests = assembly.add(Stage.REQUESTS, Requests(ledger, strategy, past, costs))
+    accounts = RequestAccounts(requests, settings[basics.WINDOW], settings[basics.TRIM])
     assembly.add(Stage.REQUESTS, accounts)
-    keep_account(assembly, shares=False)
     if backfills:
         # Before the harvester takes the nodes that are left, or they are put to sleep.
         backfilling = assembly.add(Stage.REQUESTS, SpeculativeBackfilling(requests))

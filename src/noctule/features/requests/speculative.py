@@ -99,8 +99,8 @@ class _WithinTheGap(Agent):
 
 
 def _score(job: Job, progress: Progress, gap: float) -> float:
-    saved = progress.saved + progress.kept
-    reach = saved + gap - progress.restart
+    saved = progress.account.kept
+    reach = saved + gap - progress.account.restart
     if reach <= progress.survived + 1e-6 or not progress.application.informed:
         return 0.0
     belief = progress.application.belief

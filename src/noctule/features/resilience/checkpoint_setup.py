@@ -1,5 +1,6 @@
 """Adding periodic checkpoints and node stealing to a run."""
 
+from functools import partial
 from itertools import dropwhile, islice
 from math import inf
 from typing import Any
@@ -92,10 +93,7 @@ def _add_checkpoints(assembly: Assembly, saving: bool) -> Checkpoints:
         settings[PLATFORM_AGE],
     )
     _check_periods(assembly, planner)
-    checkpoints = assembly.add(Stage.CHECKPOINTS, Checkpoints(planner, runner))
-    assembly.add(Stage.FAILURES, checkpoints.ledger)
-    keep_account(assembly)
-    return checkpoints
+    return assembly.add(Stage.CHECKPOINTS, Checkpoints(planner, runner, keep_account(assembly)))
 
 
 def _history(assembly: Assembly, rule: str) -> History:
@@ -126,8 +124,12 @@ def _history(assembly: Assembly, rule: str) -> History:
     except ValueError as error:
         raise InputError(f"{FAILURES.flag}: {error}; give a longer trace.") from None
     if failures:
-        failures.observers.append(lambda time, node: history.record(time + age, node))
+        failures.observers.append(partial(_record, history, age))
     return history
+
+
+def _record(history: History, age: float, time: float, node: int) -> None:
+    history.record(time + age, node)
 
 
 def _check_periods(assembly: Assembly, planner: Planner) -> None:

@@ -6,225 +6,168 @@ takes, and shrinks by the work that is saved, so the same jobs succeed as withou
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from math import inf
 
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
+from noctule.execution.ledger import Account, Ledger, Place
 from noctule.execution.programs import own_program
 from noctule.execution.runner import Runner
 from noctule.features.resilience.planner import Planner
-from noctule.metrics.node_time import FAILED, STOLEN
 from noctule.model.job import Attempt, Job, State
-from noctule.model.phases import Program, Work
-from noctule.model.record import Span
+from noctule.model.phases import Phase, Work
 
 _ROUNDING = 1e-7
 """Seconds. Less work than this is what subtractions left over."""
 
 
-@dataclass(slots=True)
-class _Saved:
-    """A job's last checkpoint: `done` seconds into the `length` of the `phase` with this index.
-
-    Attributes:
-        own_limit: The limit that the job would have without checkpoints.
-        work: All its work up to there, at full speed.
-        restarts: Whether its next attempt begins with a recovery.
-        lost: What its last attempt did after that checkpoint.
-    """
-
-    own_limit: float = inf
-    phase: int = 0
-    done: float = 0.0
-    length: float = 1.0
-    work: float = 0.0
-    count: int = 0
-    restarts: bool = False
-    lost: Span | None = None
-
-
-@dataclass(slots=True)
-class _Run:
-    """One attempt.
-
-    Attributes:
-        allowance: Seconds of its limit that are left for checkpoints. Infinite if its limit is
-            the scheduler's own, which must not move.
-        doing: "checkpoint" or "recovery", or None in the job's own phases.
-        since: When it began that.
-        unsaved: From when to when it ran before the checkpoint that is under way.
-        kept: Seconds of its own phases that checkpoints have saved.
-        asked: Whether it must checkpoint as soon as it can.
-    """
-
-    allowance: float
-    doing: str | None = None
-    since: float = inf
-    unsaved: tuple[float, float] = (0.0, 0.0)
-    kept: float = 0.0
-    asked: bool = False
-
-
 class Checkpoints(Agent):
-    """Wraps each job's program. Its `ledger` must be among the run's agents too."""
+    """Wraps each job's program."""
 
-    def __init__(self, planner: Planner, runner: Runner) -> None:
-        self._planner, self._runner = planner, runner
-        self._saved: dict[Job, _Saved] = {}
-        self._runs: dict[Job, _Run] = {}
-        self._count = 0
-        self._shortened = 0
-        self.ledger = _Ledger(self)
+    def __init__(self, planner: Planner, runner: Runner, ledger: Ledger) -> None:
+        self.planner, self.runner, self.ledger = planner, runner, ledger
+        self.count = 0
+        self._restarted: set[int] = set()
         runner.excused |= {"checkpoint", "recovery"}
 
     # What node stealing asks
 
     def saves(self, job: Job) -> int:
         """How many checkpoints the job has finished; 0 once it has ended."""
-        return self._saved[job].count if job in self._saved else 0
+        return account.checkpoints if (account := self.ledger.accounts.get(job)) else 0
 
     def save_now(self, attempt: Attempt) -> bool:
         """Start a checkpoint, unless one is under way. False if there is nothing to save."""
-        run = self._runs[attempt.job]
-        if run.doing is None and run.since < self._cluster.now:
-            run.asked = True
-            self._runner.interrupt(attempt)
+        entry = self.ledger.account(attempt.job).entry
+        assert isinstance(entry.program, _Program)
+        if not entry.pause and entry.since < self.cluster.now:
+            entry.program.asked = True
+            self.runner.interrupt(attempt)
             return True
-        return run.doing == "checkpoint"
+        return entry.pause == "checkpoint"
 
     def limit_after_failure(self, job: Job) -> float:
         """The limit with which a running job would restart, were it killed now."""
-        saved = self._saved[job]
-        return saved.own_limit - saved.work + self._allowance(job, restarts=True)
+        account = self.ledger.account(job)
+        return account.limit - account.place.work + self._allowance(job, account, recovers=True)
 
     # Hooks
 
     def on_begin(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+        self.cluster = cluster
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
         if not job.size:  # data staging holds no node, so nothing strikes it
             return
-        saved = self._saved.setdefault(job, _Saved())
-        saved.own_limit = job.walltime
-        added = self._allowance(job, restarts=saved.restarts) - saved.work
+        account = self.ledger.account(job)
+        account.limit = job.walltime
+        added = self._allowance(job, account, recovers=account.recovers) - account.place.work
         cluster.set_walltime(job, job.walltime + added)
-        if lost := saved.lost:  # only now is it known that the job goes on
-            cluster.record.spans.append(lost)
+        if account.useful:
+            self._restarted.add(job.number)
 
     def prepare(self, cluster: Cluster, launch: Launch) -> None:
-        job = launch.job
-        if (saved := self._saved.get(job)) is None:
+        if not (job := launch.job).size:
             return
-        own = launch.program or own_program(cluster, launch)
-        ours = launch.limit >= job.walltime
-        run = _Run(self._allowance(job, restarts=saved.restarts) if ours else inf)
-        self._runs[job] = run
-        launch.program = self._program(launch, own, saved, run)
-
-    def on_finish(self, cluster: Cluster, job: Job) -> None:
-        self._shortened += any(attempt.useful for attempt in job.attempts[:-1])
-        if self._saved.pop(job, None) and job.state is not State.SUCCEEDED:
-            for attempt in job.attempts:  # saved for nothing
-                attempt.useful = 0.0
+        account, ours = self.ledger.account(job), launch.limit >= job.walltime
+        allowance = self._allowance(job, account, recovers=account.recovers) if ours else inf
+        launch.program = account.entry.program = _Program(self, launch, account, allowance)
 
     def on_close(self, cluster: Cluster) -> None:
-        cluster.record.figures["checkpoints"] = self._count
-        if self._shortened:
+        cluster.record.figures["checkpoints"] = self.count
+        if self._restarted:
             cluster.record.warnings.append(
-                f"Jobs that restarted from a checkpoint: {self._shortened:,}. Their waits run to "
-                "their last attempt, so compare such runs by their responses."
+                f"Jobs that restarted from a checkpoint: {len(self._restarted):,}. Their waits run "
+                "to their last attempt, so compare such runs by their responses."
             )
 
-    # The program
+    def _allowance(self, job: Job, account: Account, *, recovers: bool) -> float:
+        recovery = self.planner.seconds("recovery", job.size) if recovers else 0.0
+        return recovery + self.planner.allowance(job.size, account.limit - account.place.work)
 
-    def _program(self, launch: Launch, own: Program, saved: _Saved, run: _Run) -> Program:
-        job = launch.job
-        run.since = self._cluster.now
-        if saved.restarts:
-            yield from self._spend(job, run, "recovery")
-        work = saved.work
-        chunks: Iterator[float] | None = None
-        due = 0.0
-        first, done = saved.phase, saved.done
-        for index, phase in enumerate(islice(own, first, None), first):
-            if not isinstance(phase, Work):
-                yield phase
-                continue
-            # On nodes of another speed, the same flops take another time.
-            done = done * (phase.seconds / saved.length) if index == first else 0.0
-            while (left := phase.seconds - done) > _ROUNDING:
-                if saved.own_limit - work <= _ROUNDING:
-                    self._time_out(job.attempts[-1])
-                    yield Work(inf)
-                if run.asked or (chunks and due <= _ROUNDING):
-                    yield from self._spend(job, run, "checkpoint")
-                    saved.phase, saved.done, saved.length = index, done, phase.seconds
-                    saved.work, saved.restarts = work, True
-                    saved.count += 1
-                    self._count += 1
-                    if run.asked:  # out of turn, so the rule starts afresh
-                        run.asked, chunks = False, None
-                if chunks is None:
-                    chunks, due = self._planner.chunks(self._cluster, launch, work), 0.0
-                if due <= _ROUNDING:
-                    due = next(chunks)
-                yield (piece := Work(min(left, due, saved.own_limit - work)))
-                # The runner shortens a piece that is interrupted.
-                done, due, work = done + piece.seconds, due - piece.seconds, work + piece.seconds
 
-    def _spend(self, job: Job, run: _Run, kind: str) -> Program:
-        """A checkpoint or a recovery."""
-        attempt, now = job.attempts[-1], self._cluster.now
-        run.allowance -= self._planner.seconds(kind, job.size)
-        if run.allowance < -_ROUNDING:  # the rule adapts, or the checkpoint is out of turn
-            self._runner.extend(attempt, -run.allowance)
-            run.allowance = 0.0
-        run.doing, run.unsaved, run.since = kind, (run.since, now), now
-        yield self._planner.phase(kind, job.size)
-        self._mark(attempt, run)
-        run.kept += now - run.unsaved[0]
-        run.doing, run.since = None, self._cluster.now
+class _Program(Iterator[Phase]):
+    """A job's own phases from its saved place, with its work cut into pieces by checkpoints.
+
+    `allowance` is the seconds of the attempt's limit that are left for checkpoints. It is infinite
+    if that limit is the scheduler's own, which must not move.
+
+    Attributes:
+        asked: Whether it must checkpoint as soon as it can.
+    """
+
+    def __init__(
+        self, owner: Checkpoints, launch: Launch, account: Account, allowance: float
+    ) -> None:
+        self._owner, self._launch, self._account = owner, launch, account
+        self._allowance, self._recovers = allowance, account.recovers
+        self._own = launch.program or own_program(owner.cluster, launch)
+        self._first = account.place
+        for _ in range(self._first.phase):
+            next(self._own, None)
+        self._phase, self._work = self._first.phase - 1, self._first.work
+        self._done = self._length = self._due = 0.0  # `_due` is the work until a checkpoint
+        self._chunks: Iterator[float] | None = None
+        self._piece = Work(0.0)
+        self.asked = False
+
+    def place(self) -> Place:
+        if self._phase < self._first.phase:
+            return self._first
+        more = self._piece.seconds
+        return Place(self._phase, self._done + more, self._length or 1.0, self._work + more)
+
+    def __next__(self) -> Phase:
+        owner, account, job = self._owner, self._account, self._launch.job
+        if self._recovers:
+            self._recovers = False
+            return self._pause("recovery")
+        seconds, self._piece = self._piece.seconds, Work(0.0)  # less, if it was interrupted
+        self._done += seconds
+        self._work += seconds
+        self._due -= seconds
+        if paused := account.entry.pause:
+            owner.ledger.end_pause(job)
+        while (left := self._length - self._done) <= _ROUNDING:
+            if not isinstance(phase := self._next_own(), Work):
+                return phase
+        if (allowed := account.limit - self._work) <= _ROUNDING:
+            # Time that was allowed for checkpoints, and not needed, is not for work.
+            owner.cluster.call_at(owner.cluster.now, partial(self._time_out, job.attempts[-1]))
+            return Work(inf)
+        if paused == "checkpoint":
+            owner.count += 1
+            if self.asked:  # out of turn, so the rule starts afresh
+                self.asked, self._chunks = False, None
+        elif self.asked or (self._chunks and self._due <= _ROUNDING):
+            return self._pause("checkpoint")
+        if self._chunks is None:
+            self._chunks = owner.planner.chunks(owner.cluster, self._launch, self._work)
+            self._due = 0.0
+        if self._due <= _ROUNDING:
+            self._due = next(self._chunks)
+        self._piece = Work(min(left, self._due, allowed))
+        return self._piece
+
+    def _next_own(self) -> Phase:
+        phase, first = next(self._own), self._first
+        self._phase += 1
+        self._length = phase.seconds if isinstance(phase, Work) else 0.0
+        # On nodes of another speed, the same flops take another time.
+        resumed = self._phase == first.phase
+        self._done = first.done * (self._length / first.length) if resumed else 0.0
+        return phase
+
+    def _pause(self, kind: str) -> Phase:
+        owner, job = self._owner, self._launch.job
+        self._allowance -= owner.planner.seconds(kind, job.size)
+        if self._allowance < -_ROUNDING:  # the rule adapts, or the checkpoint is out of turn
+            owner.runner.extend(job.attempts[-1], -self._allowance)
+            self._allowance = 0.0
+        owner.ledger.begin_pause(job, kind)
+        return owner.planner.phase(kind, job.size)
 
     def _time_out(self, attempt: Attempt) -> None:
-        """Time that was allowed for checkpoints, and not needed, is not for work."""
-
-        def end() -> None:
-            if attempt.state is State.RUNNING:
-                self._cluster.finish(attempt, State.TIMED_OUT)
-
-        self._cluster.call_at(self._cluster.now, end)
-
-    def _allowance(self, job: Job, *, restarts: bool) -> float:
-        saved = self._saved[job]
-        recovery = self._planner.seconds("recovery", job.size) if restarts else 0.0
-        return recovery + self._planner.allowance(job.size, saved.own_limit - saved.work)
-
-    def _mark(self, attempt: Attempt, run: _Run) -> None:
-        if run.doing and run.since < (now := self._cluster.now):
-            span = Span(run.since, now, attempt.nodes, run.doing, attempt.job.id)
-            self._cluster.record.spans.append(span)
-
-    def _settle(self, attempt: Attempt) -> None:
-        job = attempt.job
-        if (run := self._runs.pop(job, None)) is None:
-            return
-        saved = self._saved[job]
-        self._mark(attempt, run)
-        start, end = run.unsaved if run.doing else (min(run.since, attempt.end), attempt.end)
-        attempt.useful = run.kept + (end - start if attempt.state is State.SUCCEEDED else 0.0)
-        saved.lost = Span(start, end, attempt.nodes, "lost", job.id) if start < end else None
-        saved.restarts |= attempt.reason in (FAILED, STOLEN)
-        self._cluster.set_walltime(job, saved.own_limit)
-
-
-class _Ledger(Agent):
-    """Settles an attempt's account early, for the agents that read `Attempt.useful` at its end."""
-
-    def __init__(self, checkpoints: Checkpoints) -> None:
-        self._settle = checkpoints._settle
-
-    def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
-        self._settle(attempt)
+        if attempt.state is State.RUNNING:
+            self._owner.cluster.finish(attempt, State.TIMED_OUT)

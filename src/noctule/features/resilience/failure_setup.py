@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from math import inf
 from os.path import exists
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from numpy.random import default_rng
 
 from noctule.features.resilience.failure_logs import read_failure_log
-from noctule.features.resilience.failures import MAX_FAILURES, Failure, Failures
+from noctule.features.resilience.failures import MAX_FAILURES, DrawnFailures, Failure, Failures
 from noctule.features.resilience.laws import failure_law
 from noctule.features.resilience.settings import (
     CASCADE_GAP,
@@ -73,17 +72,6 @@ def drawn(assembly: Assembly, law: FailureLaw, stream: str) -> Iterator[tuple[fl
     gap = settings[CASCADE_GAP] or law.mean / nodes / _CASCADE_SPEEDUP
     rng = default_rng(assembly.stream(f"{stream} cascades"))
     return with_cascades(failures, nodes, settings[CASCADES], gap, rng)
-
-
-def _with_downtime(failures: Iterator[tuple[float, int]], downtime: float) -> Iterator[Failure]:
-    """A failure that falls in its node's downtime renews the node, and costs nothing."""
-    repairs: dict[int, float] = {}
-    for time, node in failures:
-        if time < repairs.get(node, -inf):
-            yield time, node, 0.0
-        else:
-            repairs[node] = time + downtime
-            yield time, node, downtime
 
 
 def _trace(assembly: Assembly) -> list[Failure]:
@@ -168,8 +156,7 @@ def install(assembly: Assembly) -> None:
     age = settings[PLATFORM_AGE]
     if law := true_law(assembly):
         settings.refuse_idle(FAILURE_SYSTEM, "applies to a log, not a law; leave it out")
-        endless = _with_downtime(drawn(assembly, law, "failures"), settings[DOWNTIME])
-        agent = Failures((time - age, node, downtime) for time, node, downtime in endless)
+        agent = Failures(DrawnFailures(drawn(assembly, law, "failures"), settings[DOWNTIME], age))
     else:
         settings.refuse_idle(CASCADES, "applies to a law, not a trace; leave it out")
         agent = Failures([(time - age, node, down) for time, node, down in _trace(assembly)])

@@ -5,6 +5,8 @@ The failures are drawn or read without a look at the schedule, so every policy m
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from math import inf
 from typing import TypeAlias
 
@@ -26,6 +28,26 @@ MAX_STRIKES = 10_000
 """Failures that may strike one job, or pass without any progress, before the run is given up."""
 _STRIKES_PER_JOB = 50
 """So many more for each running job, since many jobs draw many failures."""
+
+
+@dataclass
+class DrawnFailures(Iterator[Failure]):
+    """A law's times and nodes, on a platform that has this `age` at time 0.
+
+    A failure that falls in its node's downtime renews the node, and costs nothing.
+    """
+
+    failures: Iterator[tuple[float, int]]
+    downtime: float
+    age: float
+    _repairs: dict[int, float] = field(default_factory=dict)
+
+    def __next__(self) -> Failure:
+        time, node = next(self.failures)
+        if time < self._repairs.get(node, -inf):
+            return time - self.age, node, 0.0
+        self._repairs[node] = time + self.downtime
+        return time - self.age, node, self.downtime
 
 
 class Failures(Agent):
@@ -63,10 +85,8 @@ class Failures(Agent):
         if self._next:
             # The second timer goes behind all others of that instant: a checkpoint or a job that
             # ends at the date of a failure is done.
-            time = self._next[0]
-            cluster.call_at(
-                time, lambda: cluster.call_at(cluster.now, lambda: self._strike_all_due(cluster))
-            )
+            time, strike = self._next[0], partial(self._strike_all_due, cluster)
+            cluster.call_at(time, partial(cluster.call_at, time, strike))
 
     def _strike(self, cluster: Cluster, time: float, node: int, downtime: float) -> None:
         for observer in self.observers:
@@ -96,7 +116,7 @@ class Failures(Agent):
         self.down_until[node] = repair
         cluster.nodes.withdraw(nodes, until=repair, reason=FAILED)
         if cluster.now < repair < inf:
-            cluster.call_at(repair, lambda: self._repair(cluster, node))
+            cluster.call_at(repair, partial(self._repair, cluster, node))
 
     def _repair(self, cluster: Cluster, node: int) -> None:
         if self.down_until.get(node, inf) <= cluster.now:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import repeat
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -13,7 +13,15 @@ from noctule.execution.programs import own_program
 from noctule.model.phases import Pause, Transfer, Work
 from noctule.model.storage import Storage
 from noctule.theory.resilience.periods import Costs, chunk_count
-from noctule.theory.resilience.rules import ADAPTIVE, Exposure, History, Rule, next_step, young_daly
+from noctule.theory.resilience.rules import (
+    ADAPTIVE,
+    Every,
+    Exposure,
+    History,
+    Rule,
+    next_step,
+    young_daly,
+)
 
 
 @dataclass
@@ -77,17 +85,18 @@ class Planner:
         """The work before each checkpoint, for a running job that has done this much."""
         size = launch.job.size
         if not callable(self.rule) or self.rule not in ADAPTIVE:
-            return repeat(self.period(size))
+            return Every(self.period(size))
         assert self.history
         nodes = np.concatenate([np.arange(*interval) for interval in launch.nodes.intervals()])
-        job = Exposure(
-            self.history, nodes, size, self._costs(size), lambda: cluster.now + self.platform_age
-        )
+        job = Exposure(self.history, nodes, size, self._costs(size), partial(self._age, cluster))
         left = inf
         if self.rule is next_step:  # the job plans for itself, so it knows its length
             own = own_program(cluster, launch)
             left = sum(phase.seconds for phase in own if isinstance(phase, Work)) - done
         return self.rule(job, left if left > 0 else inf)
+
+    def _age(self, cluster: Cluster) -> float:
+        return cluster.now + self.platform_age
 
     def _costs(self, size: int) -> Costs:
         return Costs(

@@ -1,12 +1,12 @@
-"""Checkpoint rules. Each yields the work to do before each checkpoint, until the next failure.
+"""Checkpoint rules. Each gives the work to do before each checkpoint, until the next failure.
 
 The same rules drive one job alone (`replay_job`) and every job of a simulated cluster. They are
-generators, so that a chunk is chosen only when it begins, from what is known by then.
+iterators, so that a chunk is chosen only when it begins, from what is known by then.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import repeat
+from dataclasses import dataclass, field
+from functools import partial
 from math import inf
 from typing import TypeAlias
 
@@ -66,67 +66,91 @@ Rule: TypeAlias = Callable[[Exposure, float], Iterator[float]]
 """Given a job and the work that it has left, its chunks. The caller cuts the last one short."""
 
 
+@dataclass(slots=True)
+class Every(Iterator[float]):
+    """One period for ever. `itertools.repeat` cannot be copied from Python 3.14 on."""
+
+    period: float
+
+    def __next__(self) -> float:
+        return self.period
+
+
+@dataclass(slots=True)
+class _Replanned(Iterator[float]):
+    """Whenever its chunks run out, it asks `plan` for more, with the work that is left."""
+
+    plan: Callable[[float], list[float]]
+    work: float
+    chunks: list[float] = field(default_factory=list)
+
+    def __next__(self) -> float:
+        self.chunks = self.chunks or self.plan(self.work)
+        self.work -= self.chunks[0]
+        return self.chunks.pop(0)
+
+
 def fixed(period: float) -> Rule:
     if not period > 0:
         raise ValueError(f"a checkpoint period must be positive, not {period:g}")
-    return lambda job, work: repeat(period)
+    return lambda job, work: Every(period)
 
 
 def young_daly(job: Exposure, work: float) -> Iterator[float]:
     """Every sqrt(2 MTBF C) of work, with the MTBF of the job's nodes together."""
-    return repeat(job.fitted(periods.young_daly_period(job.mtbf, job.costs), work))
+    return Every(job.fitted(periods.young_daly_period(job.mtbf, job.costs), work))
 
 
 def refined(job: Exposure, work: float) -> Iterator[float]:
     """Young/Daly corrected for the recovery, the downtime and the checkpoint itself."""
-    return repeat(job.fitted(periods.refined_period(job.mtbf, job.costs), work))
+    return Every(job.fitted(periods.refined_period(job.mtbf, job.costs), work))
 
 
 def exact(job: Exposure, work: float) -> Iterator[float]:
     """The best period under Exponential failures."""
     if job.equal_chunks:
-        return repeat(work / periods.best_chunk_count(work, job.mtbf, job.costs))
-    return repeat(periods.exact_period(job.mtbf, job.costs))
+        return Every(work / periods.best_chunk_count(work, job.mtbf, job.costs))
+    return Every(periods.exact_period(job.mtbf, job.costs))
 
 
 def next_step(job: Exposure, work: float) -> Iterator[float]:
     """NEXT: plan from the ages of the job's nodes, and again after each failure."""
-    while True:
-        plan = plan_next(job.history.law, job.ages(), work, job.costs.checkpoint)
-        if plan.complete:
-            yield from plan.chunks[:-1]
-            yield inf
-        # The end of a plan that was cut short is shaped by an end that the job does not have.
-        for chunk in plan.chunks[: (len(plan.chunks) + 1) // 2]:
-            work -= chunk
-            yield chunk
+    return _Replanned(partial(_next_chunks, job), work)
+
+
+def _next_chunks(job: Exposure, work: float) -> list[float]:
+    plan = plan_next(job.history.law, job.ages(), work, job.costs.checkpoint)
+    if plan.complete:
+        return [*plan.chunks[:-1], inf]
+    # The end of a plan that was cut short is shaped by an end that the job does not have.
+    return list(plan.chunks[: (len(plan.chunks) + 1) // 2])
 
 
 def cheap_next_step(job: Exposure, work: float) -> Iterator[float]:
     """The exact period for the failure rate that the nodes' ages give over the next hour."""
-    while True:
-        now = job.clock()
-        if now >= job.hazard_period[0]:
-            hazard = cumulative_hazard(job.history.law, job.ages(), [_HAZARD_WINDOW])[0]
-            mtbf = _HAZARD_WINDOW / max(float(hazard), 1e-30)
-            job.hazard_period = now * _REFRESH_GROWTH, periods.exact_period(mtbf, job.costs)
-        chunk = job.fitted(job.hazard_period[1], work)
-        work -= chunk
-        yield chunk
+    return _Replanned(partial(_cheap_chunk, job), work)
+
+
+def _cheap_chunk(job: Exposure, work: float) -> list[float]:
+    if (now := job.clock()) >= job.hazard_period[0]:
+        hazard = cumulative_hazard(job.history.law, job.ages(), [_HAZARD_WINDOW])[0]
+        mtbf = _HAZARD_WINDOW / max(float(hazard), 1e-30)
+        job.hazard_period = now * _REFRESH_GROWTH, periods.exact_period(mtbf, job.costs)
+    return [job.fitted(job.hazard_period[1], work)]
 
 
 def bi_periodic(job: Exposure, work: float) -> Iterator[float]:
     """A short period just after any failure on the platform, and a long one otherwise."""
-    history = job.history
-    if history.regimes is None:
+    if job.history.regimes is None:
         raise ValueError("bi-periodic checkpoints need the platform's two regimes")
-    share = job.size / len(history.renewed)
-    short, long = (periods.young_daly_period(mtbf / share, job.costs) for mtbf in history.regimes)
-    while True:
-        in_cascade = job.clock() - history.last_failure < 2 * history.regimes.cascade
-        chunk = job.fitted(short if in_cascade else long, work)
-        work -= chunk
-        yield chunk
+    return _Replanned(partial(_regime_chunk, job, job.history.regimes), work)
+
+
+def _regime_chunk(job: Exposure, regimes: Regimes, work: float) -> list[float]:
+    share = job.size / len(job.history.renewed)
+    short, long = (periods.young_daly_period(mtbf / share, job.costs) for mtbf in regimes)
+    in_cascade = job.clock() - job.history.last_failure < 2 * regimes.cascade
+    return [job.fitted(short if in_cascade else long, work)]
 
 
 RULES: dict[str, Rule] = {
