@@ -59,10 +59,13 @@ def _ghost(cluster: Cluster, jobs: list[Job], policy: Policy) -> tuple[Cluster, 
     plan.modes = _KnownModes(cluster, jobs) if plan.modes else None
     if policy is not cluster._policy:
         bare.queue_watchers = []
+    # An agent's timer holds the true future, even if it is a partial of a method of the cluster.
     kept = [
         timer
         for timer in cluster._timers.pending()
-        if timer.owner is cluster or timer.owner is policy or isinstance(timer.owner, Hold)
+        if timer.callback in (cluster.request_pass, cluster.room_changed)
+        or timer.owner is policy
+        or isinstance(timer.owner, Hold)
     ]
     replaced = {id(cluster): bare, id(cluster._timers): timers, id(cluster._plan): plan}
     ghost, jobs, policy, kept = copy_state((bare, jobs, policy, kept), bare, replaced=replaced)
