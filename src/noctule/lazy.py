@@ -4,17 +4,15 @@ import ast
 import sys
 from collections import UserDict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Late:
+class Late(NamedTuple):
     """Stands for `name` in `module`, which is imported when this is first called or loaded."""
 
     module: str

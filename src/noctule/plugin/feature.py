@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from noctule.metrics.labels import Metric
 from noctule.model.workload import Workload
@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     from noctule.charts.results import Results
     from noctule.metrics.schedule import Window
 
+_EMPTY: Mapping[Any, Any] = MappingProxyType({})
 
-@dataclass(frozen=True)
-class Feature:
+
+class Feature(NamedTuple):
     """Every run imports every `Feature`, so give each function as a `Late`, which imports on use.
 
     Attributes:
@@ -43,15 +44,15 @@ class Feature:
 
     title: str
     settings: Sequence[Setting[Any]] = ()
-    install: Mapping[Stage, Callable[[Assembly], None]] = field(default_factory=dict)
-    needs: Mapping[Setting[Any], Sequence[Setting[Any]]] = field(default_factory=dict)
+    install: Mapping[Stage, Callable[[Assembly], None]] = _EMPTY
+    needs: Mapping[Setting[Any], Sequence[Setting[Any]]] = _EMPTY
     wanted: Callable[[Assembly], bool] | None = None
     transform: Callable[[Workload, Settings], Workload] | None = None
     section: Callable[[Page, Sequence[Results], Window | None], None] | None = None
-    metrics: Mapping[str, Metric] = field(default_factory=dict)
+    metrics: Mapping[str, Metric] = _EMPTY
     windowless: Sequence[str] = ()
-    tables: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    recipes: Mapping[str, str] = field(default_factory=dict)
+    tables: Mapping[str, Sequence[str]] = _EMPTY
+    recipes: Mapping[str, str] = _EMPTY
     file_system: Callable[..., None] | None = None
 
     def is_given(self, settings: Settings) -> bool:
