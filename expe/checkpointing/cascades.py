@@ -5,14 +5,13 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from noctule.features.resilience.failure_logs import read_failure_log
-from noctule.features.resilience.plots import plot_lags
-from noctule.metrics.labels import Metric
-from noctule.model.units import DAY
+from noctule import read_failure_log
+from noctule.analysis import plot_lags
+from noctule.metrics import Metric
 from noctule.theory import resilience as theory
-from noctule.theory.resilience import Costs, Exponential
-from noctule.theory.resilience.traces import with_cascades
+from noctule.theory.resilience import Costs, Exponential, with_cascades
 
+DAY = 86400.0
 # Aupy, Robert and Vivien (2017): the failures that they kept of each LANL system, and the verdict.
 PUBLISHED_CASCADES = {
     "2": (5351, "yes"),

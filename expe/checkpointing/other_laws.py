@@ -5,10 +5,10 @@ from itertools import product, tee
 import numpy as np
 import pandas as pd
 
-from noctule.model.units import DAY, HOUR, YEAR
 from noctule.theory import resilience as theory
 from noctule.theory.resilience import Costs, Exponential, Gamma, LogNormal, Weibull
 
+HOUR, DAY, YEAR = 3600.0, 86400.0, 365 * 86400.0
 MTBF = 10 * YEAR
 # Benoit, Perotin, Robert and Vivien (2022): 48 h of work at 100 days, then over all their runs.
 LAWS = {

@@ -8,15 +8,15 @@ import pandas as pd
 from cascades import cascades
 from other_laws import MTBF, other_laws
 
+from noctule import fork_join, layered, read_chain, read_workflow
 from noctule.campaign import Study
-from noctule.features.resilience.task_files import read_chain, read_workflow
-from noctule.features.resilience.workflow_shapes import SHAPES
-from noctule.model.units import DAY
 from noctule.theory import resilience as theory
 from noctule.theory.resilience import Costs
-from noctule.theory.resilience.chains import STRATEGIES
-from noctule.theory.resilience.workflows import WORKFLOW_STRATEGIES
 
+DAY = 86400.0
+STRATEGIES = "each-task", "each-iteration", "young-daly-average", "young-daly-minimum"
+WORKFLOW_STRATEGIES = "min-exp", "check-more", "basic-check-more"
+SHAPES = {"fork-join": fork_join, "layered": layered}
 CHAIN = Path(__file__).resolve().parents[2] / "workloads" / "neuroscience-chain.csv"
 # Du, Marchal, Pallez and Robert (2022): by the chance that an iteration fails.
 PUBLISHED_SLOWDOWNS = {

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from noctule import InputError, read_workload
+from noctule.analysis import legend
 from noctule.campaign import Study
-from noctule.charts.style import legend
-from noctule.generators.platforms import PowerStates, platform_xml
-from noctule.metrics.labels import Metric
+from noctule.generators import PowerStates, platform_xml
+from noctule.metrics import Metric
 from noctule.theory.energy import compare_models, synthetic_measures
 
 PUBLISHED = {  # Da Costa's RMSE of power, duration and energy, on his real measures

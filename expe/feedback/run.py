@@ -5,11 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from noctule import InputError, read_workload
-from noctule.analysis import load_results
+from noctule.analysis import legend, load_results, plot_submissions, time_axis
 from noctule.campaign import Study
-from noctule.charts.style import legend, time_axis
-from noctule.features.feedback.section import RECORDED, plot_submissions
-from noctule.metrics.labels import METRICS
+from noctule.metrics import metric
 
 RECIPE = Path(__file__).parents[2] / "workloads" / "users.toml"
 REPLAYS = {"rigid": "off", "a0": 0, "a60": "60m"}
@@ -64,7 +62,7 @@ def main(study):
         legend(top)
         plot_bars(bottom, results, "mean_lateness")
         bottom.axhline(0, color="0.3", linewidth=0.8)
-        time_axis(bottom, METRICS["mean_lateness"].label, "y")
+        time_axis(bottom, metric("mean_lateness").label, "y")
     page.table("lateness", results[["case", "feedback", *FIGURES]])
 
     page.heading("Submissions per day")
@@ -75,7 +73,9 @@ def main(study):
         for ax, (_, row) in zip(axes, replays.iterrows(), strict=True):
             jobs = load_results(study.folder_of(row)).jobs
             plot_submissions(
-                ax, {"Recorded": jobs[RECORDED]}, {row["case"]: jobs["submission_time"]}
+                ax,
+                {"Recorded": jobs["recorded_submission_time"]},
+                {row["case"]: jobs["submission_time"]},
             )
             ax.label_outer()
 

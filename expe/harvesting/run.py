@@ -6,12 +6,9 @@ from pathlib import Path
 from matplotlib.ticker import PercentFormatter
 
 from noctule import Workload
-from noctule.advice.controller_page import add_identification
-from noctule.analysis import load_results
+from noctule.analysis import Measures, add_identification, legend, load_results, time_axis
 from noctule.campaign import Study
-from noctule.charts.style import legend, time_axis
-from noctule.features.harvest.load_measures import Measures
-from noctule.metrics.labels import Metric
+from noctule.metrics import Metric
 from noctule.theory.control import Pid, Plant, fit_steady, pid_gains, respond
 
 SERVER = {"nodes": 100, "pfs_bandwidth": "149MB/s", "io_trace": 0}

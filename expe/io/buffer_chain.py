@@ -3,9 +3,8 @@
 from math import inf
 from random import Random
 
-from noctule import Busy, JobSpec, Workload
-from noctule.charts.style import legend
-from noctule.model.profiles import Composed, Pfs
+from noctule import Busy, Composed, JobSpec, Pfs, Workload
+from noctule.analysis import legend
 from noctule.theory.io import idle_fraction, load_law
 
 SENDERS, RATE, SHARE, PFS = 10, 40, 0.2, 100

@@ -6,11 +6,9 @@ from random import Random
 
 import pandas as pd
 
-from noctule.analysis import plot_bandwidth
+from noctule import read_workload, steady_windows
+from noctule.analysis import COLORS, legend, plot_bandwidth
 from noctule.campaign import means, plot_means
-from noctule.charts.style import COLORS, legend
-from noctule.features.io.apex import steady_windows
-from noctule.generators.recipes import generate
 
 GOALS = {"io_min_yield": "MinYield", "io_efficiency": "Efficiency"}
 STRATEGIES = {
@@ -108,7 +106,7 @@ def apex(study):
     for site in "nersc", "trilab":
         for nodes, memory in machines:
             recipe = {"kind": "apex", "site": site, "nodes": 8894 * nodes, "memory": 2**35 * memory}
-            whole = generate(recipe | {"duration": "15d" if study.quick else "90d"}, seed=1)
+            whole = read_workload(recipe | {"duration": "15d" if study.quick else "90d"}, seed=1)
             for rank, window in enumerate(steady_windows(whole, count), 1):
                 machine = f"{nodes} x nodes, {memory} x memory"
                 windows[label := f"{site}, {machine}, window {rank}"] = window
@@ -153,7 +151,7 @@ def wrong_periods(study, seeds):
     }
     cases, about = {}, []
     for seed in range(1, ceil(seeds / 4) + 1):
-        true = generate(three_classes(study), seed=seed)
+        true = read_workload(three_classes(study), seed=seed)
         wrong = {error: {"workload": misled(true, error, seed)} for error in errors}
         for periods, settings in (wrong | others).items():
             cases[f"{periods}, seed {seed}"] = {"workload": true, "seed": seed, **settings}

@@ -4,9 +4,8 @@ from math import ceil, inf
 
 import pandas as pd
 
-from noctule import Busy, JobSpec, Workload
+from noctule import Busy, Composed, JobSpec, Pfs, Workload
 from noctule.analysis import plot_pattern
-from noctule.model.profiles import Composed, Pfs
 from noctule.theory.io import Application, persched
 
 NODES, PFS, NODE = 640, 3e9, 1e7

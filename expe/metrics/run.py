@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from noctule.analysis import plot_tradeoff
-from noctule.analysis.cautions import ranking_cautions
+from noctule.analysis import plot_tradeoff, ranking_cautions
 from noctule.campaign import Study
 
 STARVATION = 200_000

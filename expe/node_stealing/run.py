@@ -6,15 +6,22 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from noctule.analysis import load_results
+from noctule import list_choices
+from noctule.analysis import load_results, plot_node_time
 from noctule.campaign import Study
-from noctule.charts.shares import plot_node_time
-from noctule.features.resilience.section import LOOKS
-from noctule.features.resilience.stealing import VARIANTS
-from noctule.metrics.labels import Metric
-from noctule.metrics.node_time import SHARES
-from noctule.model.units import DAY
+from noctule.metrics import Metric
 
+DAY = 86400.0
+VARIANTS = {name: rule for name, rule in list_choices("stealing").items() if name != "none"}
+LOOKS = {
+    "useful_share": ("Work that was kept", "#0072b2"),
+    "checkpoint_share": ("Checkpoints", "#009e73"),
+    "recovery_share": ("Recoveries", "#e69f00"),
+    "failure_loss_share": ("Lost to failures", "#d55e00"),
+    "stealing_loss_share": ("Lost to stealing", "#cc79a7"),
+    "idle_share": ("Idle", "#d9dce1"),
+    "down_share": ("Down", "#1a1a1a"),
+}
 RECIPE = Path(__file__).resolve().parents[2] / "workloads" / "capability.toml"
 MTBF_HOURS = {"20m": 1 / 3, "1h": 1, "3h": 3, "10h": 10}
 CLASSES = {"small": "under 1%", "medium": "1% to 25%", "large": "25% or more"}
@@ -139,7 +146,7 @@ with Study(
     table = pd.concat(tables).set_index(["mtbf", "downtime"]).reset_index()
     caption = "Sizes: " + "; ".join(f"{size}, {about}" for size, about in CLASSES.items())
     page.table("mtbf", table, f"{caption} of the nodes.", columns=COLUMNS, transpose=True)
-    shares = runs.groupby(["failures", "case"], sort=False)[list(SHARES)].mean()
+    shares = runs.groupby(["failures", "case"], sort=False)[list(LOOKS)].mean()
     shares = shares.sort_index(level="failures", key=lambda names: names.map(MTBF_HOURS))
     with page.figure("node-time", "Where node time goes.", size=(9, 3)) as ax:
         bars = {f"MTBF {m}, {case}": row for (m, case), row in shares.iterrows()}

@@ -12,11 +12,11 @@ from noctule.theory.reservations import (
     Chain,
     Law,
     fit_law,
+    learned_sequence,
     makespan_loss,
     neuro,
     optimal_sequence,
 )
-from noctule.theory.reservations.learning import learned_sequence
 
 LOW_VARIANCE = "Normal, low variance"
 HINDSIGHT = "better of the two, in hindsight"

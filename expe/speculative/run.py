@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from losses import losses, plot_losses, slant_costs, true_laws
 
+from noctule import read_run_times
+from noctule.analysis import as_label, legend
 from noctule.campaign import Study, means, paired
-from noctule.charts.style import as_label, legend
-from noctule.features.requests.runtimes import Selection, read_runs
-from noctule.metrics.labels import Metric
+from noctule.metrics import Metric
 from noctule.theory.reservations import Law
 
 RECIPES = Path(__file__).parents[2] / "workloads"
@@ -46,8 +46,8 @@ def learning(study, rng):
     page, laws = study.page, true_laws()
     if study.args.runs:
         path = Path(study.args.runs)
-        runs = read_runs(path, Selection(study.args.user))
-        laws[as_label(path.name, 24)] = Law(runs.seconds).coarsened(2000), None
+        runs = read_run_times(path, study.args.user)
+        laws[as_label(path.name, 24)] = Law(runs).coarsened(2000), None
         left_out = runs.dropped.total()
         page.text(f"{path.name} gives {len(runs.seconds):,} runs; {left_out:,} rows are left out.")
     counts, trials = ((10, 110), 4) if study.quick else ((10, 30, 60, 110, 510), 110)

@@ -14,12 +14,18 @@ if TYPE_CHECKING:  # and on first use, so that `import noctule.theory` loads no 
     from noctule.core.cluster import Cluster
     from noctule.core.plan import Plan
     from noctule.core.policy import Policy, Predictor
+    from noctule.features.io.apex import steady_windows
+    from noctule.features.requests.runtimes import read_run_times
+    from noctule.features.resilience.failure_logs import read_failure_log
+    from noctule.features.resilience.task_files import read_chain, read_workflow
+    from noctule.features.resilience.workflow_shapes import fork_join, layered
     from noctule.formats.workload_writers import write_workload
     from noctule.model.errors import DecisionError, InputError, NoctuleError, SimulationError
     from noctule.model.job import Attempt, Job, State
     from noctule.model.nodeset import NodeSet
-    from noctule.model.profiles import Busy
+    from noctule.model.profiles import Busy, Composed, Pfs
     from noctule.model.workload import JobSpec, Workload
+    from noctule.simulation.catalogue import list_choices
     from noctule.simulation.explain import explain
     from noctule.simulation.run import Run
     from noctule.simulation.serve import serve
@@ -31,12 +37,14 @@ __all__ = [
     "Attempt",
     "Busy",
     "Cluster",
+    "Composed",
     "DecisionError",
     "InputError",
     "Job",
     "JobSpec",
     "NoctuleError",
     "NodeSet",
+    "Pfs",
     "Plan",
     "Policy",
     "Predictor",
@@ -50,10 +58,18 @@ __all__ = [
     "as_pybatsim",
     "explain",
     "find_capacity",
+    "fork_join",
+    "layered",
+    "list_choices",
+    "read_chain",
+    "read_failure_log",
+    "read_run_times",
+    "read_workflow",
     "read_workload",
     "save_sessions",
     "serve",
     "simulate",
+    "steady_windows",
     "write_workload",
 ]
 

@@ -64,14 +64,19 @@ def test_each_name_is_listed_with_a_page_that_describes_it(package):
     assert sorted(listed) == sorted(NAMES[f"import {package}"])
 
 
-def test_the_manual_and_the_example_schedulers_use_only_public_names():
+def test_the_manual_the_example_schedulers_and_the_studies_use_only_public_names():
     public = {f"{package}.{name}" for package in PACKAGES for name in NAMES[f"import {package}"]}
     files = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("schedulers/*.py")]
-    for file in files:
+    for file in [*files, *ROOT.glob("expe/*/*.py")]:
         if file.name != "contributing.md":  # which is about the insides
             text = file.read_text(encoding="utf-8")
             used = set(re.findall(r"\bnoctule(?:\.\w+)+", text))
             for module, names in re.findall(r"from (noctule\S*) import (\([^)]*\)|.*)", text):
                 used |= {f"{module}.{name}" for name in re.findall(r"(\w+)(?: as \w+)?", names)}
+            for package, alias in re.findall(r"from noctule.theory import (\w+) as (\w+)", text):
+                names = re.findall(rf"(?<![\w.]){alias}\.(\w+)", text)
+                used |= {f"noctule.theory.{package}.{name}" for name in names}
+            if file.suffix == ".py":
+                assert not re.findall(r"(?<!self)\._[a-z]\w*", text), file
             known = {*public, *PACKAGES, "noctule.theory"}
-            assert not {n for n in used - known if n.rpartition(".")[0] not in public}, file.name
+            assert not {n for n in used - known if n.rpartition(".")[0] not in public}, file

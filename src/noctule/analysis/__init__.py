@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from noctule.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from noctule.analysis.cautions import ranking_cautions
     from noctule.analysis.report import compare, write_report
     from noctule.analysis.workload_facts import describe_workload
     from noctule.charts.batch import (
@@ -20,25 +21,41 @@ if TYPE_CHECKING:
     from noctule.charts.gantt import GanttChart, plot_gantt
     from noctule.charts.page import Page
     from noctule.charts.results import Results, load_results
+    from noctule.charts.shares import plot_node_time
+    from noctule.charts.style import COLORS, as_label, legend, time_axis
+    from noctule.features.feedback.section import plot_submissions
+    from noctule.features.harvest.advice_page import add_identification
+    from noctule.features.harvest.load_measures import Measures
     from noctule.features.harvest.plots import plot_harvest
     from noctule.features.io.plots import plot_bandwidth, plot_pattern
+    from noctule.features.resilience.plots import plot_lags
 
 __all__ = [
+    "COLORS",
     "GanttChart",
+    "Measures",
     "Page",
     "Results",
+    "add_identification",
+    "as_label",
     "compare",
     "describe_workload",
+    "legend",
     "load_results",
     "plot_bandwidth",
     "plot_gantt",
     "plot_harvest",
+    "plot_lags",
+    "plot_node_time",
     "plot_pattern",
     "plot_queue",
     "plot_slowdown",
+    "plot_submissions",
     "plot_tradeoff",
     "plot_utilization",
     "plot_utilization_distribution",
+    "ranking_cautions",
+    "time_axis",
     "write_report",
 ]
 

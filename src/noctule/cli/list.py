@@ -2,17 +2,12 @@
 
 from noctule.cli.options import JSON
 from noctule.cli.output import print_json, print_table, say
-from noctule.model.choices import describe
-from noctule.simulation.catalogue import all_settings
+from noctule.simulation.catalogue import all_settings, list_choices
 
 
 def command(json: bool = JSON) -> None:
     """Show every policy, order, strategy and law, with one line about each."""
-    tables = {
-        setting: {name: describe(entry) for name, entry in setting.choices().items()}
-        for setting in all_settings().values()
-        if setting.choices
-    }
+    tables = {s: list_choices(s.name) for s in all_settings().values() if s.choices}
     if json:
         return print_json({setting.name: table for setting, table in tables.items()})
     for setting, table in tables.items():

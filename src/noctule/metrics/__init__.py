@@ -19,6 +19,7 @@ from noctule.metrics.jobs import (
     waits,
     weighted_slowdown,
 )
+from noctule.metrics.labels import Metric, metric
 from noctule.metrics.machine import (
     useful_utilization,
     utilization,
@@ -29,12 +30,14 @@ from noctule.metrics.machine import (
 from noctule.metrics.schedule import trimmed_window
 
 __all__ = [
+    "Metric",
     "area_weighted_response",
     "bounded_slowdowns",
     "mean_bounded_slowdown",
     "mean_response",
     "mean_slowdown",
     "mean_wait",
+    "metric",
     "non_backfilled_response",
     "responses",
     "slowdown_by_area",

@@ -4,6 +4,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+from noctule.model.choices import choose, describe
 from noctule.plugin import basics
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
@@ -70,3 +71,10 @@ def all_settings() -> dict[str, Setting[Any]]:
     by_name = {setting.name: setting for setting in every}
     assert len(by_name) == len(every), "two features declare the same setting"
     return by_name
+
+
+def list_choices(setting: str) -> dict[str, str]:
+    """The names that a setting takes, each with one line about it."""
+    tables = {s.flag[2:]: s.choices for s in all_settings().values() if s.choices}
+    table = choose("setting with choices", setting, tables)()
+    return {name: describe(entry) for name, entry in table.items()}

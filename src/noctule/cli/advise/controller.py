@@ -44,8 +44,8 @@ def command(
     else:
         _print(advice)
     if out is not None:
-        from noctule.advice.controller_page import add_identification
         from noctule.charts.page import Page
+        from noctule.features.harvest.advice_page import add_identification
 
         page = Page("Tuning the harvester", f"From {advice.source}.")
         page.facts(_facts(advice))

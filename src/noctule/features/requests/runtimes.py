@@ -96,6 +96,11 @@ class Selection:
         raise InputError(f"{path}: holds no finished run{why}; give one run time on each line.")
 
 
+def read_run_times(path: str | Path, user: str | None = None) -> list[float]:
+    """The seconds of past runs, from any file that `noctule advise walltime` reads."""
+    return read_runs(Path(path), Selection(user)).seconds
+
+
 def read_runs(
     path: Path, selection: Selection, unit: str | None = None, columns: Sequence[str] = ()
 ) -> PastRuns:

@@ -3,7 +3,7 @@
 from noctule.theory.reservations.advice import advise_walltime
 from noctule.theory.reservations.chains import SLANT, Chain, split_trace
 from noctule.theory.reservations.laws import Law, equal_probability, equal_time
-from noctule.theory.reservations.learning import fit_law, makespan_loss
+from noctule.theory.reservations.learning import fit_law, learned_sequence, makespan_loss
 from noctule.theory.reservations.optimal import optimal_sequence
 from noctule.theory.reservations.sequences import (
     CLOUD,
@@ -27,6 +27,7 @@ __all__ = [
     "equal_probability",
     "equal_time",
     "fit_law",
+    "learned_sequence",
     "makespan_loss",
     "neuro",
     "optimal_sequence",

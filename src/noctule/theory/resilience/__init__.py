@@ -15,7 +15,7 @@ from noctule.theory.resilience.periods import (
     young_daly_period,
 )
 from noctule.theory.resilience.replay import replay_job
-from noctule.theory.resilience.traces import draw_failures
+from noctule.theory.resilience.traces import draw_failures, with_cascades
 from noctule.theory.resilience.workflows import Workflow, simulate_workflow
 
 __all__ = [
@@ -43,6 +43,7 @@ __all__ = [
     "simple_pattern",
     "simulate_workflow",
     "waste",
+    "with_cascades",
     "wrong_mtbf_price",
     "young_daly_period",
 ]
