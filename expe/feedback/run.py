@@ -72,11 +72,8 @@ def main(study):
     with page.figure("submissions", caption, **shape) as axes:
         for ax, (_, row) in zip(axes, replays.iterrows(), strict=True):
             jobs = load_results(study.folder_of(row)).jobs
-            plot_submissions(
-                ax,
-                {"Recorded": jobs["recorded_submission_time"]},
-                {row["case"]: jobs["submission_time"]},
-            )
+            recorded = {"Recorded": jobs["recorded_submission_time"]}
+            plot_submissions(ax, recorded, {row["case"]: jobs["submission_time"]})
             ax.label_outer()
 
 

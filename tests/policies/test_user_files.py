@@ -7,7 +7,6 @@ import pytest
 
 from noctule import InputError, simulate
 from noctule.campaign import Campaign, rerun
-from noctule.policies import Easy
 
 SHORTEST = "def shortest(job, cluster):\n    return job.estimate\n"
 LIMIT = """
@@ -43,7 +42,6 @@ def test_a_file_acts_as_its_object_is_hashed_and_can_be_repeated(name, log, tmp_
     given = names.get("shortest") or names.get("placement") or names["Half"]()
     run = simulate(log, out="run", **{name: "mine.py"})
     assert schedule(run) == schedule(simulate(log, **{name: given})) != schedule(simulate(log))
-    assert schedule(run) == schedule(simulate(log, policy=Easy(**{name: file})))
     assert run.manifest["settings"][name] == str(file)
     assert run.manifest["inputs"][str(file)] == sha256(file.read_bytes()).hexdigest()
     assert rerun("run").same

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from noctule.core.agent import Agent
-from noctule.formats.user_code import is_python_file
+from noctule.core.policy import Predictor
+from noctule.formats.user_code import is_python_file, load_function, make_instance
 from noctule.generators.platforms import MAX_NODES
 from noctule.model.errors import InputError
 from noctule.plugin.settings import (
@@ -21,8 +22,7 @@ from noctule.plugin.settings import (
     switch,
 )
 from noctule.policies import POLICIES
-from noctule.policies.base import make_placement, make_predictor
-from noctule.policies.orders import ORDERS, make_order
+from noctule.policies.orders import ORDERS
 from noctule.policies.placement import PLACEMENTS
 from noctule.policies.predictors import PREDICTORS
 
@@ -53,9 +53,13 @@ def _window(value: Any) -> tuple[float, float]:
     return duration(bounds[0]), duration(bounds[1])
 
 
-def _name_or_file(load: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """A file is loaded here, once for a run. A name is left for the policy to read."""
-    return lambda value: load(value) if is_python_file(value) else value
+def _function(name: str, *parameters: str) -> Callable[[Any], Any]:
+    """A user's file is loaded here, once for a run. A name is left for the policy to read."""
+    return lambda value: load_function(value, name, *parameters) if is_python_file(value) else value
+
+
+def _predictor(value: Any) -> Any:
+    return make_instance(value, Predictor) if is_python_file(value) else value
 
 
 def _agents(value: Any) -> list[Any] | None:
@@ -101,19 +105,19 @@ POLICY: Setting[Any] = Setting(
     "policy", anything, "easy", "A built-in policy, or a file with your own.", "NAME|FILE.py",
     choices=lambda: POLICIES, path=".py")
 ORDER: Setting[Any] = Setting(
-    "order", _name_or_file(make_order), None, "The order of the queue. Default: fcfs.",
-    "NAME|FILE.py", choices=lambda: ORDERS, path=".py")
+    "order", _function("order", "job", "cluster"), None,
+    "The order of the queue. Default: fcfs.", "NAME|FILE.py", choices=lambda: ORDERS, path=".py")
 BACKFILL_ORDER: Setting[Any] = Setting(
-    "backfill_order", _name_or_file(make_order), None,
+    "backfill_order", _function("order", "job", "cluster"), None,
     "The order in which EASY tries jobs behind the head.", "NAME|FILE.py", path=".py")
 STARVATION: Setting[float | None] = Setting(
     "starvation", duration, None, "Jobs that have waited longer go first, whatever the order.",
     "DURATION")
 PREDICTOR: Setting[Any] = Setting(
-    "predictor", _name_or_file(make_predictor), None, "The run time to plan with. Default: limit.",
+    "predictor", _predictor, None, "The run time to plan with. Default: limit.",
     "NAME|FILE.py", choices=lambda: PREDICTORS, path=".py")
 PLACEMENT: Setting[Any] = Setting(
-    "placement", _name_or_file(make_placement), None,
+    "placement", _function("placement", "job", "free_nodes", "cluster"), None,
     "Which free nodes a job gets. Default: lowest.", "NAME|FILE.py", choices=lambda: PLACEMENTS,
     path=".py")
 AGENTS: Setting[list[Any] | None] = Setting(

@@ -1,11 +1,9 @@
 """What the built-in policies share: a queue order, a predictor and a placement, as arguments."""
 
 from math import inf
-from pathlib import Path
 
 from noctule.core.cluster import Cluster
 from noctule.core.policy import Placement, Policy, Predictor
-from noctule.formats.user_code import is_python_file, load_function, make_instance
 from noctule.model.choices import choose
 from noctule.model.job import Job
 from noctule.model.units import parse_duration
@@ -15,21 +13,17 @@ from noctule.policies.predictors import PREDICTORS
 from noctule.policies.queue import Queue
 
 
-def make_predictor(predictor: str | Path | Predictor) -> Predictor | None:
+def make_predictor(predictor: str | Predictor) -> Predictor | None:
     """None stands for the user's limit, which needs no work."""
-    if is_python_file(predictor):
-        return make_instance(str(predictor), Predictor)
-    if isinstance(predictor, str | Path):
-        predictor = choose("predictor", str(predictor), PREDICTORS)()
+    if isinstance(predictor, str):
+        predictor = choose("predictor", predictor, PREDICTORS)()
     return None if type(predictor) is Predictor else predictor
 
 
-def make_placement(placement: str | Path | Placement) -> Placement | None:
+def make_placement(placement: str | Placement) -> Placement | None:
     """None stands for the lowest ids, which the cluster picks faster by itself."""
-    if is_python_file(placement):
-        return load_function(str(placement), "placement", "job", "free_nodes", "cluster")
-    if isinstance(placement, str | Path):
-        placement = choose("placement", str(placement), PLACEMENTS)
+    if isinstance(placement, str):
+        placement = choose("placement", placement, PLACEMENTS)
     return None if placement is lowest else placement
 
 

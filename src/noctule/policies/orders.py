@@ -6,11 +6,9 @@ the first of the run. F1 to F4 are from Carastan-Santos and de Camargo (2017).
 
 from collections.abc import Callable
 from math import log2, log10, sqrt
-from pathlib import Path
 from typing import TypeAlias
 
 from noctule.core.cluster import Cluster
-from noctule.formats.user_code import is_python_file, load_function
 from noctule.model.choices import Parsers, parse_choice
 from noctule.model.job import Job
 from noctule.model.units import parse_duration
@@ -116,12 +114,10 @@ _ARGUMENTS: dict[str, Parsers] = {
 }
 
 
-def make_order(order: str | Path | Order) -> Order:
-    """From a name such as `spf` or `multifactor:age=2,size=0`, a user's file, or a function."""
-    if not isinstance(order, str | Path):
+def make_order(order: str | Order) -> Order:
+    """From a name such as `spf` or `multifactor:age=2,size=0`, or a function as it is."""
+    if not isinstance(order, str):
         return order
-    if is_python_file(order):
-        return load_function(order, "order", "job", "cluster")
     table = {name: _ARGUMENTS.get(name, {}) for name in ORDERS}
-    name, values = parse_choice("queue order", str(order), table)
+    name, values = parse_choice("queue order", order, table)
     return Multifactor(**values) if name == "multifactor" else ORDERS[name]
