@@ -7,16 +7,16 @@ from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
-class Late(NamedTuple):
+class Late:
     """Stands for `name` in `module`, which is imported when this is first called or loaded."""
 
-    module: str
-    name: str
+    def __init__(self, module: str, name: str) -> None:
+        self.module, self.name = module, name
 
     def load(self) -> Any:
         return getattr(import_module(self.module), self.name)
