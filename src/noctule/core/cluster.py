@@ -6,23 +6,30 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple, Protocol, TypeAlias
 
+from noctule.core import gangs
 from noctule.core.agent import Agent, Launch
 from noctule.core.holds import Hold
 from noctule.core.hooks import Hooks
 from noctule.core.launches import Launches
+from noctule.core.node_plan import NodePlan
 from noctule.core.node_pools import NodePools
 from noctule.core.nodes import Nodes
 from noctule.core.placing import choose_nodes
 from noctule.core.plan import Plan
 from noctule.core.policy import Policy
+from noctule.core.resources import Pool
+from noctule.core.shares import in_units
+from noctule.core.steps import Steps
 from noctule.core.tasks import Tasks
 from noctule.core.timers import Timer, Timers
 from noctule.model.decisions import SetPstate
 from noctule.model.errors import DecisionError
 from noctule.model.job import Attempt, Job, State, write
+from noctule.model.masks import nodes_of
+from noctule.model.needs import Layout
 from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Platform
-from noctule.model.record import Record
+from noctule.model.record import REJECTED_FOR, Record
 from noctule.model.workload import JobSpec
 
 WAITING, HELD, RUNNING, STOPPED = State.WAITING, State.HELD, State.RUNNING, State.STOPPED
@@ -61,26 +68,31 @@ class Cluster:
     Attributes:
         now: The simulated time, in seconds.
         size: The number of compute nodes, in service or not.
-        free_count: Nodes on which a job can start now.
+        free_count: Nodes on which some job can start now. On shared nodes, only `fits` tells which.
         platform: The hosts, with their speeds, cores and properties, and the stores.
         seed: The run's seed.
         counters: The policy's own counts, which the summary and campaigns report.
+        planning: Whether the plan is kept up to date, as it is once anybody has asked for it.
         nodes: Takes nodes out of service, and parks them.
         tasks: The best-effort tasks.
         launches: The attempts that hold their nodes and have not begun.
     """
 
     def __init__(
-        self, platform: Platform, policy: Policy, agents: Sequence[Agent] = (), seed: int = 0
+        self,
+        platform: Platform,
+        policy: Policy,
+        agents: Sequence[Agent] = (),
+        seed: int = 0,
+        layout: Layout | None = None,
     ) -> None:
+        """With a `layout`, each node is followed by itself, with its cores, memory and GPUs."""
         self.now = 0.0
         self.size = self.free_count = platform.size
         self.platform = platform
         self.seed = seed
         self.counters: Counter[str] = Counter()
         self.record = Record(self.size)
-        self.planning = False
-        """Whether the plan is kept up to date, as it is once anybody has asked for it."""
         self.plan_is_read = any(agent.reads_plan for agent in agents)
         """Whether an agent looks for the policy's reservations in the plan."""
         self.releases: list[tuple[float, int, int, Attempt]] = []
@@ -104,6 +116,9 @@ class Cluster:
         self._outbox: list[Instruction] = []
         self._serial = 0
         self._needs_pass = False
+        self._checks_needs = self.planning = layout is not None
+        if layout:
+            self._plan.by_node = NodePlan(layout)
 
     def _use(self, policy: Policy, agents: Sequence[Agent]) -> None:
         self._policy, self._agents, self._hooks = policy, agents, Hooks(policy, agents)
@@ -129,6 +144,8 @@ class Cluster:
     @property
     def free_nodes(self) -> NodeSet:
         """Includes nodes that sleep or run best-effort tasks: `start` wakes or clears them."""
+        if by_node := self._plan.by_node:
+            return nodes_of(by_node.shares.unfilled & by_node.shares.in_service)
         return self._pools.free
 
     @property
@@ -142,9 +159,18 @@ class Cluster:
             plan._advance(self.now)
         return plan
 
+    @property
+    def asks_only_for_nodes(self) -> bool:
+        """Whether a job's size and estimate are all that the job itself needs."""
+        return not self._checks_needs
+
     def fits(self, job: Job) -> bool:
         """Whether the job can start now, given the free nodes, the power cap and reservations."""
         return job.size <= self.free_count and (not self.planning or self.plan.fits(job))
+
+    def has_room(self, job: Job) -> bool:
+        """Whether `start` would take the job, though that may break a reservation."""
+        return job.size <= self.free_count and not (self._checks_needs and self.plan.lacking(job))
 
     def forecast(self, policy: object = None) -> dict[Job, float]:
         """When each waiting job would start, if every estimate held and no job arrived.
@@ -170,11 +196,14 @@ class Cluster:
         `limit` replaces the job's own for this attempt. `backfilled` is recorded for the metrics.
         """
         size = job.size
-        if job.state is not WAITING or size > self.free_count or limit is not None:
+        checks = self._checks_needs
+        if job.state is not WAITING or size > self.free_count or limit is not None or checks:
             self._check_start(job, limit)
+            if job._parts:
+                return gangs.start_together(self, job, nodes, limit, backfilled)
         pools = self._pools
         idle = pools.idle
-        if nodes is None and self._placement is None and size and not pools.tasks:
+        if nodes is None and self._placement is None and size and not (checks or pools.tasks):
             # The lowest ids, as `choose_nodes` would give, at a fifth of its cost.
             if (queue := self._queue) and queue[0] is job and not self.queue_watchers:
                 del queue[0]
@@ -188,7 +217,8 @@ class Cluster:
             self._dequeue(job)
             self.tasks.clear(nodes, "preempted")
             idle.take(nodes)
-            pools.parked.take(nodes)
+            if pools.parked.count:
+                pools.parked.take(nodes)
         self.free_count -= size
         write(job, "state", RUNNING)
         write(job, "backfilled", backfilled)
@@ -210,6 +240,8 @@ class Cluster:
         insort(self.releases, release)
         if self.planning:
             self.plan._started(attempt)
+            if self._plan.by_node:
+                self.nodes._count_open(self._plan.by_node)
         if hooks.launches:
             self.launches._begin(attempt, launch)
         else:
@@ -225,8 +257,12 @@ class Cluster:
         self._unannounced.discard(job)
         write(job, "state", job.attempts[-1].state if job.attempts else State.REJECTED)
         self._outbox.append(job)
+        others = gangs.part(job) if job._parts else ()
         for hook in self._hooks.finish:
             hook(self, job)
+        for other in others:
+            if other.state is HELD:
+                self.reject(other)
 
     def hold(self, job: Job, until: float | None = None) -> Hold:
         """Keep a waiting job out of the queue until a time, or until it is released.
@@ -288,8 +324,11 @@ class Cluster:
         """Release every reservation, and stop keeping a plan that says no more than `releases`."""
         if self.planning:
             self._plan.release_all()
-            foresees = self._plan.modes or self.nodes.outages or self._pools.returns
-            self.planning = bool(foresees or self.plan_is_read or self._pools.draining.count)
+            plan = self._plan
+            foresees = plan.modes or plan.pools or plan.by_node or self.nodes.outages
+            self.planning = bool(
+                foresees or self.plan_is_read or self._pools.returns or self._pools.draining.count
+            )
 
     def wake_at(self, time: float) -> Timer:
         """Have `decide` run at a later time. Timers never keep a finished run going."""
@@ -338,6 +377,21 @@ class Cluster:
         """The list to which `explain` adds its reasons for this job, from now on."""
         return self._reasons.setdefault(job, [])
 
+    def add_pool(self, name: str, amount: float) -> None:
+        """From `on_begin`, give the machine a pool, of which each job states its own need."""
+        self.plan.pools[name] = Pool(Steps(self.now, in_units(amount)))
+        self._checks_needs = True
+
+    def join(self, jobs: Sequence[Job]) -> None:
+        """Have these waiting or held jobs start together. The first stands for all in the queue."""
+        gangs.join(self, jobs)
+
+    def begin_wait(self, job: Job) -> None:
+        """Count a held job's wait from now: so far the workload held it, and not the scheduler."""
+        if job.state is not HELD:
+            raise DecisionError(f"cannot begin the wait of job {job.id}: it is not held.")
+        write(job, "submit", self.now)
+
     def set_walltime(self, job: Job, seconds: float) -> None:
         """From an agent's `on_submit` or `on_end`, set the limit of the job's next attempt."""
         write(job, "walltime", seconds)
@@ -379,9 +433,9 @@ class Cluster:
         self._queue.append(job)
         for watcher in self.queue_watchers:
             watcher.entered(job)
-        if job.size > self.size:
-            self.reject(job)
-        elif self._hooks.submit or self._hooks.queued or self._predictor:
+        if (job.size > self.size or self._checks_needs) and not self._admit(job):
+            return job
+        if self._hooks.submit or self._hooks.queued or self._predictor:
             self._announce(job)
         else:
             self._needs_pass = True
@@ -400,10 +454,13 @@ class Cluster:
         del releases[bisect_left(releases, self._running.pop(attempt))]
         if self.planning:
             self.plan._ended(attempt)
-        self._pools.idle.add(attempt.nodes.bounds)
-        self.free_count += job.size
-        if self._pools.draining.count:
-            self.nodes._drain(attempt.nodes)
+        if self.planning and self._plan.by_node:
+            self.nodes._leave(self._plan.by_node, attempt.nodes)
+        else:
+            self._pools.idle.add(attempt.nodes.bounds)
+            self.free_count += job.size
+            if self._pools.draining.count:
+                self.nodes._drain(attempt.nodes)
         self._needs_pass = True
         if self._predictor:
             self._predictor.observe(attempt)
@@ -430,6 +487,15 @@ class Cluster:
         attempt.reason = reason
         self._end(attempt, state, priority)
 
+    def _admit(self, job: Job) -> bool:
+        """Reject a job that this machine can never hold."""
+        short = self._plan.shortage(job) if job.size <= self.size else None
+        if short:
+            self.record.columns.setdefault(REJECTED_FOR, {})[job] = short
+        if short or job.size > self.size:
+            self.reject(job)
+        return job.state in (WAITING, HELD)
+
     def _announce(self, job: Job) -> None:
         """Let the agents, the predictor and then the policy see a job that entered the queue."""
         for hook in self._hooks.submit:
@@ -447,7 +513,7 @@ class Cluster:
         estimate = job.walltime
         if self._predictor:
             estimate = max(min(self._predictor.predict(job), estimate), SHORTEST_ESTIMATE)
-        write(job, "estimate", estimate)
+        write(job, "estimate", max([estimate, *(part.estimate for part in job._parts)]))
 
     def _unhold(self, job: Job) -> None:
         """The policy hears of a job once, so that it can hold it from `on_submit`."""
@@ -491,9 +557,14 @@ class Cluster:
                 f"cannot start job {job.id}: it needs {job.size} nodes and {self.free_count} "
                 f"are free ({str(self.free_nodes) or 'none'})."
             )
+        if self._checks_needs and (lacking := self.plan.lacking(job)):
+            raise DecisionError(
+                f"cannot start job {job.id}, which needs {dict(job.needs) or 'whole nodes'}: there "
+                f"are not enough {lacking}. Ask cluster.fits(job) first."
+            )
         if limit is not None and not limit > 0:
             raise DecisionError(f"cannot start job {job.id} with a limit of {limit} s.")
 
     def _replan(self) -> None:
         if self.planning:
-            self._plan._rebase(self.nodes._free_over_time())
+            self.nodes._replan()

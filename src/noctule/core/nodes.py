@@ -7,8 +7,12 @@ from collections.abc import Sequence
 from math import inf
 from typing import TYPE_CHECKING
 
+from noctule.core.node_plan import NodePlan
 from noctule.core.steps import Steps
 from noctule.model.decisions import SetPstate
+from noctule.model.errors import DecisionError
+from noctule.model.job import Job
+from noctule.model.masks import nodes_of
 from noctule.model.nodeset import NodeSet
 
 if TYPE_CHECKING:
@@ -46,6 +50,22 @@ class Nodes:
     def down(self) -> NodeSet:
         return self._pools.down.nodes
 
+    @property
+    def are_counted(self) -> bool:
+        """Whether jobs take whole nodes of any kind, so that a count of them says all."""
+        return self._cluster._plan.by_node is None
+
+    def fitting(self, job: Job) -> NodeSet:
+        """The nodes that have room for the job now and that it may use, whatever is reserved."""
+        if by_node := self._cluster._plan.by_node:
+            return nodes_of(by_node.shares.fitting(by_node.shares.shape_of(job)))
+        return self._pools.free
+
+    def left_on(self, node: int) -> dict[str, float]:
+        """The `cores`, `memory` and `gpus` that are free on a node. Empty if nodes are counted."""
+        by_node = self._cluster._plan.by_node
+        return by_node.shares.left_on(node) if by_node else {}
+
     def park(self, nodes: NodeSet) -> None:
         """Make the idle ones among these nodes the last that a job is given. They stay free."""
         self._pools.parked.add(self._pools.idle.take(nodes).bounds)
@@ -74,6 +94,8 @@ class Nodes:
 
         When one begins, drop it from the list and `withdraw` its nodes.
         """
+        if outages and not self.are_counted:
+            raise DecisionError("where jobs share nodes, an outage must name them: use withdraw.")
         self.outages = outages
         self._cluster.planning = True
         self._cluster.request_pass()
@@ -85,6 +107,29 @@ class Nodes:
         A start that follows a switch waits for its end on Batsim, so give it that `Launch.delay`.
         """
         self._cluster._outbox.append(SetPstate(nodes, pstate, switches))
+
+    def _leave(self, by_node: NodePlan, nodes: NodeSet) -> None:
+        """A job has left these nodes, on which others may go on."""
+        emptied = [node for node in nodes if by_node.shares.is_empty(node)]
+        self._count_open(by_node)
+        if emptied:
+            self._pools.idle.add((freed := NodeSet(emptied)).bounds)
+            if self._pools.draining.count:
+                self._drain(freed)
+
+    def _count_open(self, by_node: NodePlan) -> None:
+        self._cluster.free_count = (by_node.shares.unfilled & by_node.shares.in_service).bit_count()
+
+    def _replan(self) -> None:
+        plan, pools = self._cluster._plan, self._pools
+        if plan.by_node is None:
+            return plan._rebase(self._free_over_time())
+        until = dict.fromkeys(pools.down.nodes | pools.draining.nodes, inf)
+        for time, pool in pools.returns.items():
+            until |= dict.fromkeys(pool.nodes, time)
+        plan.by_node.set_outages(until)
+        plan.room_events += 1
+        self._count_open(plan.by_node)
 
     def _drain(self, freed: NodeSet) -> None:
         """A job has left these nodes, and those that were withdrawn meanwhile go down."""

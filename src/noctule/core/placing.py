@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from noctule.core.node_plan import NodePlan
 from noctule.model.errors import DecisionError
 from noctule.model.job import Job
+from noctule.model.masks import Mask, lowest, nodes_of
 from noctule.model.nodeset import NodeSet
 
 if TYPE_CHECKING:
@@ -19,7 +21,10 @@ def choose_nodes(
     cluster: Cluster, job: Job, asked: NodeSet | str | Iterable[int] | None
 ) -> NodeSet:
     """Checked, and not yet taken."""
+    by_node = cluster._plan.by_node
     if asked is None:
+        if by_node and cluster._placement is None:
+            return nodes_of(lowest(_open_nodes(cluster, by_node, job), job.size))
         asked = _place(cluster, job)
     refusal = f"cannot start job {job.id}, of size {job.size}, on nodes"
     try:
@@ -28,10 +33,15 @@ def choose_nodes(
         raise DecisionError(f"{refusal} {asked!r}: {error}.") from None
     if len(nodes) != job.size:
         raise DecisionError(f"{refusal} {nodes}: that is {len(nodes)} of them.")
-    if taken := nodes - cluster.free_nodes:
+    free = cluster.nodes.fitting(job)
+    if taken := nodes - free:
         unknown = taken - NodeSet(range(cluster.size))
-        fault = f"there is no node {unknown}" if unknown else f"{taken} is not free"
-        raise DecisionError(f"{refusal} {nodes}: {fault} (free: {cluster.free_nodes}).")
+        fault = (
+            f"there is no node {unknown}"
+            if unknown
+            else f"{taken} is not free{' for it' * bool(by_node)}"
+        )
+        raise DecisionError(f"{refusal} {nodes}: {fault} (free: {free}).")
     return nodes
 
 
@@ -40,6 +50,8 @@ def _place(cluster: Cluster, job: Job) -> NodeSet:
     pools, placement = cluster._pools, cluster._placement or _lowest
     if not job.size:  # data staging
         return NodeSet()
+    if by_node := cluster._plan.by_node:
+        return placement(job, nodes_of(_open_nodes(cluster, by_node, job)), cluster)
     if job.size <= len(offered := pools.offered):
         return placement(job, offered, cluster)
     missing, parked = job.size - (cluster.free_count - pools.parked.count), pools.parked.nodes
@@ -47,6 +59,14 @@ def _place(cluster: Cluster, job: Job) -> NodeSet:
         return pools.pick_beyond_idle(job.size)
     woken = placement(replace(job, size=missing), parked, cluster)
     return cluster.free_nodes - parked | NodeSet(woken)
+
+
+def _open_nodes(cluster: Cluster, by_node: NodePlan, job: Job) -> Mask:
+    """Those on which the job moves no reservation, unless the policy has disregarded them."""
+    cluster.plan.release(job)
+    shape = by_node.shares.shape_of(job)
+    nodes = by_node.open_to(shape, cluster.now, job.estimate)
+    return nodes if nodes.bit_count() >= job.size else by_node.shares.fitting(shape)
 
 
 def _lowest(job: Job, free: NodeSet, cluster: Cluster) -> NodeSet:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Any, NamedTuple, Protocol, Self
 
+from noctule.core.shares import in_units
 from noctule.core.steps import Steps
 from noctule.model.job import Attempt, Job
 
@@ -30,6 +31,15 @@ class Mode(NamedTuple):
 AS_ASKED = Mode()
 
 
+def pool_needs(job: Job) -> tuple[tuple[str, int], ...]:
+    """What the job itself asks of pools, with the jobs that start together with it."""
+    total: dict[str, int] = {}
+    for part in (job, *job._parts):
+        for name, amount in part._spec.needs.pools if part._spec.needs else ():
+            total[name] = total.get(name, 0) + in_units(amount)
+    return tuple(total.items())
+
+
 class Modes(Protocol):
     """Gives the modes of a waiting job, from the fastest down."""
 
@@ -50,12 +60,14 @@ class Pool:
         free: What running attempts and reservations leave of it, over time.
         until_limit: Whether a job is planned to hold it up to its limit, not its estimate.
         least_per_node: No job takes less for each of its nodes. 0 if some take none.
-        grants: Job -> what its attempt holds. An agent sets it in `prepare`.
+        grants: Job -> what its attempt holds. An agent that decides this sets it in `prepare`.
+        size, in_use: For a pool of a fixed size, on which jobs state their own needs.
     """
 
     def __init__(self, free: Steps, *, until_limit: bool = False) -> None:
         self.free, self.until_limit = free, until_limit
-        self.least_per_node = 0
+        self.least_per_node = self.in_use = 0
+        self.size = free.values[0]
         self.grants: dict[Job, int] = {}
         self._taken: dict[Attempt, tuple[float, int]] = {}  # until when, and how much
 
@@ -67,12 +79,14 @@ class Pool:
     def seconds(self, mode: Mode, estimate: float, limit: float) -> float:
         return mode.seconds(limit if self.until_limit else estimate)
 
-    def take(self, attempt: Attempt) -> None:
-        if amount := self.grants.get(attempt.job):
+    def take(self, attempt: Attempt, asked: int) -> None:
+        if amount := asked or self.grants.get(attempt.job):
+            self.in_use += amount
             end = attempt.start + attempt.limit if self.until_limit else attempt.expected_end
             self._taken[attempt] = end, amount
             self.free.add_until(end, -amount)
 
     def give_back(self, attempt: Attempt) -> None:
         if taken := self._taken.pop(attempt, None):
+            self.in_use -= taken[1]
             self.free.add_until(*taken)

@@ -42,6 +42,10 @@ class Steps:
         first = max(bisect_right(self.times, start) - 1, 0)
         return min(self.values[first : max(bisect_left(self.times, end), first + 1)])
 
+    def lasts(self, amount: int) -> float:
+        """The first time at which less than this is free; `math.inf` if there is none."""
+        return next((time for time, value in self if value < amount), inf)
+
     def add(self, start: float, end: float, amount: int) -> None:
         """Add `amount` over `[start, end)`. The past is ignored, and `end` may be `math.inf`."""
         times, values = self.times, self.values

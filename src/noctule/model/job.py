@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, force_setattr
 
 from noctule.model.errors import DecisionError
+from noctule.model.needs import RESOURCES, WHOLE
 from noctule.model.nodeset import NodeSet
 from noctule.model.profiles import Busy, Delay, Profile
 from noctule.model.workload import NO_EXTRA, JobSpec
@@ -69,7 +70,7 @@ class Job(_ReadOnly):
     Attributes:
         id: The id in the workload.
         size: Nodes requested.
-        submit: Time of the first submission.
+        submit: When it began to wait: its first submission, or the end of the workload's hold.
         walltime: The limit requested for the next attempt, in seconds; `math.inf` if none.
         estimate: Seconds to plan with: the limit, or what the predictor made of it.
         priority: Lower goes first, under any queue order. 0 unless an agent resubmitted the job.
@@ -92,6 +93,7 @@ class Job(_ReadOnly):
     attempts: tuple["Attempt", ...] = ()
     backfilled: bool | None = None
     best_effort: bool = False
+    _parts: tuple["Job", ...] = ()
 
     @property
     def user(self) -> str | None:
@@ -112,6 +114,13 @@ class Job(_ReadOnly):
     @property
     def workload(self) -> str:
         return self._spec.workload
+
+    @property
+    def needs(self) -> Mapping[str, float]:
+        """Its `cores`, `memory` and `gpus` on each node, where it states them, and its pools."""
+        needs = self._spec.needs or WHOLE
+        amounts = zip(RESOURCES, needs[:3], strict=True)
+        return {name: amount for name, amount in (*amounts, *needs.pools) if amount}
 
     @property
     def extra(self) -> Mapping[str, Any]:

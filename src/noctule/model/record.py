@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from noctule.model.job import Attempt, Job
 from noctule.model.nodeset import NodeSet
 
+REJECTED_FOR = "rejected_for"
+"""The column that names the resource for lack of which no node could ever hold a job."""
+
 
 class Span(NamedTuple):
     """A stretch of time in which nodes did something that a Gantt chart should set apart.

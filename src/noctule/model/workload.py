@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from noctule.model.calendar import Calendar, TimeZone
+from noctule.model.needs import Needs
 from noctule.model.profiles import Delay, Profile
 
 NO_EXTRA: Mapping[str, Any] = MappingProxyType({})
@@ -20,6 +21,22 @@ class Asked(NamedTuple):
     qos: str
     cluster: str
     cpus_per_node: int
+
+
+class Ties(NamedTuple):
+    """What the workload itself makes a job wait for.
+
+    Attributes:
+        eligible: Seconds after its submission before which it may not start.
+        after: The ids of the jobs that must first end, in its own workload.
+        think_time: Seconds between the last of their ends and its eligibility.
+        group: A name that it shares with the jobs that start together with it.
+    """
+
+    eligible: float = 0.0
+    after: tuple[str, ...] = ()
+    think_time: float = 0.0
+    group: str | None = None
 
 
 @dataclass(slots=True)  # not frozen, which is five times slower to build; nothing changes one
@@ -41,6 +58,9 @@ class JobSpec:
     workload: str = "w0"
     profile_name: str | None = None
     asked: Asked | None = field(default=None, compare=False, repr=False)
+    needs: Needs | None = None
+    """None stands for whole nodes of any kind."""
+    ties: Ties | None = None
 
     @property
     def runtime(self) -> float | None:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from noctule.core.agent import Agent
 from noctule.core.policy import Policy
+from noctule.model.needs import Layout
 from noctule.model.platform import Platform
 from noctule.model.record import Record
 from noctule.model.seeds import stream_seed
@@ -47,6 +48,7 @@ class Assembly:
         unprogrammed: The jobs whose own profile the backend may have to run. The others always
             run as programs.
         backend: "embedded", "batsim", or "serve" when the user starts Batsim.
+        layout: The kinds of node, if jobs share nodes or may use only some; else None.
         inputs: Files to hash beyond those that settings name.
         batsim_flags: Flags that Batsim needs -> the setting that needs each.
         after_run: Each is called with the record, once the backend has added its own files.
@@ -62,6 +64,7 @@ class Assembly:
     backend: str
     submissions: Sequence[JobSpec] = ()
     unprogrammed: Sequence[JobSpec] = ()
+    layout: Layout | None = None
     inputs: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     batsim_flags: dict[str, str] = field(default_factory=dict)

@@ -44,7 +44,7 @@ class Conservative(QueuePolicy):
         overtakes = False
         for job in waiting:
             start = promises[job].start if job in promises else plan.reserve(job)
-            if start == now and job.size <= cluster.free_count:
+            if start == now and cluster.has_room(job):
                 cluster.start(job, backfilled=overtakes)
             else:
                 overtakes = True

@@ -49,7 +49,7 @@ class Easy(QueuePolicy):
         while candidates and (job := candidates.next(cluster, shadow, extra)):
             if job is not head and cluster.fits(job):
                 cluster.start(job, backfilled=True)
-                if cluster.now + job.estimate > shadow:
+                if cluster.now + job.estimate > shadow and cluster.nodes.are_counted:
                     extra -= job.size
 
     def promises(self, cluster: Cluster) -> Mapping[Job, float]:
@@ -64,7 +64,7 @@ class Easy(QueuePolicy):
 
 def reserve(cluster: Cluster, head: Job) -> tuple[float, int]:
     """The head's shadow time, and the extra nodes."""
-    if cluster.planning:  # the plan may also hold outages, pools and wake-up times
+    if cluster.planning:  # the plan may also hold outages, pools, wake-ups and shared nodes
         shadow = cluster.plan.reserve(head)
         return shadow, cluster.plan.widest_at(shadow)
     shadow, extra = inf, cluster.free_count - head.size

@@ -1,6 +1,6 @@
 """Placements: which of the free nodes a job gets. They never decide whether it starts."""
 
-from heapq import nsmallest
+from heapq import nlargest, nsmallest
 
 from noctule.core.cluster import Cluster
 from noctule.core.policy import Placement
@@ -53,9 +53,27 @@ def least_energy(job: Job, free: NodeSet, cluster: Cluster) -> NodeSet:
     return NodeSet.from_bounds(min(choices)[1])
 
 
+def best_fit(job: Job, free: NodeSet, cluster: Cluster) -> NodeSet:
+    """The shared nodes with the fewest GPUs left, then the fewest cores, then the least memory."""
+    return NodeSet(nsmallest(job.size, free, key=lambda node: _left(cluster, node)))
+
+
+def spread(job: Job, free: NodeSet, cluster: Cluster) -> NodeSet:
+    """The shared nodes with the most GPUs left if the job needs any, then cores, then memory."""
+    first = 0 if "gpus" in job.needs else 1
+    return NodeSet(nlargest(job.size, free, key=lambda node: _left(cluster, node)[first:]))
+
+
+def _left(cluster: Cluster, node: int) -> list[float]:
+    left = cluster.nodes.left_on(node)
+    return [left.get(name, 0.0) for name in ("gpus", "cores", "memory")]
+
+
 PLACEMENTS: dict[str, Placement] = {
     "lowest": lowest,
     "compact": compact,
     "fastest": fastest,
     "energy": least_energy,
+    "best-fit": best_fit,
+    "spread": spread,
 }

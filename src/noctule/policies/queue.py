@@ -6,24 +6,23 @@ long one in a fixed order is kept in a `QueueIndex`, which gives the same answer
 """
 
 from math import inf
-from typing import Protocol
 
 from noctule.core.cluster import Cluster
 from noctule.model.job import Job
 from noctule.policies.orders import FIXED_ORDERS, Order, arrival
-from noctule.policies.queue_index import Place, QueueIndex, widest_now
+from noctule.policies.queue_index import (
+    Candidates,
+    NeedsIndex,
+    Place,
+    QueueIndex,
+    SizeIndex,
+    widest_now,
+)
 
 INDEX_ABOVE = 64
 """Waiting jobs. The index is dropped again under a quarter of this."""
 _ARRIVAL_FACTOR = 6
 """The order of arrival needs no sorting, so a scan stays cheaper up to a longer queue."""
-
-
-class Candidates(Protocol):
-    """The jobs that one pass may backfill."""
-
-    def next(self, cluster: Cluster, shadow: float, extra: int) -> Job | None:
-        """No job is given twice."""
 
 
 class _Scan(list[Job]):
@@ -47,7 +46,7 @@ class Queue:
         self.order = order
         self.starvation = inf if order is arrival else starvation
         self._is_fixed = any(order is fixed for fixed in FIXED_ORDERS)
-        self._long = INDEX_ABOVE * (_ARRIVAL_FACTOR if order is arrival else 1)
+        self._long = INDEX_ABOVE
         self._index: QueueIndex | None = None
 
     def place(self, job: Job, cluster: Cluster) -> Place:
@@ -66,22 +65,25 @@ class Queue:
 
     def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates | None:
         """`waiting` is what is left of `jobs` after the starts in turn. None if none fits."""
-        free = widest_now(cluster) if cluster.planning else cluster.free_count
         if self._index and waiting is self._index.jobs:
-            return self._index.search(free)
+            return self._index.search(cluster)
+        free = widest_now(cluster) if cluster.planning else cluster.free_count
         narrow = [job for job in waiting[:0:-1] if job.size <= free]
         return _Scan(narrow) if narrow else None
 
     def _indexed(self, cluster: Cluster) -> QueueIndex | None:
         """The index, up to date, if the queue is long enough to be worth one."""
         index, length = self._index, len(cluster.queue)
+        scans_fast = self.order is arrival and cluster.asks_only_for_nodes
+        self._long = INDEX_ABOVE * (_ARRIVAL_FACTOR if scans_fast else 1)
         if index and index not in cluster.queue_watchers:  # it is that of a former run
             index = None
         if index and length < self._long // 4:
             cluster.queue_watchers.remove(index)
             index = None
         elif not index and length > self._long and self._is_fixed:
-            index = QueueIndex(cluster, self.place, self.starvation)
+            kind = SizeIndex if cluster.asks_only_for_nodes else NeedsIndex
+            index = kind(cluster, self.place, self.starvation)
         if index:
             index.catch_up(cluster)
         self._index = index
@@ -96,7 +98,7 @@ class BackfillQueue(Queue):
 
     def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates | None:
         if (self._index or len(waiting) > self._long) and (index := self._indexed(cluster)):
-            return index.search(widest_now(cluster))
+            return index.search(cluster)
         free = cluster.free_count
         jobs = _Scan([job for job in waiting[1:] if job.size <= free])
         jobs.sort(key=lambda job: self.place(job, cluster), reverse=True)

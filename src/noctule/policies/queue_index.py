@@ -1,16 +1,18 @@
 """A long queue in a fixed order, kept so that backfilling need not read all of it.
 
-Jobs are filed by size in cells of 1, 8, 64, ... sizes, so that "no wider than this" is a few cells.
-Each cell keeps its jobs both in order and by estimate, which tells at once if none is short enough.
+Jobs are filed in cells. Each cell keeps its jobs both in order and by estimate, which tells at once
+if none is short enough.
 """
 
+from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from heapq import heappop, heappush
 from itertools import islice
 from math import inf
 from operator import itemgetter
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 from noctule.core.cluster import Cluster
 from noctule.model.job import Job
@@ -21,6 +23,13 @@ _Entry: TypeAlias = tuple[Place, float, Job]
 _BITS = 3
 _FIRST: Place = (-(2**63), -inf, 0)
 _PLACE, _BY_ESTIMATE = itemgetter(0), itemgetter(1, 0)
+
+
+class Candidates(Protocol):
+    """The jobs that one pass may backfill."""
+
+    def next(self, cluster: Cluster, shadow: float, extra: int) -> Job | None:
+        """No job is given twice."""
 
 
 def widest_now(cluster: Cluster) -> int:
@@ -50,7 +59,7 @@ class _Cell:
         return min((e for e in islice(by_estimate, short) if e[0] > after), default=None)
 
 
-class QueueIndex:
+class QueueIndex(ABC):
     """Watches the cluster's queue. `jobs` is that queue in order, as of the last `catch_up`."""
 
     def __init__(
@@ -62,8 +71,7 @@ class QueueIndex:
         self._entries: dict[Job, _Entry] = {}
         self._new = dict.fromkeys(cluster.queue)
         self._by_submission: list[tuple[float, int, Job]] = []
-        levels = (cluster.size + 1).bit_length() // _BITS + 1
-        self._levels: list[dict[int, _Cell]] = [{} for _ in range(levels)]
+        self._after = _FIRST
         cluster.queue_watchers.append(self)
 
     def entered(self, job: Job) -> None:
@@ -75,12 +83,10 @@ class QueueIndex:
             return
         at = bisect_left(self._places, entry[0])
         del self._places[at], self.jobs[at]
-        size, key = job.size, _BY_ESTIMATE(entry)
-        for cells in self._levels:
-            cell = cells[size]
+        key = _BY_ESTIMATE(entry)
+        for cell in self._cells_of(job):
             del cell.in_order[bisect_left(cell.in_order, entry[0], key=_PLACE)]
             del cell.by_estimate[bisect_left(cell.by_estimate, key, key=_BY_ESTIMATE)]
-            size >>= _BITS
 
     def catch_up(self, cluster: Cluster) -> None:
         """File the jobs that have entered, and move up those that have starved."""
@@ -95,47 +101,92 @@ class QueueIndex:
                 heappush(oldest, (job.submit, job.number, job))
         self._new.clear()
 
-    def search(self, widest: int) -> "Search | None":
-        """None if no job is that narrow."""
-        return Search(self) if widest > 0 and self.first(_FIRST, widest, 0.0, inf) else None
+    def search(self, cluster: Cluster) -> Candidates | None:
+        """Begin a pass of backfilling. None if no job can start, whatever is reserved."""
+        self._after = _FIRST
+        return self if self._first(cluster, inf, cluster.size) else None
 
-    def first(self, after: Place, widest: int, now: float, deadline: float) -> _Entry | None:
-        """The first job after a place that is no wider than `widest` and ends by the deadline."""
-        best, bound = None, max(widest + 1, 0)
-        for cells in self._levels:
-            for size in range(bound >> _BITS << _BITS, bound):
-                found = cells[size].first(after, now, deadline) if size in cells else None
-                if found and (best is None or found < best):
-                    best = found
-            if not (bound := bound >> _BITS):
-                break
-        return best
+    def next(self, cluster: Cluster, shadow: float, extra: int) -> Job | None:
+        if (found := self._first(cluster, shadow, extra)) is None:
+            return None
+        self._after = found[0]
+        return found[2]
 
     def _file(self, job: Job, place: Place) -> None:
         self._entries[job] = entry = place, job.estimate, job
         at = bisect_left(self._places, place)
         self._places.insert(at, place)
         self.jobs.insert(at, job)
-        size = job.size
-        for cells in self._levels:
-            cell = cells.get(size) or cells.setdefault(size, _Cell())
+        for cell in self._cells_of(job):
             insort(cell.in_order, entry, key=_PLACE)
             insort(cell.by_estimate, entry, key=_BY_ESTIMATE)
-            size >>= _BITS
+
+    @abstractmethod
+    def _cells_of(self, job: Job) -> Iterable[_Cell]: ...
+
+    @abstractmethod
+    def _first(self, cluster: Cluster, shadow: float, extra: int) -> _Entry | None: ...
 
 
-class Search:
-    """One pass of backfilling through an index."""
+class SizeIndex(QueueIndex):
+    """Its cells hold 1, 8, 64, ... sizes, so that "no wider than this" is a few of them."""
 
-    def __init__(self, index: QueueIndex) -> None:
-        self._index, self._after = index, _FIRST
+    def __init__(
+        self, cluster: Cluster, place: Callable[[Job, Cluster], Place], starvation: float
+    ) -> None:
+        super().__init__(cluster, place, starvation)
+        levels = (cluster.size + 1).bit_length() // _BITS + 1
+        self._levels: list[defaultdict[int, _Cell]] = [defaultdict(_Cell) for _ in range(levels)]
 
-    def next(self, cluster: Cluster, shadow: float, extra: int) -> Job | None:
+    def _cells_of(self, job: Job) -> Iterable[_Cell]:
+        return [cells[job.size >> _BITS * level] for level, cells in enumerate(self._levels)]
+
+    def _first(self, cluster: Cluster, shadow: float, extra: int) -> _Entry | None:
         if (free := widest_now(cluster)) <= 0:
             return None
-        short = self._index.first(self._after, free, cluster.now, shadow) if free > extra else None
-        narrow = self._index.first(self._after, min(free, extra), cluster.now, inf)
-        if (found := min(filter(None, (short, narrow)), default=None)) is None:
-            return None
-        self._after = found[0]
-        return found[2]
+        short = self._within(free, cluster.now, shadow) if free > extra else None
+        narrow = self._within(min(free, extra), cluster.now, inf)
+        return min(short, narrow) if short and narrow else short or narrow
+
+    def _within(self, widest: int, now: float, deadline: float) -> _Entry | None:
+        best, bound = None, max(widest + 1, 0)
+        for cells in self._levels:
+            for size in range(bound >> _BITS << _BITS, bound):
+                found = cells[size].first(self._after, now, deadline) if size in cells else None
+                if found and (best is None or found < best):
+                    best = found
+            if not (bound := bound >> _BITS):
+                break
+        return best
+
+
+class NeedsIndex(QueueIndex):
+    """A cell holds jobs of equal needs and size, and the plan says by when those must end."""
+
+    def __init__(
+        self, cluster: Cluster, place: Callable[[Job, Cluster], Place], starvation: float
+    ) -> None:
+        super().__init__(cluster, place, starvation)
+        self._cells: defaultdict[object, _Cell] = defaultdict(_Cell)
+        self._hopeful: list[_Cell] = []
+
+    def search(self, cluster: Cluster) -> Candidates | None:
+        self._after = _FIRST
+        for key in [key for key, cell in self._cells.items() if not cell.in_order]:
+            del self._cells[key]
+        latest_end = cluster.plan.latest_end
+        self._hopeful = [c for c in self._cells.values() if latest_end(c.in_order[0][2]) > -inf]
+        return self if self._hopeful else None
+
+    def _cells_of(self, job: Job) -> Iterable[_Cell]:
+        spec = job._spec
+        return (self._cells[job if job._parts else (spec.needs, spec.partition, job.size)],)
+
+    def _first(self, cluster: Cluster, shadow: float, extra: int) -> _Entry | None:
+        plan, found = cluster.plan, {}
+        for cell in self._hopeful:  # a cell with no answer gains none as the pass goes on
+            deadline = plan.latest_end(cell.in_order[0][2]) if cell.in_order else -inf
+            if entry := cell.first(self._after, cluster.now, deadline):
+                found[cell] = entry
+        self._hopeful = list(found)
+        return min(found.values(), default=None)

@@ -1,6 +1,7 @@
 """Before and after a run: read the inputs and assemble it, then sum it up."""
 
 import gc
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
@@ -17,9 +18,10 @@ from noctule.metrics.schedule import overhang
 from noctule.metrics.summary import summarize
 from noctule.model.errors import InputError, first_few
 from noctule.model.job import Job, State
+from noctule.model.needs import WHOLE, Layout
 from noctule.model.platform import Platform
 from noctule.model.profiles import Delay
-from noctule.model.record import Record
+from noctule.model.record import REJECTED_FOR, Record
 from noctule.model.route_checks import check_routes
 from noctule.model.workload import Workload
 from noctule.plugin import basics
@@ -78,7 +80,7 @@ def assemble(
         settings, workload, recorded, platform, request.policy, settings[basics.SEED], backend
     )
     assembly.submissions = assembly.unprogrammed = workload.jobs
-    assembly.inputs = inputs
+    assembly.inputs, assembly.layout = inputs, _layout_for(workload, platform)
     install_features(assembly, features())
     if isinstance(request.policy.predictor, Perfect) and (
         assembly.has(Stage.CHECKPOINTS) or assembly.has(Stage.PROGRAMS)
@@ -97,9 +99,20 @@ def assemble(
     return assembly
 
 
+def _layout_for(workload: Workload, platform: Platform) -> Layout | None:
+    """None if every job takes whole nodes, and any of them."""
+    asked = set(map(attrgetter("needs", "partition"), workload.jobs)) - {(None, None)}
+    if not asked:
+        return None
+    layout = Layout(platform)
+    return None if layout.counts_are_enough((n or WHOLE, p) for n, p in asked) else layout
+
+
 def make_dispatcher(assembly: Assembly, progress: Progress | None) -> Dispatcher:
     total = len(assembly.workload.jobs)
-    cluster = Cluster(assembly.platform, assembly.policy, assembly.agents, assembly.seed)
+    cluster = Cluster(
+        assembly.platform, assembly.policy, assembly.agents, assembly.seed, assembly.layout
+    )
     cluster.forecaster = _forecast
     return Dispatcher(cluster, (lambda done: progress(done, total)) if progress else None)
 
@@ -129,6 +142,13 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
                 f"Rejected as larger than the machine's {record.nodes} nodes: {len(large)} of the "
                 f"jobs ({first_few(large)})."
             )
+    for resource, count in Counter(record.columns.get(REJECTED_FOR, {}).values()).items():
+        summary.setdefault(REJECTED_FOR, {})[resource] = count
+        ids = [job.id for job, short in record.columns[REJECTED_FOR].items() if short == resource]
+        warnings.append(
+            f"Rejected because the machine is short of {resource} for them, even when it is "
+            f"empty: {count} of the jobs ({first_few(ids)})."
+        )
     if (window := assembly.settings[basics.WINDOW]) and summary["makespan"] is not None:
         first = min(job.submit for job in jobs)
         warnings += overhang(window, (first, first + summary["makespan"]))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
-from noctule.features.energy.hardware import MICRO, Mask, mask_of, nodes_of
+from noctule.features.energy.hardware import MICRO
 from noctule.features.energy.nodes import BUSY, IDLE, NodeStates
 from noctule.model.job import Attempt, Job, profile_of
+from noctule.model.masks import Mask, mask_of, nodes_of
 from noctule.model.nodeset import NodeSet
 from noctule.model.profiles import Delay, Homogeneous, Parallel, Profile
 

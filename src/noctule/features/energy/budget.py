@@ -9,9 +9,10 @@ from collections.abc import Callable
 from math import ceil
 
 from noctule.core.cluster import Cluster
-from noctule.features.energy.hardware import Draw, Group, Mask, highest
+from noctule.features.energy.hardware import Draw, Group
 from noctule.features.energy.nodes import NodeStates
 from noctule.model.job import State
+from noctule.model.masks import Mask, highest
 
 
 class Budget:

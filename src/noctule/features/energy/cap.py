@@ -7,10 +7,10 @@ from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.features.energy.account import Account
 from noctule.features.energy.budget import Budget
-from noctule.features.energy.hardware import Mask, highest
 from noctule.features.energy.launcher import Launcher
 from noctule.features.energy.steps import Changes, Requeues, follow
 from noctule.model.job import Attempt
+from noctule.model.masks import Mask, highest
 from noctule.theory.energy import stretch
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from math import inf
 
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
-from noctule.features.energy.hardware import highest, mask_of, nodes_of
 from noctule.features.energy.steps import Changes, Requeues, follow
+from noctule.model.masks import highest, mask_of, nodes_of
 from noctule.model.nodeset import NodeSet
 from noctule.model.record import Span
 

@@ -6,43 +6,16 @@ are bit masks: a job moves its nodes through several sets, and `NodeSet` would t
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
-from noctule.model.nodeset import NodeSet
+from noctule.model.masks import Mask
 from noctule.model.platform import Host, Platform
 from noctule.model.power import PowerModel, power_model
 from noctule.theory.energy import Switch
 
 MICRO = 1_000_000
-Mask: TypeAlias = int
-
-
-def mask_of(nodes: NodeSet) -> Mask:
-    if len(bounds := nodes.bounds) == 2:
-        return (1 << bounds[1]) - (1 << bounds[0])
-    mask, edges = 0, iter(bounds)
-    for low in edges:
-        mask += (1 << next(edges)) - (1 << low)
-    return mask
-
-
-def nodes_of(mask: Mask) -> NodeSet:
-    """
-    >>> nodes_of(mask_of(NodeSet("0-2 5")))
-    NodeSet('0-2 5')
-    """
-    edges, bounds = mask ^ (mask << 1), []
-    while edges:
-        bounds.append(edge := edges.bit_length() - 1)
-        edges ^= 1 << edge
-    return NodeSet.from_bounds(tuple(bounds[::-1]))
-
-
-def highest(mask: Mask, count: int) -> Mask:
-    """The `count` highest nodes, or all of them if there are fewer."""
-    return mask ^ mask_of(nodes_of(mask).lowest(mask.bit_count() - count))
 
 
 class Draw:

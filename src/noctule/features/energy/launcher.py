@@ -13,10 +13,10 @@ from noctule.execution.programs import own_program
 from noctule.features.energy.account import Account, Use
 from noctule.features.energy.budget import Budget
 from noctule.features.energy.frequency import Rule
-from noctule.features.energy.hardware import Mask, highest, mask_of, nodes_of
 from noctule.features.energy.modes import Frequencies, Option
 from noctule.features.energy.shares import Belief, Truth
 from noctule.model.job import Attempt, Job, State
+from noctule.model.masks import Mask, highest, mask_of, nodes_of
 from noctule.model.profiles import Delay
 from noctule.theory.energy import stretch
 

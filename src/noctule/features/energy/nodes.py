@@ -5,7 +5,8 @@ from functools import lru_cache, partial
 
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
-from noctule.features.energy.hardware import MICRO, Group, Hardware, Mask, nodes_of
+from noctule.features.energy.hardware import MICRO, Group, Hardware
+from noctule.model.masks import Mask, nodes_of
 from noctule.model.nodeset import NodeSet
 from noctule.model.record import Span
 

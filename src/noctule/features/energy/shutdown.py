@@ -5,8 +5,8 @@ from math import inf
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
-from noctule.features.energy.hardware import Mask
 from noctule.features.energy.nodes import NodeStates
+from noctule.model.masks import Mask
 
 
 class IdleShutdown(Agent):
