@@ -1,4 +1,4 @@
-"""noctule-batsim takes the decisions of 30 recorded runs of Batsim 4.2.1, through a socket."""
+"""noctule-batsim takes the decisions of 34 recorded runs of Batsim 4.2.1, through a socket."""
 
 import json
 from pathlib import Path
@@ -16,7 +16,7 @@ WITH_ENERGY = ["24_energy_pstate", "25_energy_switch", "27_sharing_multicore"]
 PRINTED = 3e-6
 LATE = {3: 1.5e-3, 10: 4e-4, 11: 7e-5, 12: 4e-4, 14: 2e-4, 15: 2e-5, 17: 1.1e-3, 20: 4e-4}
 """Case -> seconds that Batsim's notifications spend on their way to the master."""
-LATE |= {24: 2e-4, 25: 7e-4, 29: 4e-3}
+LATE |= {24: 2e-4, 25: 7e-4, 29: 4e-3, 31: 4e-4, 32: 4e-4, 33: 4e-4, 34: 2e-3}
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_limits_are_batsims_but_no_job_escapes_its_own(play, tmp_path):
 
 
 def test_where_batsim_aborted_the_mistake_is_named(play, capsys):
-    assert len(COMPLETE) == 29
+    assert len(COMPLETE) == 33
     assert play("30_change_job_state_aborts").status == 1
     assert "the scheduler's CHANGE_JOB_STATE at time" in capsys.readouterr().err
 

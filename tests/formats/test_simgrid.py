@@ -120,15 +120,10 @@ def test_units(text, units, value):
     assert parse_quantity(text, units) == pytest.approx(value, rel=1e-12)
 
 
-@pytest.mark.parametrize(
-    ("topology", "parameters"),
-    [("TORUS", "2,2"), ("FAT_TREE", "1;4;1;1"), ("DRAGONFLY", "1,1;1,1;2,1;2")],
-)
-def test_other_topologies_run_what_sends_nothing(topology, parameters):
-    text = with_master(cluster(more=f'topology="{topology}" topo_parameters="{parameters}"'))
-    platform = parse_platform(text, "p.xml")
+def test_wifi_runs_what_sends_nothing():
+    platform = parse_platform(document(MASTER, HOST, HOST.replace('"a"', '"b"'), routing="Wifi"))
     assert simulate(one_job(Homogeneous(3e9)), platform=platform).summary["makespan"] == 3
-    with pytest.raises(InputError, match=f"p.xml, line 2: .*{topology}.*--backend batsim"):
+    with pytest.raises(InputError, match=r"line 1: .*Wifi.*--backend batsim"):
         simulate(one_job(Homogeneous(3e9, 1)), platform=platform)
 
 

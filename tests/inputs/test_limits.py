@@ -147,7 +147,7 @@ def test_a_size_or_a_time_that_a_result_could_not_hold(scratch):
     refused(SWF, scratch, SWF.sample.replace("-1 2 200", f"-1 {'9' * 400} 200"), "field 8")
     workload = '{"jobs": [{"id": 1, "res": 1, "profile": "p", "subtime": %s}], "profiles": %s}'
     profiles = '{"p": {"type": "delay", "delay": %s}}'
-    refused(NAMED["workload.json"], scratch, workload % (1e18, profiles % 1), "subtime")
+    refused(NAMED["workload.json"], scratch, workload % (1e60, profiles % 1), "subtime")
     refused(NAMED["workload.json"], scratch, workload % (1, profiles % 1e300), "delay")
 
 

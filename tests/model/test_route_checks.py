@@ -47,8 +47,10 @@ def test_a_free_transfer_gives_a_warning():
     assert "from 'x' to 'y', so such a transfer takes no time" in warning
 
 
-def test_a_store_behind_a_torus_is_for_batsim_only():
-    xml = XML.replace("<cluster ", '<cluster topology="TORUS" topo_parameters="2" ')
+def test_a_store_behind_wifi_is_for_batsim_only():
+    hosts = '<host id="x" speed="1Gf"/><host id="master_host" speed="1Gf"/>'
+    store = '<host id="a" speed="0"><prop id="role" value="storage"/></host>'
+    xml = f'<platform><zone id="z" routing="Wifi">{hosts}{store}</zone></platform>'
     assert check(xml, Pfs(1, 0, "a"), embedded=False) == []
-    with pytest.raises(InputError, match=r"TORUS.*--backend batsim"):
+    with pytest.raises(InputError, match=r"Wifi.*--backend batsim"):
         check(xml, Pfs(1, 0, "a"))

@@ -35,7 +35,7 @@ TARGETS = (
     *("makespan", "utilization", *RIGID_LATENESS),
 )
 """The figures that tend to fall as the machine grows."""
-NOT_FOR_CAPACITY = ("platform", "master", "sessions", "demand", "load")
+NOT_FOR_CAPACITY = ("platform", "master", "roles", "sessions", "demand", "load")
 MISSES_BELOW = 3
 """Waits do not fall at every added node, so the search ends only after this many misses."""
 

@@ -40,7 +40,7 @@ _STEPS = 100
 """Of the predicted response."""
 
 _OF_THE_MACHINE: tuple[Setting[Any], ...] = (
-    *(basics.PLATFORM, basics.NODES, basics.MASTER, basics.SEED),
+    *(basics.PLATFORM, basics.NODES, basics.MASTER, basics.ROLES, basics.SEED),
     *(io.PFS_BANDWIDTH, io.NODE_BANDWIDTH, harvest.JITTER),
 )
 _OF_THE_PLANT: tuple[Setting[Any], ...] = (

@@ -41,7 +41,9 @@ def batsim_command(
     for workload in workloads:
         command += ["-w", str(workload)]
     if version == 5:
-        kept = filter(None, (_IN_BATSIM_5.get(flag, flag) for flag in flags))
+        kept: list[str] = []
+        for flag in filter(None, (_IN_BATSIM_5.get(flag, flag) for flag in flags)):
+            kept += flag.rsplit(":", 1) if kept[-1:] == ["-r"] else [flag]  # `-r HOST ROLE`
         # It adds no `_` to the prefix, and wants a string for the scheduler after the endpoint.
         return [*command, "-e", f"./{PREFIX}_", "-q", *kept, "-s", endpoint, ""]
     quiet = ["-q", "--disable-schedule-tracing", "--disable-machine-state-tracing"]

@@ -2,12 +2,14 @@
 
 import ctypes
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,6 +18,7 @@ from noctule.model.errors import InputError, SimulationError
 IDLE_SECONDS = 20.0
 """A Batsim that neither speaks nor computes for this long is stuck."""
 _LAST_LINES = 12
+_FATAL = re.compile(r"/(CRITICAL|ERROR)\]")
 _PR_SET_PDEATHSIG = 1
 
 
@@ -74,7 +77,7 @@ class Process:
     def fail(self, what: str) -> NoReturn:
         lines = [line[:400] for line in self.output().splitlines() if line.strip()]
         told = [line for line in lines if not line.lstrip().startswith(("->", "Backtrace"))]
-        words = "".join(f"\n  {line}" for line in told[-_LAST_LINES:])
+        words = "".join(f"\n  {line}" for line in _cause(told) or told[-_LAST_LINES:])
         raise SimulationError(
             f"Batsim {what}. " + (f"Its last words:{words}" if words else "It said nothing.")
         )
@@ -120,6 +123,12 @@ def started(command: Sequence[str], log: Path) -> Iterator[Process]:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(popen.pid, signal.SIGKILL)
         popen.wait()
+
+
+def _cause(lines: Sequence[str]) -> Sequence[str]:
+    """Batsim's report of a fatal error, without the list of all its options that may follow."""
+    report = dropwhile(lambda line: not _FATAL.search(line), lines)
+    return [*takewhile(lambda line: line != "Existing config keys:", report)][:_LAST_LINES]
 
 
 def _die_with_parent() -> Callable[[], object] | None:

@@ -13,13 +13,15 @@ from noctule.batsim.dropin.server import Server
 from noctule.batsim.dropin.socket import converse
 from noctule.batsim.protocol.batsim4_server import Options
 from noctule.cli.main import exit_status
+from noctule.cli.output import tell
 from noctule.cli.parser import Parser
 from noctule.formats.batsim_outputs import VERSION, clear_outputs, write_outputs
 from noctule.formats.batsim_workload import read_document
 from noctule.formats.external_events import read_external_events
 from noctule.formats.files import read_text
-from noctule.formats.simgrid import read_platform
+from noctule.formats.simgrid import parse_roles, read_platform
 from noctule.model.errors import InputError, NoctuleError
+from noctule.model.power import energy_gap
 
 _NEEDS_BATSIM = "run real Batsim for that"
 # flags: (number of values, why not, and the cure)
@@ -101,7 +103,14 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 2 for bad input, and 1 for a scheduler's mistake or a deadlock."""
-    return exit_status("noctule-batsim", lambda: _simulate(parse(argv)))
+
+    def simulate() -> None:
+        try:
+            _simulate(parse(argv))
+        except InputError as error:  # the engine advises a flag that only `noctule run` has
+            raise InputError(str(error).replace("--backend batsim", "real Batsim")) from None
+
+    return exit_status("noctule-batsim", simulate)
 
 
 def _execution_context(arguments: argparse.Namespace) -> dict[str, object]:
@@ -148,13 +157,17 @@ def server_for(arguments: argparse.Namespace) -> Server:
     options = Options(*(getattr(arguments, field.name) for field in fields(Options)))
     if arguments.mmax < 0:
         raise InputError(f"--mmax is {arguments.mmax}; give a number of hosts, or 0 for all.")
-    roles = _roles(arguments.add_role_to_hosts)
+    roles = parse_roles(",".join(texts)) if (texts := arguments.add_role_to_hosts) else None
     platform = read_platform(arguments.platform, arguments.master_host, roles)
     catalogue, sizes = Catalogue(), []
     for path in arguments.workload:
         document = read_document(path)
         catalogue.add_workload(document, os.path.abspath(path))
         sizes.append(document.nb_res or 0)
+    for warning in *platform.warnings, *catalogue.notes:
+        tell(f"noctule-batsim: {warning}")
+    if arguments.energy and (gap := energy_gap(platform)):
+        raise InputError(f"{platform.name}: --energy needs each host's wattage_per_state: {gap}")
     limits = arguments.mmax, max(sizes, default=0) if arguments.mmax_workload else 0
     if any(limits):
         platform = platform.limited_to(min(filter(None, limits)))
@@ -162,16 +175,3 @@ def server_for(arguments: argparse.Namespace) -> Server:
     if arguments.events:
         events = read_external_events(arguments.events, platform.size + len(platform.stores))
     return Server(platform, catalogue, options, events)
-
-
-def _roles(maps: list[str]) -> dict[str, str]:
-    roles: dict[str, str] = {}
-    for text in maps:
-        hosts, _, role = text.rpartition(":")
-        if not hosts or role not in ("master", "storage", "compute_node"):
-            raise InputError(
-                f"-r {text!r} is not understood; write HOST,HOST:ROLE, "
-                "where the role is master, storage or compute_node."
-            )
-        roles |= dict.fromkeys(map(str.strip, hosts.split(",")), role)
-    return roles

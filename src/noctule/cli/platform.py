@@ -14,7 +14,7 @@ from noctule.cli.options import (
     switch,
 )
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.formats.simgrid import read_platform
+from noctule.formats.simgrid import parse_roles, read_platform
 from noctule.formats.simgrid_xml import SPEED, parse_quantity
 from noctule.formats.writing import whole_file
 from noctule.generators.platforms import SIGNATURE, PowerStates, platform_xml
@@ -109,10 +109,13 @@ def generate(
 def describe(
     platform: Path = argument("XML", "A SimGrid platform file."),
     master: str | None = option("HOST", "The master host, if no role or name marks it."),
+    roles: dict[str, str] | None = option(
+        "HOST,...:ROLE", "Make hosts storage, master or compute_node.", parse_roles
+    ),
     json: bool = JSON,
 ) -> None:
     """Check a platform, and show its hosts with the ids that Batsim gives them."""
-    facts = describe_platform(read_platform(platform, master))
+    facts = describe_platform(read_platform(platform, master, roles))
     if json:
         print_json(facts)
         return

@@ -113,7 +113,7 @@ def refuse_foreign(jobs: Iterable[JobSpec], source: str) -> None:
         pending = [job.profile]
         while pending:
             step = pending.pop()
-            if isinstance(step, Foreign):
+            if type(step) is Foreign:
                 raise InputError(f"{source}, job {job.id!r}: {_not_modelled(step)}")
             if isinstance(step, Composed) and id(step) not in seen:
                 seen.add(id(step))
@@ -121,7 +121,9 @@ def refuse_foreign(jobs: Iterable[JobSpec], source: str) -> None:
 
 
 def _not_modelled(profile: Foreign) -> str:
+    if profile.kind == "usage_trace":
+        return "a usage_trace profile is read only from a workload file, as in Batsim; move it."
     return (
         f"the embedded engine does not model profiles of type {profile.kind!r}; "
-        "run them on real Batsim, with --backend batsim."
+        "use --backend batsim."
     )

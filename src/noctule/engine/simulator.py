@@ -8,12 +8,13 @@ from typing import NamedTuple, cast
 from noctule.engine.clock import Clock, Timer, slack
 from noctule.engine.costs import Cost, Costs
 from noctule.engine.hosts import Hosts
+from noctule.engine.ranks import Ranks
 from noctule.engine.sharing import Sharing, Task
 from noctule.model.errors import DecisionError
 from noctule.model.job import State
 from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Platform
-from noctule.model.profiles import Busy, Composed, Delay, Profile
+from noctule.model.profiles import Busy, Composed, Delay, Profile, UsageTrace
 
 
 class Progress(NamedTuple):
@@ -21,8 +22,8 @@ class Progress(NamedTuple):
 
     path: list[tuple[Composed, int]]
     """Each sequence that it was in, outermost first, and its step there, counted across repeats."""
-    fraction: float
-    """The part of that step that was done."""
+    fraction: float | None
+    """The part of that step that was done; None for a usage trace."""
 
 
 class Run:
@@ -41,6 +42,7 @@ class Run:
         "_on_end",
         "_path",
         "_rank",
+        "_ranks",
         "_step",
         "_step_start",
         "_storage",
@@ -73,6 +75,7 @@ class Run:
         self._costs: dict[int, Cost] = {}
         self._task: _RunTask | None = None
         self._timer: Timer | None = None
+        self._ranks: Ranks[Run] | None = None
 
 
 class _RunTask(Task):
@@ -89,6 +92,7 @@ class Engine:
 
     def __init__(self, platform: Platform, *, energy: bool = False) -> None:
         platform.require_modelled()
+        self._platform = platform
         self.clock = Clock()
         self._sharing = Sharing()
         self.hosts = Hosts(platform, self.clock, self._sharing, energy=energy)
@@ -126,8 +130,8 @@ class Engine:
         elif isinstance(step, Delay) and step.seconds:
             fraction = (now - run._step_start) / step.seconds
         self._leave_step(run)
-        self._close(run, State.KILLED, -1 if isinstance(step, Delay) else -2)
-        return Progress(run._path, min(fraction, 1.0))
+        self._close(run, State.KILLED, -1 if isinstance(step, Delay | UsageTrace) else -2)
+        return Progress(run._path, None if isinstance(step, UsageTrace) else min(fraction, 1.0))
 
     def next_time(self) -> float:
         """When anything next happens; `math.inf` if nothing will."""
@@ -164,10 +168,23 @@ class Engine:
             if isinstance(step, Busy):
                 self.hosts.occupy(run._hosts, +1)
             self._wait(run, inf if killed_on_a_tie else now + step.seconds, self._complete_step)
+        elif isinstance(step, UsageTrace):
+            self._wait(run, inf, self._complete_step)
+            launch, on_end = partial(self._start_part, run), partial(self._complete_step, run)
+            run._ranks = Ranks(step, self._platform, run._executors, launch, on_end)
         elif (cost := self._cost(run, step)).latency:
             self._wait(run, now + cost.latency, self._work)
         else:
             self._work(run)
+
+    def _start_part(
+        self, run: Run, step: Profile, executors: Sequence[int], on_end: Callable[[Run], None]
+    ) -> Run:
+        """One task of a rank. It is its job that holds the hosts and has the limit."""
+        part = Run(run.name, run.nodes, self.clock.now, inf)
+        part._hosts, part._executors, part._storage, part._on_end = [], executors, {}, on_end
+        self._enter(part, step)
+        return part
 
     def _cost(self, run: Run, step: Profile) -> Cost:
         if id(step) not in run._costs:  # a sequence repeats its steps on the same hosts
@@ -239,6 +256,10 @@ class Engine:
             self.hosts.measure(task.computing)
         elif isinstance(run._step, Busy):
             self.hosts.occupy(run._hosts, -1)
+        elif ranks := run._ranks:
+            run._ranks = None
+            for part in ranks.parts.values():
+                self._leave_step(part)
 
     def _close(self, run: Run, state: State, code: int) -> None:
         run.end, run.state, run.code = self.clock.now, state, code

@@ -10,6 +10,8 @@ from noctule.model.errors import InputError
 from noctule.model.platform import Link, Network, Platform
 
 _CACHED_ROUTES = 2**18
+_FEW = 128
+"""Executors. The routes of a wider task would crowd the cache, and are only counted."""
 
 
 class Crossings(NamedTuple):
@@ -42,6 +44,11 @@ class Traffic:
         """Every ordered pair of distinct executors."""
         if len(executors) > 2 and (crossings := self._within_one_cluster(executors)):
             return crossings
+        if len(executors) > _FEW:
+            names = [self._platform.host(host).name for host in executors]
+            if counted := self._network.all_to_all(names):
+                links, latency = counted
+                return Crossings({self._resource(link): n for link, n in links.items()}, latency)
         return self.between(permutations(executors, 2))
 
     def _within_one_cluster(self, hosts: Sequence[int]) -> Crossings | None:

@@ -12,9 +12,8 @@ from noctule.engine.meter import Meter
 from noctule.engine.simulator import Engine, Run
 from noctule.model.decisions import SetPstate
 from noctule.model.errors import InputError, SimulationError
-from noctule.model.hosts import alike
 from noctule.model.job import Attempt, State, profile_of
-from noctule.model.power import power_model
+from noctule.model.power import energy_gap
 from noctule.model.profiles import Busy
 from noctule.model.record import Record, Table
 from noctule.model.workload import JobSpec
@@ -27,8 +26,8 @@ _UNTIL_STOPPED = Busy(inf)
 class PhysicalBackend:
     """Submits `specs`, which are sorted by time, and keeps the engine in step with the cluster.
 
-    `storage` gives the id of the store for each label. Energy is accounted if every compute host
-    has power figures.
+    `storage` gives the id of the store for each label. Energy is accounted if the platform
+    fully describes it.
     """
 
     def __init__(
@@ -37,8 +36,7 @@ class PhysicalBackend:
         refuse_foreign(specs, "the workload")
         self._dispatcher, self._cluster, self._storage = dispatcher, dispatcher.cluster, storage
         platform = self._cluster.platform
-        metered = all(power_model(host) for host, _ in alike(platform.hosts))
-        self._engine = Engine(platform, energy=metered)
+        self._engine = Engine(platform, energy=not energy_gap(platform))
         meter = self._engine.hosts.meter
         self._account = _Account(meter) if meter else None
         self._runs: dict[Attempt, Run] = {}

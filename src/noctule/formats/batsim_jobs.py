@@ -33,7 +33,7 @@ _TEXT = frozenset((str, type(None)))
 
 class _Job(Struct, gc=False):
     id: str | int
-    subtime: Annotated[float, Meta(ge=0, le=1e12)]
+    subtime: Annotated[float, Meta(ge=0, le=1e50)]
     res: Annotated[int, Meta(ge=0, lt=2**31)]
     profile: str | int
     walltime: _Limit | None = None

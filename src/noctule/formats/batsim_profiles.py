@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Mapping
 from itertools import zip_longest
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct, ValidationError, convert, field, json
 
+from noctule.formats.usage_trace import TraceReader
 from noctule.model.errors import InputError
 from noctule.model.profiles import (
     Composed,
@@ -19,6 +20,7 @@ from noctule.model.profiles import (
     Pfs,
     Profile,
     Staging,
+    UsageTrace,
 )
 
 MAX_DEPTH = 50
@@ -37,6 +39,9 @@ _Strategy = Literal["DefinedAmountsUsedForEachValue", "DefinedAmountsSpreadUnifo
 
 class _Fields(Struct, kw_only=True, gc=False):
     ret: Annotated[int, Meta(ge=-(2**31), lt=2**31)] = 0
+
+
+F = TypeVar("F", bound=_Fields)
 
 
 class _Delay(_Fields):
@@ -72,6 +77,10 @@ class _Staging(_Fields):
     nb_bytes: Amount
     source: str = field(name="from")
     target: str = field(name="to")
+
+
+class _Trace(_Fields):
+    trace: str
 
 
 class _Composed(_Fields):
@@ -129,6 +138,7 @@ class ProfileReader:
         self.descriptions = descriptions
         self._complete = complete
         self._folder = folder
+        self.traces = TraceReader()
         self._delays: dict[str, Delay] = {}
         self._others: dict[tuple[str, int | None], Profile] = {}
         self._extent: dict[str, tuple[int, int]] = {}  # steps and depth of composed profiles
@@ -165,16 +175,15 @@ class ProfileReader:
             raise InputError(f'profile {name!r}{user} is not defined; add it under "profiles".')
         kind = str(description.get("type")) if isinstance(description, dict) else "None"
         if kind in _FOREIGN_VERSION:
-            return self._foreign(kind, description)
+            if kind != "usage_trace" or self._folder is None or size is None:
+                return self._foreign(kind, description)
+            return self._usage_trace(name, description)
         layout = _FIELDS.get(kind.strip().lower())
         if layout is None:
             found = 'no "type"' if kind == "None" else f"the unknown type {kind!r}"
-            known = ", ".join(names[0] for names in _TYPES.values())
+            known = ", ".join([*(names[0] for names in _TYPES.values()), "usage_trace"])
             raise InputError(f"profile {name!r} has {found}; use one of {known}.")
-        try:
-            fields = convert(description, layout, strict=False)
-        except ValidationError as error:
-            raise InputError(f"profile {name!r}: {explain(error)}; correct it.") from None
+        fields = _checked(name, description, layout)
         if isinstance(fields, _Composed):
             return self._composed(name, fields, size, inside)
         return _simple(name, fields, size)
@@ -187,6 +196,12 @@ class ProfileReader:
                 if key in description
             }
         return Foreign(kind, json.encode(description).decode())
+
+    def _usage_trace(self, name: str, description: dict[str, Any]) -> UsageTrace:
+        fields = _checked(name, description, _Trace)
+        ranks = self.traces.ranks(f"{self._folder}/{fields.trace}")
+        plain = self._foreign("usage_trace", description)
+        return UsageTrace(plain.kind, plain.json, fields.ret, ranks)
 
     def _composed(
         self, name: str, fields: _Composed, size: int | None, inside: tuple[str, ...]
@@ -214,6 +229,13 @@ class ProfileReader:
                 'lower "repeat" and make each step longer.'
             )
         return Composed(tuple(steps), repeat, fields.ret, names)
+
+
+def _checked(name: str, description: Any, layout: type[F]) -> F:
+    try:
+        return convert(description, layout, strict=False)
+    except ValidationError as error:
+        raise InputError(f"profile {name!r}: {explain(error)}; correct it.") from None
 
 
 def _simple(name: str, fields: _Fields, size: int | None) -> Profile:

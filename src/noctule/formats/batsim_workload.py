@@ -11,6 +11,7 @@ from msgspec import DecodeError, Meta, Struct, ValidationError, convert, json, t
 from noctule.formats.batsim_jobs import PlainJob, job_from_dict, job_from_fields, job_to_dict
 from noctule.formats.batsim_profiles import ProfileReader, ProfileWriter, explain
 from noctule.formats.files import as_json_text, read_json_text
+from noctule.formats.usage_trace import PLACES, with_places
 from noctule.formats.writing import whole_file
 from noctule.model.calendar import TimeZone
 from noctule.model.errors import InputError
@@ -103,7 +104,10 @@ def workload_from_document(document: Document, path: str | Path, name: str = "w0
     read = job_from_fields if isinstance(document, _PlainDocument) else job_from_dict
     try:
         for description in document.jobs:
-            jobs.append(read(description, profiles, name))
+            job = read(description, profiles, name)
+            if job.extra and job.extra.get(PLACES):
+                job.profile = with_places(job.profile, job.extra[PLACES], job.size)
+            jobs.append(job)
     except InputError as error:
         description = to_builtins(description)
         named = isinstance(description, dict) and "id" in description
@@ -121,6 +125,8 @@ def workload_from_document(document: Document, path: str | Path, name: str = "w0
         jobs,
         nodes=document.nb_res,
         name=Path(str(path).removesuffix(".gz")).stem,
+        notes=profiles.traces.notes(),
+        traces=profiles.traces.paths,
         start_epoch=document.noctule.start_epoch if document.noctule else None,
         time_zone=document.noctule.time_zone if document.noctule else None,
     )

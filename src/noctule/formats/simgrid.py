@@ -1,5 +1,6 @@
 """SimGrid platform files, with the roles and the numbering that Batsim gives to their hosts."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -75,7 +76,38 @@ def parse_platform(
         name,
         replace(masters[0], id=-1),
         reader.unmodelled,
+        reader.warnings,
+        reader.gateways,
     )
+
+
+def parse_roles(value: object) -> dict[str, str]:
+    """Host -> role, from a mapping or from the text of Batsim's `-r`, several joined by commas.
+
+    >>> parse_roles("a,b:storage,c:master")
+    {'a': 'storage', 'b': 'storage', 'c': 'master'}
+    """
+    if isinstance(value, Mapping):
+        roles = {str(host): str(role) for host, role in value.items()}
+    else:
+        roles, hosts = {}, []
+        for item in str(value).split(","):
+            host, colon, role = item.rpartition(":")
+            hosts.append((host if colon else item).strip())
+            if colon:
+                roles, hosts = roles | dict.fromkeys(hosts, role.strip()), []
+        roles |= dict.fromkeys(hosts, "")
+    if not all(host and role and role in _ROLES for host, role in roles.items()):
+        raise InputError(
+            f"write {value!r} as HOST,HOST:ROLE, where the role is master, storage or compute_node"
+        )
+    return roles
+
+
+def with_gateways(text: str, gateways: Mapping[str, str]) -> str:
+    """The XML with a platform's `gateways` written in, which Batsim needs to load it."""
+    gateway = r"""(\bgw_(?:src|dst)\s*=\s*["'])([^"']*)"""
+    return re.sub(gateway, lambda found: found[1] + gateways.get(found[2], found[2]), text)
 
 
 def _with_roles(series: Series, given: Mapping[str, str]) -> Iterator[Series]:

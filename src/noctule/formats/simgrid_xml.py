@@ -83,8 +83,11 @@ class Element:
         return tuple(self._convert("speed", part, SPEED) for part in text.split(","))
 
     def properties(self) -> dict[str, str]:
-        props = (child for child in self.children if child.tag == "prop")
-        return {prop.text("id"): prop.text("value") for prop in props}
+        """Of two with one id, the first counts, as in SimGrid."""
+        properties: dict[str, str] = {}
+        for prop in (child for child in self.children if child.tag == "prop"):
+            properties.setdefault(prop.text("id"), prop.text("value"))
+        return properties
 
     def _convert(self, key: str, text: str, units: Mapping[str, float]) -> float:
         try:

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from itertools import pairwise
 from math import isfinite
 
-from noctule.formats.simgrid_xml import BANDWIDTH, TIME, Element
+from noctule.formats.simgrid_clusters import POLICIES, SPLIT, bandwidth_of, read_topology, wire_flat
+from noctule.formats.simgrid_xml import TIME, Element
 from noctule.model.hosts import HostList, Series, in_name_order
 from noctule.model.platform import Host, Link, Spoke
 from noctule.model.routing import ZonedNetwork
+from noctule.model.topologies import Dragonfly, FatTree, Topology, Torus
 from noctule.model.zones import (
     DijkstraZone,
     FloydZone,
@@ -25,9 +27,7 @@ MAX_HOSTS = 2_000_000
 _DECLARED = {"Full": FullZone, "Floyd": FloydZone, "Dijkstra": DijkstraZone}
 _DECLARED["DijkstraCache"] = DijkstraZone
 _UNDECLARED = {"Cluster": StarZone, "Vivaldi": VivaldiZone, "None": Zone}
-_SPLIT = ("SPLITDUPLEX", "FULLDUPLEX")
-_POLICIES = ("SHARED", "FATPIPE", *_SPLIT)
-_TOPOLOGIES = ("FLAT", "TORUS", "FAT_TREE", "DRAGONFLY")
+_TOPOLOGIES = {kind.routing: kind for kind in (Torus, FatTree, Dragonfly)}
 _ROUTES = ("route", "zoneRoute", "bypassRoute", "bypassZoneRoute")
 # What changes a host or a link over time.
 _TRACES = ("speed_file", "availability_file", "state_file", "bandwidth_file", "latency_file")
@@ -66,11 +66,16 @@ class ZoneReader:
     Attributes:
         elements: The element that declares each host, by the `id()` of its series' `like`.
         unmodelled: What only real Batsim simulates, each with its place.
+        warnings: What a user should hear about the file.
+        gateways: Each router that a route names and SimGrid does not make -> the host used.
     """
 
     def __init__(self, platform: Element) -> None:
         self.elements: dict[int, Element] = {}
         self.unmodelled: list[str] = []
+        self.warnings: list[str] = []
+        self.gateways: dict[str, str] = {}
+        self._absent_routers: dict[str, Topology] = {}
         self._zones: dict[str, Zone] = {}
         self._series: list[Series] = []
         self._host_count = 0
@@ -113,7 +118,7 @@ class ZoneReader:
             for prop in config.children:
                 key = prop.text("id")
                 if key == "network/loopback-bw":
-                    bandwidth = _bandwidth(prop, "value")
+                    bandwidth = bandwidth_of(prop, "value")
                 elif key == "network/loopback-lat":
                     latency = prop.quantity("value", TIME)
                 if re.match("network/|cpu/|host/", key) and not re.fullmatch(_HARMLESS, key):
@@ -179,85 +184,82 @@ class ZoneReader:
         if element.tag == "peer":
             if not isinstance(zone, VivaldiZone):
                 raise element.error('it can only stand in a zone with routing="Vivaldi".')
-            up = Link(f"link_{name}_UP", _bandwidth(element, "bw_out"))
-            down = Link(f"link_{name}_DOWN", _bandwidth(element, "bw_in"))
+            up = Link(f"link_{name}_UP", bandwidth_of(element, "bw_out"))
+            down = Link(f"link_{name}_DOWN", bandwidth_of(element, "bw_in"))
             zone.spokes[name] = Spoke(zone.name, (up,), (down,))
 
     def _link(self, element: Element, zone: Zone) -> None:
         name = element.text("id")
-        policy = element.choice("sharing_policy", [*_POLICIES, "WIFI"], "SHARED")
+        policy = element.choice("sharing_policy", [*POLICIES, "WIFI"], "SHARED")
         if policy == "WIFI":  # it has a list of rates, of which one will do to load the file
             element.attributes["bandwidth"] = re.split("[,;]", element.text("bandwidth"))[0]
             if not isinstance(zone, OpaqueZone):
                 self.unmodelled.append(f"{element.place}: the WIFI link {name!r}")
         bandwidth, latency = (
-            _bandwidth(element, "bandwidth"),
+            bandwidth_of(element, "bandwidth"),
             element.quantity("latency", TIME, "0"),
         )
-        for half in (f"{name}_UP", f"{name}_DOWN") if policy in _SPLIT else (name,):
+        for half in (f"{name}_UP", f"{name}_DOWN") if policy in SPLIT else (name,):
             if half in self._links:
                 raise element.error("another link has this id; give each its own.")
             self._links[half] = Link(half, bandwidth, latency, policy == "FATPIPE")
 
     def _numbered_hosts(
-        self, element: Element, zone: Zone, properties: Mapping[str, str]
+        self, element: Element, zone: Zone, properties: Mapping[str, str], count: int | None = None
     ) -> list[Series]:
+        """With `count`, the surplus numbers of the radical make no host."""
         like, radical = self._like(element, properties), element.text("radical")
         prefix, suffix = element.text("prefix", ""), element.text("suffix", "")
-        series = []
+        series: list[Series] = []
+        first = self._host_count
         for part in radical.split(","):
             ends = re.fullmatch(r"\s*([0-9]{1,10})\s*(?:-\s*([0-9]{1,10})\s*)?", part)
             numbers = range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else None
             if not numbers:
                 raise element.error(f"radical has {part!r}; write rising numbers, as in 0-15,20.")
+            if count is not None:
+                numbers = numbers[: first + count - self._host_count]
             self._host_count += len(numbers)
-            series.append(Series(like, zone.name, prefix, numbers, suffix))
+            series += [Series(like, zone.name, prefix, numbers, suffix)] if numbers else []
+        if count is not None and (found := self._host_count - first) < count:
+            raise element.error(
+                f"topo_parameters asks for {count:,} hosts, and radical has {found:,}; "
+                "make them agree."
+            )
         if self._host_count > MAX_HOSTS:
             raise element.error(f"the limit is {MAX_HOSTS:,} hosts; shorten the radical.")
         self._series += series
         return series
 
     def _cluster(self, element: Element, parent: Zone | None, inherited: Mapping[str, str]) -> None:
-        name, topology = element.text("id"), element.choice("topology", _TOPOLOGIES, "FLAT")
-        zone: Zone
-        if topology == "FLAT":
-            zone = StarZone(name, element.place, parent)
-            inherited = {**inherited, **element.properties()}
-            self._wire_cluster(element, zone)
-        else:
-            zone = OpaqueZone(name, element.place, parent, topology)
+        name = element.text("id")
+        usual = f"{element.text('prefix', '')}{name}_router{element.text('suffix', '')}"
+        router = element.text("router_id", "") or usual
+        if kind := _TOPOLOGIES.get(element.choice("topology", ["FLAT", *_TOPOLOGIES], "FLAT")):
+            shaped = self._shaped_cluster(element, kind, parent, inherited)
+            self._absent_routers |= {router: shaped, usual: shaped}
+            return
+        zone = StarZone(name, element.place, parent)
+        self._links |= {link.name: link for link in wire_flat(element, zone)}
         self._open(element, zone, parent)
-        prefix, suffix = element.text("prefix", ""), element.text("suffix", "")
-        router = element.text("router_id", "") or f"{prefix}{name}_router{suffix}"
         self._declare(element, router, zone)
-        self._numbered_hosts(element, zone, inherited)
+        self._numbered_hosts(element, zone, {**inherited, **element.properties()})
 
-    def _wire_cluster(self, element: Element, zone: StarZone) -> None:
-        """Each host has a limiter, a private link and the backbone, where these exist."""
-        bandwidth, latency = _bandwidth(element, "bw"), element.quantity("lat", TIME)
-        # SimGrid makes the private links SHARED even when the cluster says FATPIPE.
-        split = element.choice("sharing_policy", _POLICIES, "SPLITDUPLEX") in _SPLIT
-        limit = element.quantity("limiter_link", BANDWIDTH, "0")
-        loopback = _optional_link(element, "loopback")
-        backbone: tuple[Link, ...] = ()
-        if figures := _optional_link(element, "bb"):
-            fatpipe = element.choice("bb_sharing_policy", _POLICIES[:2], "SHARED") == "FATPIPE"
-            backbone = (Link(f"{zone.name}_backbone", *figures, fatpipe),)
-            self._links[backbone[0].name] = backbone[0]
-        before, after = len(element.text("prefix", "")), len(element.text("suffix", ""))
-
-        def wire(host: str) -> None:
-            name = f"{zone.name}_link_{host[before : len(host) - after]}"
-            up = Link(f"{name}_UP" if split else name, bandwidth, latency)
-            down = Link(f"{name}_DOWN", bandwidth, latency) if split else up
-            limiter = (Link(f"{name}_limiter", limit),) if limit else ()
-            way_up, way_down = (*limiter, up, *backbone), (*backbone, down, *limiter)
-            zone.spokes[host] = Spoke(zone.name, way_up, way_down)
-            if loopback:
-                link = Link(f"{name}_loopback", *loopback, fatpipe=True)
-                zone.declared[host, host] = Hop(host, host, (link,))
-
-        zone.wire = wire
+    def _shaped_cluster(
+        self,
+        element: Element,
+        kind: type[Topology],
+        parent: Zone | None,
+        inherited: Mapping[str, str],
+    ) -> Topology:
+        zone = read_topology(element, kind, parent)
+        if isinstance(zone, FatTree):
+            zone.offset = sum(z.size or 0 for z in self._zones.values() if isinstance(z, FatTree))
+        if isinstance(zone, Dragonfly) and zone.flaw:
+            self.warnings.append(zone.flaw)
+        self._open(element, zone, parent)
+        zone.series = self._numbered_hosts(element, zone, inherited, zone.size)
+        return zone
 
     def _wire_by_hand(self, element: Element, zone: Zone, properties: Mapping[str, str]) -> None:
         """`<host_link>` and `<cabinet>`, around the zone's `<backbone>`."""
@@ -274,7 +276,7 @@ class ZoneReader:
                     self._named(child, child.text(k)) for k in ("up", "down")
                 ]
             else:
-                figures = _bandwidth(child, "bw"), child.quantity("lat", TIME)
+                figures = bandwidth_of(child, "bw"), child.quantity("lat", TIME)
                 for series in self._numbered_hosts(child, zone, properties):
                     for host in map(series.name, range(series.size)):
                         pairs[host] = [Link(f"link_{host}_{d}", *figures) for d in ("UP", "DOWN")]
@@ -344,10 +346,12 @@ class ZoneReader:
             return name
         if element.tag in ("route", "bypassRoute"):
             raise element.error(f"{end} {name!r} is a zone; use a <zoneRoute>, with gateways.")
-        gateway = element.text(f"gw_{end}")
+        gateway = self._real_gateway(element.text(f"gw_{end}"))
         home = self.network.home(gateway)
         if home is None or gateway in self._zones:
             points = self._zones[name].members.keys() - self._zones.keys()
+            if isinstance(inner := self._zones[name], Topology):
+                points = {inner.series[0].name(0)}
             example = f", such as {min(points)!r}" if points else ""
             raise element.error(
                 f"gw_{end} {gateway!r} is no host or router; name one in {name!r}{example}."
@@ -361,24 +365,22 @@ class ZoneReader:
             )
         return gateway
 
+    def _real_gateway(self, name: str) -> str:
+        """Older versions of SimGrid gave every cluster a router; 3.32 gives one only if flat."""
+        zone = self._absent_routers.get(name)
+        if zone and name not in self.gateways and not self.network.home(name):
+            host = self.gateways[name] = zone.series[0].name(0)
+            self.warnings.append(
+                f"{zone.place}: SimGrid 3.32 makes no router {name!r} in a {zone.routing} cluster, "
+                f"so its first host, {host!r}, is the gateway. Name a host in gw_src and gw_dst "
+                "to choose another."
+            )
+        return self.gateways.get(name, name)
+
 
 def _taken(name: str, owner: Element) -> str:
     line = owner.place.rpartition(", ")[2]
     return f"the name {name!r} is already taken on {line}; give each host, router and zone its own."
-
-
-def _bandwidth(element: Element, key: str) -> float:
-    if not (bandwidth := element.quantity(key, BANDWIDTH)):
-        raise element.error(f"{key} is 0, so no transfer would end; give a bandwidth above 0.")
-    return bandwidth
-
-
-def _optional_link(element: Element, kind: str) -> tuple[float, float] | None:
-    """The bandwidth and latency of a cluster's backbone or loopback, if it has one."""
-    latency = element.quantity(f"{kind}_lat", TIME, "0")
-    if latency or element.quantity(f"{kind}_bw", BANDWIDTH, "0"):
-        return _bandwidth(element, f"{kind}_bw"), latency
-    return None
 
 
 def _coordinates(element: Element) -> tuple[float, float, float]:

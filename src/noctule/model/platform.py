@@ -63,6 +63,12 @@ class Network(Protocol):
         A link that is crossed twice is listed twice: it carries the bytes twice.
         """
 
+    def all_to_all(self, hosts: Sequence[str]) -> tuple[Mapping[Link, int], float] | None:
+        """How often the routes between these hosts cross each link, and their longest latency.
+
+        None unless they all lie in one torus, fat tree or dragonfly.
+        """
+
     def spoke(self, host: str) -> Spoke | None:
         """How a host is attached, if it is in a flat cluster."""
 
@@ -79,6 +85,9 @@ class Platform:
     master: Host | None = None
     unmodelled: Sequence[str] = ()
     """What the file asks for that only real Batsim simulates, each with its place."""
+    warnings: Sequence[str] = ()
+    gateways: Mapping[str, str] = field(default_factory=dict)
+    """Each router that the file names and SimGrid does not make -> the host that stands for it."""
 
     @property
     def size(self) -> int:

@@ -27,7 +27,7 @@ def describe_platform(platform: Platform) -> dict[str, Any]:
         for zone in zones
         if isinstance(zone, OpaqueZone)
     ]
-    warnings += gaps_between_hosts(platform)
+    warnings += [*platform.warnings, *gaps_between_hosts(platform)]
     kinds: dict[object, list[range]] = {}
     for host, count in alike(platform.hosts):
         kind = host.speeds, host.pstate, host.cores, frozenset(host.properties.items())

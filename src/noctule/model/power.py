@@ -9,6 +9,8 @@ from noctule.model.hosts import alike
 from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Host, Platform
 
+WATTS = "wattage_per_state"
+
 
 class Wattage(NamedTuple):
     """Watts in one power state: with no load, with the slightest load, and with every core busy."""
@@ -51,13 +53,39 @@ def power_model(host: Host) -> PowerModel | None:
     (Wattage(idle=95.0, epsilon=95.0, full=190.0),)
     """
     properties = host.properties
-    watts = properties.get("wattage_per_state", properties.get("watt_per_state"))
+    watts = properties.get(WATTS, properties.get("watt_per_state"))
     if watts is None:
         return None
     try:
         return _parse(host.speeds, watts, properties.get("sleep_pstates", ""))
     except ValueError as error:
         raise InputError(f"host {host.name!r}: {error}") from None
+
+
+def energy_gap(platform: Platform, *, on_batsim: bool = False) -> str | None:
+    """Why the platform does not fully describe its energy, or None if it does.
+
+    A store with no watts draws none here. Batsim aborts on it, on a master whose watts are
+    wrong, and on the older name `watt_per_state`.
+    """
+    hosts = [host for host, _ in alike(platform.hosts)]
+    needed = [*hosts, *platform.stores] if on_batsim else hosts
+    master = [platform.master] if on_batsim and platform.master else []
+    try:
+        for host in *hosts, *platform.stores, *(m for m in master if WATTS in m.properties):
+            power_model(host)
+    except InputError as error:
+        return str(error)
+    for host in needed:
+        if not has_watts(host):
+            return f"host {host.name!r} has no wattages."
+        if on_batsim and WATTS not in host.properties:
+            return f"host {host.name!r} has watt_per_state, which Batsim ignores; call it {WATTS}."
+    return None
+
+
+def has_watts(host: Host) -> bool:
+    return WATTS in host.properties or "watt_per_state" in host.properties
 
 
 class HostKind(NamedTuple):

@@ -1,8 +1,8 @@
-"""What a job really does once it runs: Batsim's seven profile types, and a log's run time."""
+"""What a job really does once it runs: Batsim's profile types, and a log's run time."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
 
 @dataclass(slots=True, unsafe_hash=True)  # not frozen: a log builds one per distinct run time
@@ -80,11 +80,29 @@ class Composed:
 
 @dataclass(frozen=True, slots=True)
 class Foreign:
-    """A profile that only real Batsim runs, such as an SMPI trace, kept as its JSON text."""
+    """A profile kept as its JSON text. Only real Batsim runs it, unless it is a `UsageTrace`."""
 
     kind: str
     json: str
     ret: int = 0
+
+
+class Usage(NamedTuple):
+    """One line of a usage trace: this share of a host's cores compute `flops` each."""
+
+    share: float
+    flops: float
+
+
+@dataclass(frozen=True, slots=True)
+class UsageTrace(Foreign):
+    """Batsim's `usage_trace` with its files read: the lines of each rank.
+
+    `places` gives the executor of each rank. Without it, the ranks go round the executors.
+    """
+
+    ranks: tuple[tuple[Usage, ...], ...] = field(default=(), compare=False, repr=False)
+    places: tuple[int, ...] = ()
 
 
 Profile: TypeAlias = (

@@ -11,6 +11,7 @@ from noctule.model.profiles import (
     Parallel,
     Pfs,
     Staging,
+    UsageTrace,
     leaves,
 )
 from noctule.model.routing import ZonedNetwork
@@ -45,6 +46,8 @@ def check_routes(
             case Homogeneous(_, com) | HomogeneousTotal(_, com) if com:
                 needs.add((None, None))
             case Parallel(_, matrix) if any(matrix):
+                needs.add((None, None))
+            case UsageTrace(ranks=ranks) if len(ranks) > 1:
                 needs.add((None, None))
 
     hosts, warnings = _sample(platform), []

@@ -1,7 +1,7 @@
 """Routes across nested zones, as SimGrid 3.32 finds them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from math import inf
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from noctule.model.errors import InputError
 from noctule.model.hosts import HostList, alike
 from noctule.model.platform import Host, Link, Platform, Spoke
+from noctule.model.topologies import Topology
 from noctule.model.zones import Hop, StarZone, Zone
 
 _CACHED_ROUTES = 2**18
@@ -41,6 +42,10 @@ class ZonedNetwork:
                 self._routes.clear()
             links = self._routes[source, target] = self._find(source, target)
         return links
+
+    def all_to_all(self, hosts: Sequence[str]) -> tuple[Mapping[Link, int], float] | None:
+        zone, *others = set(map(self.home, hosts))
+        return zone.all_to_all(hosts) if isinstance(zone, Topology) and not others else None
 
     def spoke(self, host: str) -> Spoke | None:
         zone = self.home(host)
@@ -95,6 +100,16 @@ class Bandwidths(NamedTuple):
     """The most that the slowest host moves when it is alone."""
 
 
+def _routed_alike(platform: Platform) -> Iterator[tuple[Host, int]]:
+    """`alike`, but each host of a torus, a fat tree or a dragonfly has a way of its own."""
+    network = platform.network
+    for first, count in alike(platform.hosts):
+        if isinstance(network, ZonedNetwork) and isinstance(network.home(first.name), Topology):
+            yield from ((platform.hosts[first.id + index], 1) for index in range(count))
+        else:
+            yield first, count
+
+
 def storage_bandwidths(
     platform: Platform, store: Host | None = None, *, write: bool = True
 ) -> Bandwidths | None:
@@ -120,7 +135,7 @@ def storage_bandwidths(
 
     crossings: Counter[Link] = Counter()
     node = inf
-    for first, count in alike(platform.hosts):
+    for first, count in _routed_alike(platform):
         others = links(platform.hosts[first.id + count - 1])
         for link, times in links(first).items():
             node = min(node, link.bandwidth / (1 if link.fatpipe else times))

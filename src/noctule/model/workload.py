@@ -1,17 +1,21 @@
 """A workload: the truth about each job, which schedulers do not get to see."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from noctule.model.calendar import Calendar, TimeZone
+from noctule.model.errors import InputError
 from noctule.model.needs import Needs
 from noctule.model.profiles import Delay, Profile
 
 NO_EXTRA: Mapping[str, Any] = MappingProxyType({})
 PIECE_OF_A_JOB = "one piece of a job, whose work is kept in another row"
+
+LATEST_SUBMISSION = 1e12
+"""Seconds. From here on, the clock takes times that are a millisecond apart for one instant."""
 
 
 class Asked(NamedTuple):
@@ -90,6 +94,8 @@ class Workload:
     time_zone: TimeZone | None = None
     dates_lost: bool = False
     """Whether the log had dates, and its jobs were moved off them."""
+    traces: list[str] = field(default_factory=list)
+    """The files that its profiles name, which are inputs of a run too."""
 
     @property
     def calendar(self) -> Calendar | None:
@@ -98,3 +104,12 @@ class Workload:
     @calendar.setter
     def calendar(self, calendar: Calendar | None) -> None:
         self.start_epoch, self.time_zone = calendar or (None, None)
+
+
+def refuse_far_future(jobs: Iterable[JobSpec], source: str) -> None:
+    for job in jobs:
+        if job.submit > LATEST_SUBMISSION:
+            raise InputError(
+                f"{source}, job {job.id!r}: its subtime, {job.submit:g}, is past the embedded "
+                f"engine's limit of {LATEST_SUBMISSION:g} s; lower it, or use --backend batsim."
+            )

@@ -14,7 +14,7 @@ class NoRouteError(InputError):
 
 
 class UnmodelledRouteError(InputError):
-    """There is a way, but only real Batsim knows it."""
+    """The way between two hosts is not one that the engine can follow."""
 
 
 class Hop(NamedTuple):
@@ -209,7 +209,7 @@ class VivaldiZone(StarZone):
 
 
 class OpaqueZone(Zone):
-    """A torus, a fat tree, a dragonfly or Wi-Fi: its hosts compute, but no route is modelled."""
+    """Wi-Fi: its hosts compute, but no route is modelled."""
 
     def __init__(self, name: str, place: str, parent: Zone | None, routing: str) -> None:
         super().__init__(name, place, parent)

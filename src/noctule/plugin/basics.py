@@ -5,6 +5,7 @@ from typing import Any
 
 from noctule.core.agent import Agent
 from noctule.core.policy import Predictor
+from noctule.formats.simgrid import parse_roles
 from noctule.formats.user_code import is_python_file, load_function, make_instance
 from noctule.generators.platforms import MAX_NODES
 from noctule.model.errors import InputError
@@ -84,6 +85,9 @@ NODES: Setting[int | None] = Setting(
     "N", serve=False)
 MASTER: Setting[str | None] = Setting(
     "master", str, None, "The platform's master host, if no role or name marks it.", "HOST")
+ROLES: Setting[dict[str, str] | None] = Setting(
+    "roles", parse_roles, None, "Make hosts storage, master or compute_node, as Batsim's -r does.",
+    "HOST,...:ROLE")
 STORAGE: Setting[dict[str, str] | None] = Setting(
     "storage", _storage, None, "The store for each storage label. Default: the host of that name.",
     "LABEL=HOST,...")

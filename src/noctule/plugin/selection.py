@@ -10,7 +10,7 @@ from noctule.model.units import format_duration
 from noctule.model.unsimulated import with_fresh_notes
 from noctule.model.workload import Workload
 from noctule.plugin.assembly import Assembly, Stage
-from noctule.plugin.basics import MASTER, NODES, PLATFORM, SEED, SPEED
+from noctule.plugin.basics import MASTER, NODES, PLATFORM, ROLES, SEED, SPEED
 from noctule.plugin.feature import Feature
 from noctule.plugin.settings import (
     Setting,
@@ -167,7 +167,7 @@ def _machine_size(workload: Workload, settings: Settings) -> int:
 
     if (platform := settings[PLATFORM]) is not None:
         if not isinstance(platform, Platform):
-            platform = read_platform(platform, master=settings[MASTER])
+            platform = read_platform(platform, settings[MASTER], settings[ROLES])
         return platform.size
     if nodes := settings[NODES] or workload.nodes:
         return nodes

@@ -45,6 +45,7 @@ def sections() -> dict[str, list[Setting[Any]]]:
             basics.PLATFORM,
             basics.NODES,
             basics.MASTER,
+            basics.ROLES,
             basics.STORAGE,
             basics.SPEED,
             basics.SEED,

@@ -22,10 +22,9 @@ from noctule.formats.batsim_profiles import UNTOLD, batsim_name
 from noctule.formats.batsim_workload import write_batsim_workload
 from noctule.formats.files import read_text
 from noctule.model.errors import InputError
-from noctule.model.hosts import alike
 from noctule.model.job import Attempt, new_job, write
 from noctule.model.nodeset import NodeSet
-from noctule.model.power import power_model
+from noctule.model.power import energy_gap, has_watts
 from noctule.model.profiles import Busy
 from noctule.model.record import Record
 from noctule.model.workload import JobSpec, Workload
@@ -44,9 +43,11 @@ def run_foreign(
     settings, platform, policy = assembly.settings, assembly.platform, assembly.policy
     assert isinstance(policy, ForeignScheduler)
     _refuse_agents(assembly)
-    hosts = [host for host, _ in alike(platform.hosts)]
+    gap = energy_gap(platform, on_batsim=batsim is not None)
+    if not gap and (bare := [store.name for store in platform.stores if not has_watts(store)]):
+        gap = f"store {bare[0]!r} has no wattages."
     options = Options(
-        energy=all(map(power_model, [*hosts, *platform.stores])),
+        energy=not gap,
         **{setting.name: settings[setting] for setting in BATSIM_SWITCHES},  # type: ignore[arg-type]
     )
     parts: dict[str, list[JobSpec]] = {}
@@ -87,6 +88,8 @@ def run_foreign(
             "Batsim charges a log's jobs as idle time, so no energy is given; the embedded backend "
             "charges them at full power."
         )
+    elif has_watts(platform.hosts[0]):
+        record.warnings.append(f"No energy is accounted: {platform.name}: {gap}")
     if options.enable_compute_sharing:
         record.warnings.append("The utilization counts a shared node once for each of its jobs.")
     return record

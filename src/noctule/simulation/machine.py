@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from noctule.formats.simgrid import parse_platform, read_platform
+from noctule.formats.files import read_text
+from noctule.formats.simgrid import parse_platform, read_platform, with_gateways
 from noctule.generators.platforms import MAX_NODES, platform_xml
 from noctule.model.errors import InputError
 from noctule.model.platform import Platform
 from noctule.model.profiles import Delay, storage_labels
 from noctule.model.workload import JobSpec, Workload
-from noctule.plugin.basics import MASTER, NODES, PLATFORM, STORAGE
+from noctule.plugin.basics import MASTER, NODES, PLATFORM, ROLES, STORAGE
 from noctule.plugin.settings import Settings
 
 
@@ -18,7 +19,7 @@ from noctule.plugin.settings import Settings
 class Machine:
     platform: Platform
     xml: Path | str | None
-    """For Batsim: the user's file, or the text of a generated one."""
+    """For Batsim: the user's file, or the text of a generated or a mended one."""
 
 
 def labels_of(jobs: Iterable[JobSpec]) -> list[str]:
@@ -30,13 +31,17 @@ def load_machine(
     settings: Settings, workload: Workload, labels: Collection[str], default_stores: Collection[str]
 ) -> Machine:
     """The user's platform, or else a generated one with a store for each label."""
-    settings.refuse_without(PLATFORM, MASTER)
+    settings.refuse_without(PLATFORM, MASTER, ROLES)
     if (source := settings[PLATFORM]) is not None:
         if settings.given(NODES):
             raise InputError("--platform and --nodes both set the machine; give only one.")
         if isinstance(source, Platform):
+            settings.refuse_idle(ROLES, "needs the platform as a file, not as an object")
             return Machine(source, None)
-        return Machine(read_platform(source, master=settings[MASTER]), Path(source))
+        platform = read_platform(source, settings[MASTER], settings[ROLES])
+        if platform.gateways:
+            return Machine(platform, with_gateways(read_text(source), platform.gateways))
+        return Machine(platform, Path(source))
     nodes = settings[NODES] or workload.nodes
     if nodes is None:
         raise InputError(

@@ -23,7 +23,7 @@ from noctule.model.platform import Platform
 from noctule.model.profiles import Delay
 from noctule.model.record import REJECTED_FOR, Record
 from noctule.model.route_checks import check_routes
-from noctule.model.workload import Workload
+from noctule.model.workload import Workload, refuse_far_future
 from noctule.plugin import basics
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.feature import install_features
@@ -57,6 +57,8 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
         if feature.transform and feature.is_given(settings):
             workload = feature.transform(workload, settings)
     _check_order(workload)
+    if backend == "embedded":
+        refuse_far_future(workload.jobs[-1:], workload.name)
     # Some pybatsim schedulers take a store for one more node, so they get none that is unused.
     default_stores = () if isinstance(request.policy, ForeignScheduler) else ("pfs",)
     machine = load_machine(settings, workload, labels_of(workload.jobs), default_stores)
@@ -81,6 +83,7 @@ def assemble(
     )
     assembly.submissions = assembly.unprogrammed = workload.jobs
     assembly.inputs, assembly.layout = inputs, _layout_for(workload, platform)
+    assembly.warnings += platform.warnings
     install_features(assembly, features())
     if isinstance(request.policy.predictor, Perfect) and (
         assembly.has(Stage.CHECKPOINTS) or assembly.has(Stage.PROGRAMS)
@@ -180,6 +183,8 @@ def batsim_for(assembly: Assembly, machine: Machine) -> "Batsim":
     flags = list(assembly.batsim_flags)
     if master := settings[basics.MASTER]:
         flags += ["-m", master]
+    for host, role in (settings[basics.ROLES] or {}).items():
+        flags += ["-r", f"{host}:{role}"]
     return Batsim(settings[basics.BATSIM] or "batsim", machine.xml, flags, settings[basics.TIMEOUT])
 
 

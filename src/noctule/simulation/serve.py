@@ -91,10 +91,10 @@ class Service:
             if not setting.serve and settings.given(setting):
                 flag = setting.flag
                 raise InputError(f"{flag} does not apply when you start Batsim; leave it out.")
-        settings.refuse_without(basics.PLATFORM, basics.MASTER)
+        settings.refuse_without(basics.PLATFORM, basics.MASTER, basics.ROLES)
         self._platform: Platform | None = settings[basics.PLATFORM]
         if isinstance(path := settings[basics.PLATFORM], str | Path):
-            self._platform = read_platform(path, master=settings[basics.MASTER])
+            self._platform = read_platform(path, settings[basics.MASTER], settings[basics.ROLES])
 
     def announce(self, endpoint: str) -> None:
         self._endpoint = endpoint

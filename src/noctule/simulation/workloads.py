@@ -72,7 +72,9 @@ def load_workload(
         raise InputError("a run needs a workload: a log, a Batsim workload or a recipe.")
     if isinstance(source, Mapping) or is_recipe(source):
         return _draw(source, settings, seed, inputs, depth)
-    return read_jobs(Path(source), **_for_readers(settings))
+    workload = read_jobs(Path(source), **_for_readers(settings))
+    inputs += map(Path, workload.traces)
+    return workload
 
 
 def is_recipe(source: object) -> bool:

@@ -13,7 +13,7 @@ from noctule.formats.batsim_workload import Document, workload_from_document
 from noctule.model.errors import DecisionError, InputError
 from noctule.model.job import State
 from noctule.model.profiles import Composed, Profile
-from noctule.model.workload import JobSpec
+from noctule.model.workload import JobSpec, refuse_far_future
 
 
 @dataclass(slots=True, eq=False)
@@ -43,11 +43,15 @@ class Catalogue:
         self.profiles: dict[str, Json] = {}
         """Workload -> name -> description."""
         self.jobs: dict[str, Entry] = {}
+        self.notes: list[str] = []
         self._deleted: set[tuple[str, str]] = set()
 
     def add_workload(self, document: Document, path: str) -> None:
         name = f"w{len(self.paths)}"
-        specs = {spec.id: spec for spec in workload_from_document(document, path, name).jobs}
+        workload = workload_from_document(document, path, name)
+        refuse_far_future(workload.jobs, path)
+        self.notes += workload.notes
+        specs = {spec.id: spec for spec in workload.jobs}
         refuse_foreign(specs.values(), path)
         entries = []
         for description in document.jobs:

@@ -231,9 +231,11 @@ def _resource(host: Host) -> Json:
     }
 
 
-def progress(name: str, path: Sequence[tuple[Composed, int]], fraction: float) -> Json:
+def progress(name: str, path: Sequence[tuple[Composed, int]], fraction: float | None) -> Json:
     """One job's entry in JOB_KILLED."""
     if not path:
+        if fraction is None:
+            return {"profile_name": name, "current_task_index": -1}
         return {"profile_name": name, "progress": round(fraction, DECIMALS)}
     sequence, index = path[0]
     inner = progress(sequence.names[index % len(sequence.names)], path[1:], fraction)

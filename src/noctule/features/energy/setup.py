@@ -22,7 +22,7 @@ from noctule.features.energy.shutdown import IdleShutdown
 from noctule.features.energy.steps import Changes, Requeues, ahead_of_drops
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
-from noctule.model.power import power_model
+from noctule.model.power import energy_gap, has_watts
 from noctule.model.profiles import Delay
 from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
@@ -87,12 +87,14 @@ def _hardware(assembly: Assembly, asked: list[Setting[Any]]) -> Hardware | None:
             )
         assembly.warnings.append("To account energy, give `noctule serve` the --platform file.")
         return None
-    if (bare := next((host for host in hosts if not power_model(host)), None)) is None:
+    if (gap := energy_gap(platform)) is None:
         return Hardware(platform)
     if asked:
-        raise _lacking(assembly, asked[0], f"power states, and host {bare.name!r} has none")
-    if bare is not hosts[0]:
-        assembly.warnings.append(f"No energy is accounted: host {bare.name!r} has no wattages.")
+        if bare := next((host for host in hosts if not has_watts(host)), None):
+            raise _lacking(assembly, asked[0], f"power states, and host {bare.name!r} has none")
+        raise InputError(f"{platform.name}: {asked[0].flag} needs power states, and {gap}")
+    if has_watts(hosts[0]):
+        assembly.warnings.append(f"No energy is accounted: {platform.name}: {gap}")
     return None
 
 
@@ -110,12 +112,14 @@ def _add_account(
 ) -> Account:
     backend, stores = assembly.backend, assembly.platform.stores
     on_batsim = backend == "batsim" or (backend == "serve" and bool(asked))
-    if on_batsim and (bare := next((s for s in stores if not power_model(s)), None)):
-        if asked:
-            raise InputError(
-                f"{assembly.platform.name}: for {asked[0].flag}, Batsim needs watts on store "
-                f'{bare.name!r} too; add <prop id="wattage_per_state" value="0:0:0"/>.'
+    if on_batsim and (gap := energy_gap(assembly.platform, on_batsim=True)):
+        if bare := next((store for store in stores if not has_watts(store)), None):
+            gap = (
+                f"Batsim needs watts on store {bare.name!r} too; "
+                'add <prop id="wattage_per_state" value="0:0:0"/>.'
             )
+        if asked:
+            raise InputError(f"{assembly.platform.name}: for {asked[0].flag}, {gap}")
         on_batsim = False
     if on_batsim:
         for flag in "--energy", "--enable-dynamic-jobs":
