@@ -96,7 +96,9 @@ class Layout:
             ),
             "constraint": lambda kind: not constraint or satisfies(kind.features, constraint),
             "gpus": lambda kind: needs.gpus <= kind.gpus,
-            "gpu_type": lambda kind: not (types and self.has_gpu_types) or kind.gpu_type in types,
+            "gpu_type": lambda kind: (
+                not (types and self.has_gpu_types) or types & _names(kind.gpu_type)
+            ),
             "cores": lambda kind: needs.cores <= kind.cores,
             "memory": lambda kind: needs.memory <= kind.memory,
         }

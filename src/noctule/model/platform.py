@@ -88,6 +88,10 @@ class Platform:
     warnings: Sequence[str] = ()
     gateways: Mapping[str, str] = field(default_factory=dict)
     """Each router that the file names and SimGrid does not make -> the host that stands for it."""
+    default_partition: str | None = None
+    """Where the jobs that name no partition run."""
+    exclusive_partitions: frozenset[str] = frozenset()
+    """Those that give every job whole nodes, in lower case."""
 
     @property
     def size(self) -> int:
