@@ -91,7 +91,7 @@ def samples(workload: Workload) -> dict[str, list[float]]:
 def recorded_use(workload: Workload) -> Steps:
     """The nodes that were busy over time, by the jobs that have a recorded wait."""
     ran = [job for job in workload.jobs if job.recorded_wait is not None]
-    starts = [job.submit + (job.recorded_wait or 0) for job in ran]
+    starts = [job.recorded_start for job in ran]
     ends = [start + (served_time(job) or 0) for start, job in zip(starts, ran, strict=True)]
     return count_over_time(starts, ends, [job.size for job in ran])
 

@@ -1,27 +1,32 @@
 """From a batch system's accounting to jobs. `sacct`, PBS and plain tables all end here."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
-from math import inf
+from math import ceil, inf
 from operator import attrgetter
 from pathlib import Path
 from sys import intern
+from typing import Any
 
 from noctule.formats.job_tables import could_be_serial_dates
+from noctule.formats.recorded_holds import count_waits_from_parents
 from noctule.formats.tables import InputTable
 from noctule.model.calendar import UNIX_TIME_FROM, Calendar
 from noctule.model.errors import InputError
+from noctule.model.needs import WHOLE, Needs
 from noctule.model.profiles import Busy
-from noctule.model.units import MINUTE
-from noctule.model.unsimulated import notes_on
-from noctule.model.workload import PIECE_OF_A_JOB, Asked, JobSpec, Workload
+from noctule.model.unsimulated import FEATURES, TOTAL_GPUS, TOTAL_MEMORY, notes_on
+from noctule.model.workload import NO_TIES, PIECE_OF_A_JOB, JobSpec, Ties, Workload
 
 NEVER_STARTED, STILL_RUNNING = "never started", "still running"
 _UNFINISHED = ("running", "suspended", "completing")
 _RESIZING = "resizing"
 _REPEAT = "repeats an earlier row"
+_PART = re.compile(r"(\d+)\+\d+")
+"""The id of one part of a heterogeneous job."""
 
 
 def mentions_resizing(text: str) -> bool:
@@ -34,7 +39,8 @@ class Allocation:
 
     Attributes:
         runtime: Seconds, without those spent suspended; None if it has not ended.
-        wait: Seconds, where the log states it.
+        wait: Seconds from its eligibility, where the log states it.
+        cpus: Of the whole job, as are `memory`, in bytes, and `gpus`.
         state: Slurm's word for it, in lower case.
     """
 
@@ -48,18 +54,28 @@ class Allocation:
     wait: float | None = None
     limit: float = inf
     nodes: int = 0
-    cpus: int = 0
+    cpus: float = 0
     user: str = ""
     name: str = ""
     account: str = ""
     partition: str = ""
-    qos: str = ""
     cluster: str = ""
-    gpus: bool = False
-    memory: bool = False
-    features: bool = False
-    reservation: bool = False
-    extra: dict[str, float] | None = None
+    memory: float = 0.0
+    gpus: float = 0.0
+    gpu_type: str = ""
+    constraint: str = ""
+    exclusive: bool = False
+    node_list: str = ""
+    after: tuple[str, ...] = ()
+    think_time: float = 0.0
+    group: str = ""
+    extra: dict[str, Any] | None = field(default=None, compare=False)
+
+
+_identity = attrgetter(
+    *("id", "submit", "size", "walltime", "runtime", "recorded_wait"),
+    *("user", "application", "account", "partition"),
+)
 
 
 class AccountingLog:
@@ -76,7 +92,7 @@ class AccountingLog:
         self._by_id: dict[str, JobSpec] = {}
         self._later_rows: set[tuple[object, ...]] = set()
         self._repeats: dict[str, int] = {}
-        self._profile, self._asked = cache(Busy), cache(Asked)
+        self._profile, self._shared_needs = cache(Busy), cache(Needs)
 
     def drop(self, reason: str) -> None:
         self.workload.dropped[reason] += 1
@@ -86,6 +102,7 @@ class AccountingLog:
         for one in self._joined(list(allocations)) if may_resize else allocations:
             self._add(one)
         self.workload.jobs = sorted(self._by_id.values(), key=attrgetter("submit"))
+        count_waits_from_parents(self.workload.jobs)
         self.workload.notes += notes_on(self.workload)
 
     def dated(self, offsets: dict[float, float] | None) -> Workload:
@@ -125,7 +142,12 @@ class AccountingLog:
             return self.drop("no positive size" if size <= 0 else "no positive run time")
         if self._states and one.state and one.state not in self._states:
             return self.drop(f"recorded as {one.state}")
-        wait = one.start - one.submit if one.wait is None and one.start is not None else one.wait
+        eligible = max(
+            min(one.eligible or 0.0, inf if one.start is None else one.start), one.submit
+        )
+        wait = one.wait
+        if one.start is not None and (wait is None or eligible > one.submit):
+            wait = one.start - eligible
         if wait is not None and wait < 0:
             self.workload.changed["start before submission: the wait is taken as unknown"] += 1
             wait = None
@@ -133,10 +155,8 @@ class AccountingLog:
         user, profile = intern(one.user) or None, self._profile(runtime)
         job = JobSpec(one.id, one.submit, size, limit, profile, user, wait, extra=one.extra)
         job.application, job.account, job.partition = labels
-        job.asked = self._what_it_asked(one)
-        if one.id in self._by_id:
-            row = (one.id, one.submit, size, limit, runtime, wait, user, *labels)
-            if self._by_id[one.id] == job or row in self._later_rows:
+        if first := self._by_id.get(one.id):
+            if (row := _identity(job)) == _identity(first) or row in self._later_rows:
                 return self.drop(_REPEAT)
             self._later_rows.add(row)
             self.workload.changed["id used before: given a suffix"] += 1
@@ -144,21 +164,37 @@ class AccountingLog:
             self._repeats[one.id] = self._repeats.get(one.id, 1) + 1
             job.id = f"{one.id}-{self._repeats[one.id]}"
         self._by_id[job.id] = job
+        job.recorded_nodes = intern(one.node_list) or None
+        group = one.group
+        if not group and "+" in one.id and (part := _PART.fullmatch(one.id)):
+            group = part[1] + job.id.removeprefix(one.id)  # parts that ran again are a new group
+        if eligible > one.submit or one.after or group:
+            held = round(eligible - one.submit, 6)
+            ties = Ties(held, one.after, one.think_time if one.after else 0.0, group or None)
+            job.ties = None if ties == NO_TIES else ties
+        if not self._in_cpus:
+            job.needs = self._needs(one)
+        elif one.memory or one.gpus or one.constraint:
+            unmet = {TOTAL_MEMORY: one.memory, TOTAL_GPUS: one.gpus, FEATURES: one.constraint}
+            job.extra = {name: need for name, need in unmet.items() if need} | (one.extra or {})
 
     def _size(self, one: Allocation) -> int:
-        return one.cpus if self._in_cpus else one.nodes
+        return ceil(one.cpus) if self._in_cpus else one.nodes
 
-    def _what_it_asked(self, one: Allocation) -> Asked:
-        held = one.eligible is not None and one.eligible > one.submit + MINUTE
-        needs = (
-            ("GPUs",) * one.gpus
-            + ("memory",) * one.memory
-            + ("node features",) * one.features
-            + ("reservations",) * one.reservation
-            + ("dependencies and holds",) * held
+    def _needs(self, one: Allocation) -> Needs | None:
+        nodes = one.nodes
+        if nodes > 1 and (one.cpus % nodes or one.gpus % nodes):
+            self.workload.changed["CPUs or GPUs that its nodes do not divide: spread evenly"] += 1
+        needs = self._shared_needs(
+            max(one.cpus, 0) / nodes,
+            one.memory / nodes,
+            one.gpus / nodes,
+            (one.gpus and one.gpu_type) or None,
+            one.constraint or None,
+            # Memory alone does not tell how many such jobs a node can run.
+            one.exclusive or bool(one.memory and one.cpus <= 0 and not one.gpus),
         )
-        per_node = one.cpus // one.nodes if one.nodes > 0 and not self._in_cpus else 0
-        return self._asked(needs, one.qos, one.cluster, per_node)
+        return None if needs == WHOLE else needs
 
     def _joined(self, allocations: list[Allocation]) -> Iterator[Allocation]:
         """Slurm closes a job's row with RESIZING at each change of size, and opens another."""
@@ -211,6 +247,9 @@ class AccountingLog:
             limit=max(one.limit for one in pieces),
             nodes=largest.nodes,
             cpus=largest.cpus,
+            memory=largest.memory,
+            gpus=largest.gpus,
+            node_list=largest.node_list,
         )
 
     def _counts_from(self, first: Allocation, later: Allocation, elapsed: float) -> bool:

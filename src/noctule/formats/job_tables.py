@@ -13,6 +13,8 @@ from noctule.model.workload import JobSpec
 _SERIAL_DAYS = 30_000, 60_000
 """A spreadsheet's numbers for the days from 1982 to 2064."""
 _MOST_NAMED = 120
+LOST = "noctule_lost"
+"""The column in which Noctule names the facts that a file which it wrote has lost."""
 
 
 def _counts_of(*nouns: str) -> list[str]:

@@ -9,6 +9,7 @@ from datetime import datetime
 from math import inf
 from pathlib import Path
 
+from noctule.formats import pbs_resources
 from noctule.formats.allocations import NEVER_STARTED, STILL_RUNNING, AccountingLog, Allocation
 from noctule.formats.files import lines_of
 from noctule.model.calendar import EPOCH
@@ -113,8 +114,8 @@ def _allocation(job: str, fields: dict[str, str]) -> Allocation:
     status = fields.get("exit_status", "")
     timed_out = status == _KILLED_AT_LIMIT or runtime >= limit
     chunks = [chunk.partition("/") for chunk in fields.get("exec_host", "").split("+") if chunk]
-    cpus = fields.get("resource_list.ncpus")
-    gpus = (fields.get(f"resource_list.{name}", "0") for name in ("ngpus", "gpus"))
+    hosts = dict.fromkeys(host for host, _, _ in chunks)
+    asked = pbs_resources.totals(fields)
     number, _, server = job.partition(".")
     return Allocation(
         id=number,
@@ -126,16 +127,19 @@ def _allocation(job: str, fields: dict[str, str]) -> Allocation:
         end=end,
         limit=limit,
         # `nodect` counts chunks, of which several can lie on one node.
-        nodes=len({host for host, _, _ in chunks}) or _count(fields["resource_list.nodect"]),
-        cpus=_count(cpus) if cpus else sum(_cpus_in(slots) for _, _, slots in chunks),
+        nodes=len(hosts) or _count(fields["resource_list.nodect"]),
+        cpus=(cpus := asked["ncpus"] or sum(_cpus_in(slots) for _, _, slots in chunks)),
         user=fields.get("user", ""),
         name=fields.get("jobname", ""),
         account=fields.get("account") or fields.get("group", ""),
         partition=fields.get("queue", ""),
         cluster=server,
-        gpus=set(gpus) != {"0"} or ":gpus=" in fields.get("resource_list.nodes", ""),
-        memory=fields.get("resource_list.mem", "0")[:1] != "0",
-        reservation="resvid" in fields,
+        memory=asked["mem"] or asked["pmem"] * cpus,
+        gpus=asked["ngpus"],
+        gpu_type=pbs_resources.gpu_type(fields),
+        exclusive="excl" in fields.get("resource_list.place", ""),
+        node_list=",".join(hosts),
+        extra=pbs_resources.extra(fields, server) or None,
     )
 
 

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain, islice
 from math import inf
-from operator import attrgetter
+from operator import add, attrgetter
 from pathlib import Path
 from typing import Any
 
 from msgspec import json
 
+from noctule.formats.job_columns import further_columns
 from noctule.formats.receipts import RUN
 from noctule.formats.writing import check_folder, spare_inputs, whole_folder, write_csv
 from noctule.model.job import Attempt, State
@@ -35,9 +36,22 @@ _STATE_NAMES = {state: state.value for state in State}
 _PLAIN_TEXT = str.maketrans("", "", "=+-@'\",\\[]")
 
 
-def job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
-    """A row for each job, under `JOB_COLUMNS` and then the record's own columns."""
-    succeeded, further = State.SUCCEEDED, list(record.columns.values())
+def job_table(record: Record) -> tuple[tuple[str, ...], Iterator[tuple[Any, ...]]]:
+    """The names of the columns, which begin with `JOB_COLUMNS`, and a row for each job."""
+    return _job_table(record, further_columns(record, JOB_COLUMNS))
+
+
+def _job_table(
+    record: Record, further: Mapping[str, list[Any]]
+) -> tuple[tuple[str, ...], Iterator[tuple[Any, ...]]]:
+    rows = _job_rows(record)
+    if further:
+        rows = map(add, rows, zip(*further.values(), strict=True))
+    return (*JOB_COLUMNS, *further), rows
+
+
+def _job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
+    succeeded = State.SUCCEEDED
     for job in record.jobs:
         spec, submit, attempts, state = job._spec, job.submit, job.attempts, job.state
         if attempts:
@@ -62,7 +76,7 @@ def job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
             limit = -1.0 if job.walltime == inf else job.walltime
             row = (job.id, spec.workload, spec.profile_name, submit, job.size, limit, 0)
             row += (state.value, *(None,) * 9, spec.user, None, 0, None, spec.recorded_wait)
-        yield row + tuple([column.get(job) for column in further]) if further else row
+        yield row
 
 
 def attempt_rows(record: Record) -> Iterator[tuple[Any, ...]]:
@@ -138,10 +152,10 @@ def to_json(value: Any) -> bytes:
 
 
 def _write_jobs(path: Path, record: Record) -> None:
-    columns, rows = (*JOB_COLUMNS, *record.columns), job_rows(record)
-    further = (value for column in record.columns.values() for value in column.values())
-    plain = all(type(value) is float and -inf < value < inf for value in further)
-    if not (plain and all(map(str.isidentifier, record.columns)) and _needs_no_quotes(record)):
+    further = further_columns(record, JOB_COLUMNS)
+    columns, rows = _job_table(record, further)
+    plain = all(map(str.isidentifier, further)) and all(map(_are_plain, further.values()))
+    if not (plain and _needs_no_quotes(record)):
         return write_csv(path, columns, rows)
     _write_plain(path, columns, rows)
 
@@ -159,5 +173,14 @@ def _write_plain(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any
 
 def _needs_no_quotes(record: Record) -> bool:
     labels = set(map(attrgetter("_spec.user", "_spec.profile_name", "_spec.workload"), record.jobs))
-    text = " ".join(filter(None, chain(map(attrgetter("id"), record.jobs), *labels)))
+    return _is_plain(" ".join(filter(None, chain(map(attrgetter("id"), record.jobs), *labels))))
+
+
+def _are_plain(cells: list[Any]) -> bool:
+    return set(map(type, cells)) <= {str, int, float, type(None)} and all(
+        _is_plain(cell) if type(cell) is str else -inf < cell < inf for cell in set(cells) - {None}
+    )
+
+
+def _is_plain(text: str) -> bool:
     return text.isprintable() and "null" not in text and text.translate(_PLAIN_TEXT) == text

@@ -1,30 +1,36 @@
 """The text that Slurm's `sacct` prints, with any columns in any order."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from math import inf
 from pathlib import Path
+from typing import TypeVar
 
+from noctule.formats import tres
 from noctule.formats.allocations import NEVER_STARTED, AccountingLog, Allocation, mentions_resizing
-from noctule.formats.job_tables import USUAL_NAMES, open_table, size_column, unused_columns
+from noctule.formats.extra_columns import ExtraColumns
+from noctule.formats.job_tables import LOST, USUAL_NAMES, open_table, size_column, unused_columns
 from noctule.formats.sacct_rows import sacct_rows
 from noctule.formats.table_layout import BLANKS
 from noctule.formats.tables import InputTable, Row
 from noctule.model.errors import InputError
 from noctule.model.units import MINUTE, parse_duration
+from noctule.model.unsimulated import notes_of_loss
 from noctule.model.workload import Workload
 
+_T = TypeVar("_T")
+_RESOURCES = ("AllocTRES", "ReqTRES", "AllocGRES", "ReqGRES", "ReqMem")
 _NODES, _CPUS = ["NNodes", "AllocNodes", "ReqNodes"], ["NCPUS", "AllocCPUS", "ReqCPUS"]
 _COLUMNS: dict[str, list[str]] = {
     "JobID": ["JobIDRaw"],
     "TimelimitRaw": ["TimelimitR"],  # as a column of fixed width is headed
-    "AllocTRES": ["ReqTRES", "AllocGRES", "ReqGRES"],
     **{
         name: []
         for name in (
             *("Eligible", "ElapsedRaw", *_NODES, *_CPUS, "NodeList"),
-            *("JobName", "Account", "Cluster", "QOS", "ReqMem", "Constraints", "Reservation"),
+            *("JobName", "Account", "Cluster", "QOS", "Constraints", "Reservation"),
+            *(*_RESOURCES, LOST),
         )
     },
     **{
@@ -36,15 +42,16 @@ _COLUMNS: dict[str, list[str]] = {
     "ReqNodes": USUAL_NAMES["nodes"],
     "ReqCPUS": USUAL_NAMES["cpus"],
 }
-_NEEDS = [["JobID"], ["Submit"], ["Elapsed", "ElapsedRaw", "Start and End"], _NODES + _CPUS]
-_OWN_NAMES = re.compile(rf"\b(?:{'|'.join(_NODES + _CPUS)})\b", re.IGNORECASE)
+_NEEDS = [["JobID"], ["Submit"], ["Elapsed", "ElapsedRaw", "Start and End"]]
+_SIZES = [*_NODES, *_CPUS, "AllocTRES", "ReqTRES"]
+_OWN_NAMES = re.compile(rf"\b(?:{'|'.join(_SIZES)})\b", re.IGNORECASE)
 
 _NO_TIME = {"", "none", "unknown"}
 _NO_LIMIT = {*_NO_TIME, "unlimited", "infinite", "partition_limit", "invalid"}
 _STEP = "a step of a job"
 _CUT_WORDS = {"State": ("CANCELLED", "OUT_OF_MEMORY"), "Timelimit": ("Partition_Limit",)}
 """The words too long for `sacct`'s columns, which their beginnings give away."""
-_ONLY_WARNED_OF = ("NodeList", "QOS", "ReqMem", "Constraints", "Reservation")
+_ALSO_EXTRA = ("QOS", "Reservation", "Cluster", "ReqTRES")
 
 
 def is_sacct(text: str, columns: Sequence[str]) -> bool:
@@ -64,13 +71,20 @@ def read_sacct(
     states: Collection[str] = (),
 ) -> Workload:
     """One job for each allocation that ran and ended. Steps are counted among the dropped rows."""
-    table = open_table(path, text, _COLUMNS, _NEEDS + [["State"]] * bool(states), columns)
-    size_from = size_column(table, _NODES, _CPUS, size_in)
-    log = AccountingLog(path, "cpus" if size_from in _CPUS else "nodes", states)
-    if size_from in _CPUS:
+    needs = [*_NEEDS, _SIZES] + [["State"]] * bool(states)
+    table = open_table(path, text, _COLUMNS, needs, columns)
+    in_tres = ["AllocTRES", "ReqTRES"]
+    size_from = size_column(table, _NODES + in_tres, _CPUS + in_tres, size_in)
+    if size_from in in_tres and not size_in and "node=" not in text.lower():
+        size_from = size_column(table, [], _CPUS + in_tres, size_in := "cpus")
+    in_cpus = size_from in _CPUS or size_in == "cpus"
+    log = AccountingLog(path, "cpus" if in_cpus else "nodes", states)
+    if in_cpus:
         name = table.header[table.index[size_from]]
         log.workload.notes.append(f"Sizes were read as CPUs ({name}), not as nodes.")
-    log.add_all(_allocations(table, log), may_resize=mentions_resizing(text))
+    extras = ExtraColumns(table, _ALSO_EXTRA, slurm=True)
+    log.add_all(_allocations(table, log, extras), may_resize=mentions_resizing(text))
+    extras.settle_numbers(log.workload.jobs)
     workload = log.finish(table, "Submit", dated=True)
     if workload.dropped.keys() == {_STEP} and not workload.jobs:
         raise InputError(
@@ -81,9 +95,14 @@ def read_sacct(
     return workload
 
 
-def _allocations(table: InputTable, log: AccountingLog) -> Iterator[Allocation]:
+def _allocations(
+    table: InputTable, log: AccountingLog, extras: ExtraColumns
+) -> Iterator[Allocation]:
     nodes, cpus = (next((n for n in names if n in table), "") for names in (_NODES, _CPUS))
     starts, waits = "Start" in table, "Wait" in table
+    names = [name.lower() for name in table.header]
+    command = names.index("submitline") if "submitline" in names else None
+    has_resources, lost = any(name in table for name in _RESOURCES), ""
     for row in sacct_rows(table, log):
         text = row.text
         job_id = text("JobID")
@@ -96,7 +115,8 @@ def _allocations(table: InputTable, log: AccountingLog) -> Iterator[Allocation]:
         if table.separator == BLANKS or job_id.endswith("+"):
             _mend_cut_cells(row, log)
         submit, held = row.time("Submit"), text("Eligible") != text("Submit")
-        yield Allocation(
+        lost = lost or text(LOST)
+        one = Allocation(
             id=job_id or f"line{row.line}",
             submit=submit,
             runtime=_runtime(row),
@@ -112,13 +132,41 @@ def _allocations(table: InputTable, log: AccountingLog) -> Iterator[Allocation]:
             name=text("JobName"),
             account=text("Account"),
             partition=text("Partition"),
-            qos=text("QOS"),
             cluster=text("Cluster"),
-            gpus="gpu" in text("AllocTRES").lower(),
-            memory=text("ReqMem")[:1] not in ("", "0"),
-            features=text("Constraints") != "",
-            reservation=text("Reservation") != "",
+            constraint=text("Constraints"),
+            node_list=text("NodeList"),
         )
+        more = _fill_resources(one, row) if has_resources else {}
+        if one.memory and command is not None and tres.MEMORY_PER not in more:
+            more[tres.MEMORY_PER] = tres.memory_option(row.cells[command])
+        one.extra = extras.of(row, **more)
+        yield one
+    log.workload.notes += notes_of_loss(lost.split(","))
+
+
+def _fill_resources(one: Allocation, row: Row) -> dict[str, object]:
+    """What it was given wins over what it asked, which hides `--exclusive`. Gives extra fields."""
+    given, asked = (_parsed(row, column, tres.parse_tres) for column in ("AllocTRES", "ReqTRES"))
+    one.nodes = one.nodes or round(given.get("node") or asked.get("node", 0))
+    one.cpus = given.get("cpu") or one.cpus or asked.get("cpu", 0)
+    memory, per = _parsed(row, "ReqMem", lambda t: tres.requested_memory(t, one.nodes, one.cpus))
+    one.memory = given.get("mem") or (memory if per else asked.get("mem") or memory)
+    in_all, given_type = tres.gpus_in_gres(row.text("AllocGRES"))
+    per_node, asked_type = tres.gpus_in_gres(row.text("ReqGRES"))
+    on_nodes = per_node * max(one.nodes, 1)
+    one.gpus = tres.gpus_in(given)[0] or tres.gpus_in(asked)[0] or on_nodes or in_all
+    # A job that named no type could have had any.
+    one.gpu_type = tres.gpus_in(asked or given)[1] or asked_type
+    if not (one.gpu_type or asked or per_node):
+        one.gpu_type = given_type
+    return {**tres.other_resources(given or asked), **({tres.MEMORY_PER: per} if per else {})}
+
+
+def _parsed(row: Row, column: str, parse: Callable[[str], _T]) -> _T:
+    try:
+        return parse(row.text(column))
+    except ValueError as error:
+        raise row.error(column, f"cannot be read: {error}; correct it") from None
 
 
 def _mend_cut_cells(row: Row, log: AccountingLog) -> None:
@@ -133,9 +181,10 @@ def _mend_cut_cells(row: Row, log: AccountingLog) -> None:
         elif column == "JobName":  # two names that begin alike must not become one
             row.cells[at] = ""
             log.workload.changed["JobName cut by sacct, so left out; use --parsable2"] += 1
-        elif column == "AllocTRES":
-            log.workload.changed["TRES cut by sacct, so GPUs may go unseen; use --parsable2"] += 1
-        elif column not in _ONLY_WARNED_OF:
+        elif column in (*_RESOURCES, "NodeList", "Constraints"):
+            row.cells[at] = ""
+            log.workload.changed[f"{column} cut by sacct, so left out; use --parsable2"] += 1
+        elif column not in ("QOS", "Reservation"):
             row.whole_text(column)
 
 

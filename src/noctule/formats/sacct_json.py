@@ -12,6 +12,7 @@ from typing import Annotated, TypeAlias
 
 from msgspec import DecodeError, Meta, Struct, field, json
 
+from noctule.formats import tres
 from noctule.formats.allocations import NEVER_STARTED, AccountingLog, Allocation
 from noctule.formats.files import as_json_text
 from noctule.model.errors import InputError
@@ -71,6 +72,15 @@ class _Owner(Struct, gc=False):
 
 class _Reservation(Struct, gc=False):
     id: _Number = None
+    name: str | int | None = None
+
+
+class _Required(Struct, gc=False):
+    """`memory` is in the older versions, which do not say what it is per."""
+
+    memory: _Number = None
+    memory_per_cpu: _Number = None
+    memory_per_node: _Number = None
 
 
 class _Job(Struct, gc=False):
@@ -91,6 +101,9 @@ class _Job(Struct, gc=False):
     cluster: str | None = None
     constraints: str | None = None
     nodes: str | None = None
+    priority: _Number = None
+    flags: list[str] = []
+    required: _Required = field(default_factory=_Required)
 
 
 class _Dump(Struct):
@@ -134,8 +147,8 @@ def _allocations(jobs: list[_Job], log: AccountingLog) -> Iterator[Allocation]:
         if not (submit := _number(time.submission)):
             log.drop("no submission time")
             continue
-        given = job.tres.allocated or job.tres.requested
-        counts = {each.type: _number(each.count) or 0 for each in given}
+        asked = _amounts(job.tres.requested)
+        counts = asked | _amounts(job.tres.allocated)
         yield Allocation(
             id=_id(job),
             submit=float(submit),
@@ -145,19 +158,59 @@ def _allocations(jobs: list[_Job], log: AccountingLog) -> Iterator[Allocation]:
             start=start,
             end=end,
             limit=(_number(time.limit) or inf) * MINUTE,
-            nodes=counts.get("node") or _number(job.allocation_nodes) or 0,
+            nodes=int(counts.get("node", 0)) or _number(job.allocation_nodes) or 0,
             cpus=counts.get("cpu", 0),
             user=job.user or owner.user or "",
             name=job.name or "",
             account=job.account or owner.account or "",
             partition=job.partition or "",
-            qos=job.qos or "",
             cluster=job.cluster or "",
-            gpus=any((each.name or "").startswith("gpu") for each in given),
-            memory=bool(counts.get("mem")),
-            features=bool(job.constraints),
-            reservation=bool(job.reservation and _number(job.reservation.id)),
+            memory=counts.get("mem", 0.0),
+            gpus=tres.gpus_in(counts)[0],
+            gpu_type=tres.gpus_in(asked or counts)[1],
+            constraint=job.constraints or "",
+            node_list=job.nodes or "",
+            extra=_extra(job, asked, counts) or None,
         )
+
+
+def _amounts(resources: list[_Resource]) -> dict[str, float]:
+    """As `tres.parse_tres` gives them."""
+    return {
+        "/".join(filter(None, (each.type, each.name))).lower(): count
+        * (tres.MEBIBYTE if each.type == "mem" else 1.0)
+        for each in resources
+        if (count := _number(each.count))
+    }
+
+
+def _extra(job: _Job, asked: dict[str, float], counts: dict[str, float]) -> dict[str, object]:
+    """Under the names of `sacct`'s columns."""
+    reservation = job.reservation or _Reservation()
+    fields = {
+        "QOS": job.qos,
+        "Cluster": job.cluster,
+        "Reservation": str(reservation.name or _number(reservation.id) or ""),
+        "Priority": _number(job.priority),
+        "Flags": ",".join(job.flags),
+        "ReqTRES": ",".join(
+            f"mem={count / tres.MEBIBYTE:.0f}M" if name == "mem" else f"{name}={count:.0f}"
+            for name, count in sorted(asked.items())
+        ),
+        tres.MEMORY_PER: _memory_per(job.required, counts),
+        **tres.other_resources(counts),
+    }
+    return {name: value for name, value in fields.items() if value not in (None, "")}
+
+
+def _memory_per(required: _Required, counts: dict[str, float]) -> str:
+    if _number(required.memory_per_cpu):
+        return "cpu"
+    if _number(required.memory_per_node):
+        return "node"
+    each = (_number(required.memory) or 0) * tres.MEBIBYTE
+    fitting = [per for per in ("cpu", "node") if each * counts.get(per, 0) == counts.get("mem")]
+    return fitting[0] if len(fitting) == 1 else ""
 
 
 def _number(value: _Number) -> int | None:

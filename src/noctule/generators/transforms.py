@@ -67,14 +67,21 @@ def select_period(workload: Workload, since: float, until: float) -> Workload:
 
 
 def cores_to_nodes(workload: Workload, cores_per_node: int) -> Workload:
-    """Sizes in whole nodes, which jobs do not share."""
+    """Sizes in whole nodes, which jobs do not share. A log of nodes and cores stays as it is."""
+    if any(job.needs and (job.needs.cores or not job.needs.is_whole) for job in workload.jobs):
+        return workload
     _need_runtimes(workload, "--cores-per-node")
-    jobs = [replace(job, size=-(-job.size // cores_per_node)) for job in workload.jobs]
+    jobs = [_on_nodes(job, -(-job.size // cores_per_node)) for job in workload.jobs]
     partial = sum(job.size % cores_per_node > 0 for job in workload.jobs)
     result = _with(workload, jobs, changed={"size rounded up to whole nodes": partial})
     result.nodes = workload.nodes and -(-workload.nodes // cores_per_node)
     result.notes.append(f"Sizes were turned into nodes of {cores_per_node} cores.")
     return result
+
+
+def _on_nodes(job: JobSpec, nodes: int) -> JobSpec:
+    needs = job.needs and job.needs._replace(memory=job.needs.memory * job.size / nodes)
+    return replace(job, size=nodes, needs=needs)
 
 
 def fill_limits(workload: Workload, *, seconds: float = 0.0, factor: float = 1.0) -> Workload:

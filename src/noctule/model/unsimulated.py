@@ -1,31 +1,37 @@
 """What logged jobs asked for that a simulation does not give them, and the warnings about it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 from noctule.model.workload import Workload
 
-_IGNORED, _SHARING, _CLUSTERS = _PREFIXES = "Not simulated: ", "Jobs used ", "Jobs of "
+_IGNORED, _CLUSTERS = _PREFIXES = "Not simulated: ", "Jobs of "
+_LOST, _CURE = "Lost when this log was converted: ", ". Results ignore that; use the original log."
+TOTAL_MEMORY, TOTAL_GPUS, FEATURES = "total_memory", "total_gpus", "node_features"
+"""The fields of `extra` that hold the needs of a job whose size counts CPUs."""
+_UNMET = {
+    TOTAL_GPUS: "GPUs",
+    TOTAL_MEMORY: "memory",
+    FEATURES: "node features",
+    "Reservation": "reservations",
+}
 
 
 def notes_on(workload: Workload) -> list[str]:
-    kinds = Counter(job.asked for job in workload.jobs if job.asked)
-    needs: Counter[str] = Counter()
-    for asked, jobs in kinds.items():
-        needs.update(dict.fromkeys(asked.needs, jobs))
-    notes = []
-    if len(cpus := {asked.cpus_per_node for asked in kinds} - {0}) > 1:
-        notes.append(
-            f"{_SHARING}{min(cpus)} to {max(cpus)} CPUs per node. If they shared nodes, whole "
-            "nodes overstate the load: use --size-in cpus."
-        )
-    total = len(workload.jobs)
-    ignored = [f"{what} ({jobs:,} of {total:,} jobs)" for what, jobs in sorted(needs.items())]
-    if len(levels := {asked.qos for asked in kinds} - {""}) > 1:
+    extras = [job.extra for job in workload.jobs if job.extra]
+    fields = Counter(field for extra in extras for field in extra)
+    unmet = _UNMET | {field: field for field in fields if field.startswith("gres/")}
+    ignored = [
+        f"{what} ({fields[field]:,} of {len(workload.jobs):,} jobs)"
+        for field, what in unmet.items()
+        if fields[field]
+    ]
+    levels, clusters = ({str(e[name]) for e in extras if name in e} for name in ("QOS", "Cluster"))
+    if len(levels) > 1:
         ignored.append(f"QOS ({len(levels)} in use)")
-    if ignored:
-        notes.append(f"{_IGNORED}{', '.join(ignored)}.")
-    if len(clusters := {asked.cluster for asked in kinds} - {""}) > 1:
+    notes = [f"{_IGNORED}{', '.join(ignored)}."] if ignored else []
+    if len(clusters) > 1:
         notes.append(f"{_CLUSTERS}{len(clusters)} clusters share one machine; export one alone.")
     return notes
 
@@ -33,6 +39,18 @@ def notes_on(workload: Workload) -> list[str]:
 def with_fresh_notes(workload: Workload) -> Workload:
     """After a selection, warn only of what applies to the jobs that are left."""
     others = [note for note in workload.notes if not note.startswith(_PREFIXES)]
-    if others == workload.notes or not any(job.asked for job in workload.jobs):
+    if others == workload.notes:
         return workload
     return replace(workload, notes=notes_on(workload) + others)
+
+
+def notes_of_loss(facts: Iterable[str]) -> list[str]:
+    """The warning for a file that says which facts, such as `GPUs`, its writer could not keep."""
+    listed = ", ".join(dict.fromkeys(filter(None, map(str.strip, facts))))
+    return [f"{_LOST}{listed[:300]}{_CURE}"] if listed else []
+
+
+def lost_facts(workload: Workload) -> list[str]:
+    """What earlier conversions of this workload lost."""
+    lists = [note[len(_LOST) : -len(_CURE)] for note in workload.notes if note.startswith(_LOST)]
+    return list(dict.fromkeys(fact for listed in lists for fact in listed.split(", ")))

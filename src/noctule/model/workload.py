@@ -18,15 +18,6 @@ LATEST_SUBMISSION = 1e12
 """Seconds. From here on, the clock takes times that are a millisecond apart for one instant."""
 
 
-class Asked(NamedTuple):
-    """What a logged job asked of its batch system besides nodes and time. It is not simulated."""
-
-    needs: tuple[str, ...]
-    qos: str
-    cluster: str
-    cpus_per_node: int
-
-
 class Ties(NamedTuple):
     """What the workload itself makes a job wait for.
 
@@ -35,12 +26,17 @@ class Ties(NamedTuple):
         after: The ids of the jobs that must first end, in its own workload.
         think_time: Seconds between the last of their ends and its eligibility.
         group: A name that it shares with the jobs that start together with it.
+        recorded_hold: Seconds past `eligible` for which those jobs held it in the log.
     """
 
     eligible: float = 0.0
     after: tuple[str, ...] = ()
     think_time: float = 0.0
     group: str | None = None
+    recorded_hold: float = 0.0
+
+
+NO_TIES = Ties()
 
 
 @dataclass(slots=True)  # not frozen, which is five times slower to build; nothing changes one
@@ -54,6 +50,7 @@ class JobSpec:
     profile: Profile
     user: str | None = None
     recorded_wait: float | None = None
+    """From its eligibility to its start, in the log."""
     application: str | None = None
     account: str | None = None
     partition: str | None = None
@@ -61,10 +58,17 @@ class JobSpec:
     """Further fields, which policies can read: never put the true run time here."""
     workload: str = "w0"
     profile_name: str | None = None
-    asked: Asked | None = field(default=None, compare=False, repr=False)
     needs: Needs | None = None
     """None stands for whole nodes of any kind."""
     ties: Ties | None = None
+    recorded_nodes: str | None = None
+    """The nodes that it ran on in the log, as in `c[1-3],g2`."""
+
+    @property
+    def recorded_start(self) -> float:
+        """When it started in the log. A wait that is unknown counts as 0."""
+        ties = self.ties or NO_TIES
+        return self.submit + ties.eligible + ties.recorded_hold + (self.recorded_wait or 0.0)
 
     @property
     def runtime(self) -> float | None:

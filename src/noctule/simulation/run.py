@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from noctule.formats.run_folder import (
     ATTEMPT_COLUMNS,
-    JOB_COLUMNS,
     attempt_rows,
-    job_rows,
+    job_table,
     write_run_folder,
 )
 from noctule.metrics.labels import format_value, metric
@@ -57,7 +56,7 @@ class Run:
     @cached_property
     def jobs(self) -> DataFrame:
         """One row for each job, with the columns of `jobs.csv`."""
-        return _frame((*JOB_COLUMNS, *self._record.columns), job_rows(self._record))
+        return _frame(*job_table(self._record))
 
     @cached_property
     def attempts(self) -> DataFrame:

@@ -74,7 +74,7 @@ def _recorded_end(job: JobSpec) -> float:
             f"feedback needs each job's recorded run time, but that of job {job.id} depends on "
             "the platform; use delay profiles, or load the sessions with --sessions."
         )
-    return job.submit + (job.recorded_wait or 0.0) + runtime
+    return job.recorded_start + runtime
 
 
 def _link(
