@@ -42,7 +42,7 @@ def load(tmp_path):
 def test_recorded_files_give_batsims_own_waits_and_responses(path):
     rows = list(csv.DictReader(path.read_text().splitlines()))
     ran = [row for row in rows if row["final_state"] != "REJECTED"]
-    summary = load_results(path, allow_overlap="sharing" in path.parent.name).summary
+    summary = load_results(path).summary
     assert (summary["jobs"], summary["rejected"]) == (len(rows), len(rows) - len(ran))
     for key, column in (("mean_wait", "waiting_time"), ("mean_response", "turnaround_time")):
         assert summary[key] == approx(sum(float(row[column]) for row in ran) / len(ran), abs=1e-4)
@@ -55,9 +55,8 @@ def test_touching_jobs_do_not_overlap(load):
 def test_an_overlap_is_reported_with_both_lines(load):
     text = f"{HEADER}a,0,0,10,0,{OK}\nb,0,9,20,0,{OK}\n"
     place = "line 3: job 'b' overlaps job 'a' of line 2 on node 0, from 9 s to 10 s"
-    with pytest.raises(InputError, match=f"out_jobs.csv, {place}.*--allow-overlap"):
-        load(text)
-    assert place in load(text, allow_overlap=True).warnings[0]
+    assert any(f"out_jobs.csv, {place}" in warning for warning in load(text).warnings)
+    assert load(text).summary["utilization"] == 1
 
 
 boxes = st.tuples(

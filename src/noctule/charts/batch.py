@@ -20,7 +20,7 @@ from noctule.charts.style import (
 )
 from noctule.metrics.jobs import TAU
 from noctule.metrics.machine import Steps, bounded_window, busy_nodes, count_over_time
-from noctule.metrics.schedule import Window, chosen_window
+from noctule.metrics.schedule import Window, chosen_window, schedule_of
 from noctule.model.choices import choose
 from noctule.model.units import format_duration
 
@@ -34,7 +34,7 @@ SLOWDOWN_BINS = {"size": metrics.slowdown_by_size, "area": metrics.slowdown_by_a
 def plot_utilization(
     runs: Sources, ax: Axes | None = None, *, window: Window | None = None
 ) -> Axes:
-    """The share of the nodes that normal jobs held, over time."""
+    """The share of the nodes, or on shared nodes of the cores, that normal jobs held over time."""
     ax, loaded = axes_or_new(ax), load_all(runs)
     curves = [(busy_nodes(run.attempt_schedule), run.nodes or 1) for run in loaded]
     _plot_steps(ax, loaded, curves, window, "Utilization")
@@ -144,6 +144,8 @@ def shared_window(runs: Iterable[Results], window: Window | None) -> Window:
 def _queue(run: Results, in_nodes: bool) -> Steps:
     """A job is in the queue from its submission to its last start, except while it runs."""
     jobs, attempts = run.job_schedule, run.attempt_schedule
+    if run.shares_evenly:  # whose `attempt_schedule` follows the nodes, and not the jobs
+        attempts = schedule_of(run.attempts[~run.attempts["best_effort"]])
     weights = [size if in_nodes else 1 for size in jobs.size]
     weights += [-size if in_nodes else -1 for size in attempts.size]
     return count_over_time([*jobs.submit, *attempts.start], [*jobs.end, *attempts.end], weights)

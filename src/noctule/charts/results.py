@@ -17,15 +17,20 @@ import pandas as pd
 from noctule.formats import jobs_csv
 from noctule.formats.files import from_text_cell, read_bytes
 from noctule.formats.run_documents import read_manifest, read_summary
+from noctule.formats.shares import read_shares
 from noctule.lazy import FeatureTable
+from noctule.metrics.even_shares import share_evenly
 from noctule.metrics.jobs import TAU
 from noctule.metrics.labels import METRICS
 from noctule.metrics.machine import bounded_window
+from noctule.metrics.resources import Holding, resource_figures
 from noctule.metrics.schedule import Schedule, Window, chosen_window, schedule_of
 from noctule.metrics.summary import summarize_schedules
 from noctule.model.calendar import Calendar, TimeZone
 from noctule.model.errors import InputError
 from noctule.model.job import State
+from noctule.model.portions import Kinds
+from noctule.model.record import ALLOWED, AMOUNTS, WEIGHTS
 
 _OWN_TABLES = ("jobs", "attempts", "spans")
 _TEXT = ("job_id", "workload_name", "profile", "user", "application", "allocated_resources")
@@ -53,6 +58,8 @@ class Results:
         summary: The content of `summary.json`; for a bare `jobs.csv`, its metrics.
         manifest: The content of `manifest.json`; empty for a bare `jobs.csv`.
         warnings: What to know before trusting the figures.
+        kinds: The kinds of node, if the run has a `nodes.csv`.
+        shares_evenly: Whether jobs held nodes together with no amounts, as Batsim lets them.
     """
 
     name: str
@@ -64,6 +71,8 @@ class Results:
     manifest: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     path: Path | None = None
+    kinds: Kinds | None = None
+    shares_evenly: bool = False
     _tables: dict[str, bytes] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -121,15 +130,20 @@ class Results:
     ) -> dict[str, Any]:
         """The metrics of a summary, worked out afresh from the jobs and attempts."""
         submissions = self.jobs["submission_time"].tolist()
-        return summarize_schedules(
+        window = chosen_window(submissions, window, trim)
+        figures = summarize_schedules(
             self.job_schedule,
             self.attempt_schedule,
             submissions=submissions,
             states=Counter(self.jobs["final_state"].tolist()),
             nodes=self.nodes,
-            window=chosen_window(submissions, window, trim),
+            window=window,
             tau=tau,
         )
+        if self.kinds:
+            measured = bounded_window(window, self.span[:1], self.span[1:])
+            figures |= resource_figures(self.kinds, self.holdings, measured)
+        return figures
 
     def was_measured_over(self, window: Window | None) -> bool:
         """Whether the figures in `summary` are those of this window."""
@@ -147,7 +161,25 @@ class Results:
     @cached_property
     def attempt_schedule(self) -> Schedule:
         """The normal jobs' attempts, ready for the metrics of the machine."""
-        return schedule_of(self.attempts[~self.attempts["best_effort"]])
+        ran = schedule_of(self.attempts[~self.attempts["best_effort"]])
+        return share_evenly(ran, [h.nodes for h in self.holdings])[1] if self.shares_evenly else ran
+
+    @cached_property
+    def holdings(self) -> list[Holding]:
+        """What each of the normal jobs' attempts held."""
+        names = [
+            "starting_time",
+            "finish_time",
+            "allocated_resources",
+            *AMOUNTS,
+            WEIGHTS[0],
+            "user",
+        ]
+        normal = self.attempts[~self.attempts["best_effort"]].reindex(columns=names)
+        return [
+            Holding(start, end, jobs_csv.parse_nodes(nodes)[0], (c, m, g) if c >= 0 else None, w, u)
+            for start, end, nodes, c, m, g, w, u in normal.itertuples(index=False)
+        ]
 
     @property
     def span(self) -> Window:
@@ -174,7 +206,8 @@ def load_results(
 
     Args:
         nodes: The size of the machine, which Batsim's file does not state. A run knows its own.
-        allow_overlap: Accept jobs that hold one node at once, as with Batsim's compute sharing.
+        allow_overlap: Accept a run's folder whose jobs hold one node at once, though the run
+            shared none. Batsim's files need no such leave.
     """
     if isinstance(source, Results):
         return source
@@ -195,7 +228,7 @@ def load_results(
                 f"The run had {results.nodes:,} nodes, so --nodes {nodes} does not apply to it."
             )
         return results
-    return _load_file(_jobs_file_in(path) if path.is_dir() else path, nodes, allow_overlap)
+    return _load_file(_jobs_file_in(path) if path.is_dir() else path, nodes)
 
 
 def load_all(
@@ -234,11 +267,11 @@ def results_of_jobset(jobset: Any) -> Results:
     return Results("", jobset.res_bounds.sup + 1, jobs, jobs[jobs["proc_alloc"] > 0])
 
 
-def _load_file(path: Path, nodes: int | None, allow_overlap: bool) -> Results:
+def _load_file(path: Path, nodes: int | None) -> Results:
     file = jobs_csv.read_jobs(path)
     jobs = _with_durations(_frame(file))
     size = jobs_csv.count_nodes(file, nodes)
-    warnings = [*file.notes, *_overlap(file, allow_overlap)]
+    warnings = file.notes
     if nodes is None and size:
         warnings.append(
             f"The file does not state the size of the machine. Its highest node id gives {size:,} "
@@ -252,6 +285,7 @@ def _load_file(path: Path, nodes: int | None, allow_overlap: bool) -> Results:
     name = re.sub(r"[_.-]?(out_)?(jobs)?(\.csv)?(\.gz)?$", "", path.name, count=1, flags=re.I)
     name = name or path.resolve().parent.name or path.name
     results = Results(name, size, jobs, _single_attempts(jobs), warnings=warnings, path=path)
+    _note_overlap(results, file, allowed=True)
     results.summary = {"nodes": size, **results.measure()}
     return results
 
@@ -267,6 +301,9 @@ def _load_folder(folder: Path, allow_overlap: bool) -> Results:
         )
     jobs = _with_durations(_frame(file))
     warnings = [*summary.get("warnings", ()), *file.notes]
+    kinds, amounts = read_shares(folder, file, nodes)
+    for at, name in enumerate(AMOUNTS if kinds else ()):
+        jobs[name] = pd.Series([own and own[at] for own in amounts], dtype=float)
     if (folder / "attempts.csv").exists():
         file = jobs_csv.read_attempts(folder / "attempts.csv")
         attempts = _with_their_jobs(file, jobs)
@@ -275,9 +312,13 @@ def _load_folder(folder: Path, allow_overlap: bool) -> Results:
     else:
         attempts = _single_attempts(jobs)
     jobs_csv.count_nodes(file, nodes)
-    warnings += _overlap(file, allow_overlap)
-    results = Results(folder.resolve().name, nodes, jobs, attempts, path=folder)
+    results = Results(folder.resolve().name, nodes, jobs, attempts, path=folder, kinds=kinds)
     results.summary, results.manifest, results.warnings = summary, manifest, warnings
+    if kinds:
+        _weigh(results, [kinds.weights(each.nodes, each.amounts) for each in results.holdings])
+    else:
+        on_purpose = manifest.get("settings", {}).get("enable_compute_sharing")
+        _note_overlap(results, file, allowed=allow_overlap or bool(on_purpose))
     if (folder / "spans.csv").exists():
         results.spans = _frame(jobs_csv.read_spans(folder / "spans.csv"))
     others = (path for path in folder.glob("*.csv") if path.stem not in _OWN_TABLES)
@@ -299,19 +340,38 @@ def _jobs_file_in(folder: Path) -> Path:
     )
 
 
-def _overlap(file: jobs_csv.ResultFile, allowed: bool) -> list[str]:
-    place = jobs_csv.first_overlap(file)
-    if place is None:
-        return []
+def _note_overlap(results: Results, file: jobs_csv.ResultFile, *, allowed: bool) -> None:
+    if (place := jobs_csv.first_overlap(file)) is None:
+        return
     if not allowed:
         raise InputError(f"{place}; if the jobs shared nodes on purpose, add --allow-overlap.")
-    return [f"{place}. A shared node counts once for each job, so utilization can pass 100%."]
+    results.warnings.append(
+        f"Jobs share nodes, first in {place.replace(str(file.path), file.path.name)}. A node "
+        "counts once in the utilization, and is divided equally among the jobs on it."
+    )
+    results.shares_evenly = True
+    ran = schedule_of(results.attempts[~results.attempts["best_effort"]])
+    means, _ = share_evenly(ran, [each.nodes for each in results.holdings])
+    _weigh(results, [(mean, mean) for mean in means])
+
+
+def _weigh(results: Results, weights: Sequence[tuple[float, float]]) -> None:
+    """Give each normal attempt its `Weights`, and each job those of its last attempt."""
+    attempts, jobs, key = results.attempts, results.jobs, ["workload_name", "job_id"]
+    normal = attempts.index[~attempts["best_effort"]]
+    found = pd.DataFrame(list(weights), normal, list(WEIGHTS), dtype=float)
+    attempts[list(WEIGHTS)] = found.reindex(attempts.index)
+    if len(normal) != jobs["starting_time"].count() or "success" not in attempts:
+        last = attempts.loc[normal].drop_duplicates(key, keep="last")
+        found = jobs[key].merge(last[[*key, *WEIGHTS]], on=key, how="left")
+    jobs[list(WEIGHTS)] = found[list(WEIGHTS)].reindex(jobs.index)
+    del results.holdings  # which were made without
 
 
 def _frame(file: jobs_csv.ResultFile) -> pd.DataFrame:
     frame = pd.DataFrame(file.columns)
     for name, cells in file.columns.items():
-        if name in (*_TEXT, "final_state", "kind", "reason", "metadata"):
+        if name in (*_TEXT, "final_state", "kind", "reason", "metadata", ALLOWED):
             frame[name] = frame[name].astype(str)
         elif cells and isinstance(cells[0], str):
             try:
@@ -342,7 +402,8 @@ def _single_attempts(jobs: pd.DataFrame) -> pd.DataFrame:
 
 def _with_their_jobs(file: jobs_csv.ResultFile, jobs: pd.DataFrame) -> pd.DataFrame:
     key = ["workload_name", "job_id"]
-    owners = jobs[[*key, "user", "submission_time"]].drop_duplicates(key)
+    amounts = [name for name in AMOUNTS if name in jobs]
+    owners = jobs[[*key, "user", "submission_time", *amounts]].drop_duplicates(key)
     attempts = _frame(file).astype({"best_effort": bool}).merge(owners, on=key, how="left")
     found = (~attempts["best_effort"]).sum()
     if "attempts" in jobs and found != (expected := _attempts_of(jobs).sum()):

@@ -41,7 +41,7 @@ def command(
     ),
     name: list[str] | None = option("TEXT", "What to call a run; give it once for each, in order."),
     title: str | None = option("TEXT", "The title of the page."),
-    allow_overlap: bool = switch("Accept jobs that share a node."),
+    allow_overlap: bool = switch("Accept a run's folder whose jobs overlap by mistake."),
     overwrite: bool = OVERWRITE,
     json: bool = JSON,
 ) -> None:

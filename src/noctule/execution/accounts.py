@@ -23,6 +23,10 @@ class NodeTimeAccount(Agent):
             submissions,
             [attempt.end for attempt in attempts],
         )
-        held = (Held(a.job.id, a.start, a.end, a.nodes, a.reason) for a in attempts)
-        found = node_time(held, record.spans, record.nodes, window)
+        kinds = record.portions
+        held = (
+            Held(a.job.id, a.start, a.end, a.nodes, a.reason, kinds.of(a).used if kinds else None)
+            for a in attempts
+        )
+        found = node_time(held, record.spans, record.nodes, window, kinds)
         record.figures |= found if self.shares else {LOST: found[LOST]}

@@ -14,6 +14,7 @@ from noctule.model.units import parse_duration
 
 MAX_DOCUMENT_BYTES = 32 * 2**20
 
+_BY_NAME = ("_utilization", "_shares")
 _Count = Annotated[int, Meta(ge=0, le=2**62)]
 
 
@@ -46,10 +47,11 @@ class _Manifest(Struct):
 
 
 def read_summary(folder: Path, figures: Container[str] = ()) -> dict[str, Any]:
-    """Each of `figures` that it holds is a number or None."""
+    """Each of `figures` that it holds is a number or None, or a mapping of names to those."""
     summary = _read(path := folder / "summary.json", _Summary)
     for name, value in summary.items():
-        if name in figures and not (value is None or type(value) in (int, float)):
+        values = value.values() if isinstance(value, dict) and name.endswith(_BY_NAME) else [value]
+        if name in figures and not all(v is None or type(v) in (int, float) for v in values):
             raise _damaged(path, f"{name} is no number")
     return summary
 

@@ -15,7 +15,7 @@ from noctule.formats.receipts import RUN
 from noctule.formats.writing import check_folder, spare_inputs, whole_folder, write_csv
 from noctule.model.job import Attempt, State
 from noctule.model.nodeset import bounds_text
-from noctule.model.record import Record
+from noctule.model.record import WEIGHTS, Record
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -79,8 +79,12 @@ def _job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
         yield row
 
 
+def attempt_columns(record: Record) -> tuple[str, ...]:
+    return (*ATTEMPT_COLUMNS, *(WEIGHTS if record.portions else ()))
+
+
 def attempt_rows(record: Record) -> Iterator[tuple[Any, ...]]:
-    """A row for each allocation, under `ATTEMPT_COLUMNS`."""
+    """A row for each allocation, under `attempt_columns`."""
     numbered = [enumerate(job.attempts, 1) for job in record.jobs]
     for attempts in (*numbered, _numbered_tasks(record)):
         for number, attempt in attempts:
@@ -89,6 +93,7 @@ def attempt_rows(record: Record) -> Iterator[tuple[Any, ...]]:
                 *(job.id, job.workload, number, attempt.start, attempt.end, limit),
                 *(str(attempt.nodes), attempt.state.value, attempt.reason),
                 *(_useful_time(attempt), int(job.best_effort)),
+                *(record.portions.of(attempt) if record.portions else ()),
             )
 
 
@@ -126,7 +131,7 @@ def write_run_folder(
     with whole_folder(out, RUN, overwrite=overwrite) as folder:
         _write_jobs(folder / "jobs.csv", record)
         if record.tasks or any(len(job.attempts) > 1 for job in record.jobs):
-            write_csv(folder / "attempts.csv", ATTEMPT_COLUMNS, attempt_rows(record))
+            write_csv(folder / "attempts.csv", attempt_columns(record), attempt_rows(record))
         if record.spans:
             texts = cache(bounds_text)
             spans = ((a, b, texts(s.bounds), kind, job) for a, b, s, kind, job in record.spans)

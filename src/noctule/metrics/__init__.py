@@ -28,11 +28,13 @@ from noctule.metrics.machine import (
     utilization_variance,
 )
 from noctule.metrics.schedule import trimmed_window
+from noctule.metrics.users import jain_index, user_shares
 
 __all__ = [
     "Metric",
     "area_weighted_response",
     "bounded_slowdowns",
+    "jain_index",
     "mean_bounded_slowdown",
     "mean_response",
     "mean_slowdown",
@@ -45,6 +47,7 @@ __all__ = [
     "slowdowns",
     "trimmed_window",
     "useful_utilization",
+    "user_shares",
     "utilization",
     "utilization_by_day_and_night",
     "utilization_distribution",

@@ -1,7 +1,8 @@
 """How jobs fared: wait, response and slowdown, and the means that weigh them.
 
 A job is submitted at r, starts at s, ends at C and holds q nodes, so it runs for p = C - s and
-has the area a = q p. Jobs that never ran are left out. With a `window`, the jobs are those
+has the area a = q p. On shared nodes, q is its dominant share of each, summed over them.
+Jobs that never ran are left out. With a `window`, the jobs are those
 submitted in it, each followed to its end. A metric with nothing to average is None, never 0.
 
 Plain means mostly measure how tiny jobs fare (Boëzennec, Dufossé and Pallez 2023): read them
@@ -87,7 +88,7 @@ def weighted_slowdown(
     ran = schedule_of(jobs, window)
     if weight not in ("area", "size"):
         raise InputError(f"weight is {weight!r}; give 'area' or 'size'.")
-    weights = areas(ran) if weight == "area" else ran.size
+    weights = areas(ran) if weight == "area" else ran.widths
     return weighted_mean(bounded_slowdowns(ran, tau=tau), weights)
 
 
@@ -155,7 +156,7 @@ def runtimes(ran: Schedule) -> Iterator[float]:
 
 
 def areas(ran: Schedule) -> list[float]:
-    return list(map(mul, ran.size, runtimes(ran)))
+    return list(map(mul, ran.widths, runtimes(ran)))
 
 
 def mean(values: Sequence[float]) -> float | None:

@@ -3,7 +3,7 @@
 u(t) is the share of the nodes that are busy, each job holding its own over `[start, end)`. Every
 figure weighs by time, never by event. The default window runs from the first submission to the
 last end. At equal utilization a higher variance is better, because jobs were packed as they came
-(Boëzennec, Dufossé and Pallez 2023).
+(Boëzennec, Dufossé and Pallez 2023). Where jobs share nodes, u(t) is the share of the cores.
 """
 
 from bisect import bisect_left, bisect_right
@@ -24,7 +24,7 @@ class Steps(NamedTuple):
     """A count over time: `levels[i]` holds from `times[i]` to the next. It is 0 outside."""
 
     times: list[float]
-    levels: list[int]
+    levels: list[float]
 
     def within(self, window: Window) -> "Steps":
         """The same steps from one end of the window to the other, both ends being in `times`."""
@@ -32,8 +32,8 @@ class Steps(NamedTuple):
         levels = [self.levels[first - 1] if first else 0, *self.levels[first:last]]
         return Steps([window[0], *self.times[first:last], window[1]], [*levels, levels[-1]])
 
-    def seconds_by_level(self, windows: Iterable[Window]) -> dict[int, float]:
-        seconds: dict[int, float] = defaultdict(float)
+    def seconds_by_level(self, windows: Iterable[Window]) -> dict[float, float]:
+        seconds: dict[float, float] = defaultdict(float)
         for window in windows:
             if window[0] < window[1]:
                 times, levels = self.within(window)
@@ -50,10 +50,10 @@ class Spread(NamedTuple):
 
 
 def count_over_time(
-    starts: Iterable[float], ends: Iterable[float], weights: Iterable[int]
+    starts: Iterable[float], ends: Iterable[float], weights: Iterable[float]
 ) -> Steps:
     """The total weight of the intervals `[start, end)` that hold each instant."""
-    changes: dict[float, int] = {}
+    changes: dict[float, float] = {}
     change_at = changes.get
     for start, end, weight in zip(starts, ends, weights, strict=False):
         changes[start] = change_at(start, 0) + weight
@@ -65,7 +65,10 @@ def count_over_time(
 def busy_nodes(jobs: JobTable) -> Steps:
     """The number of busy nodes over time."""
     ran = schedule_of(jobs)
-    return count_over_time(ran.start, ran.end, ran.size)
+    steps = count_over_time(ran.start, ran.end, ran.loads)
+    if ran.used is None:
+        return steps
+    return Steps(steps.times, [abs(round(level, 10)) for level in steps.levels])  # sums drift
 
 
 def utilization(jobs: JobTable, nodes: int, *, window: Window | None = None) -> float | None:
@@ -96,7 +99,7 @@ def useful_utilization(jobs: JobTable, nodes: int, *, window: Window | None = No
         return utilization(ran, nodes, window=window)
     first, last = _measured(ran, window)
     work = 0.0
-    for start, end, size, useful in zip(ran.start, ran.end, ran.size, ran.useful, strict=True):
+    for start, end, size, useful in zip(ran.start, ran.end, ran.loads, ran.useful, strict=True):
         if first <= start and end <= last:
             work += size * useful
         elif (inside := min(end, last) - max(start, first)) > 0:
@@ -161,7 +164,7 @@ def bounded_window(
     return first, max(first, last)
 
 
-def _spread(seconds_by_level: dict[int, float], nodes: int) -> Spread:
+def _spread(seconds_by_level: dict[float, float], nodes: int) -> Spread:
     total = sum(seconds_by_level.values())
     if not total or not nodes:
         return Spread(None, None)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from noctule.metrics.schedule import Window
 from noctule.model.nodeset import NodeSet
+from noctule.model.portions import Kinds
 from noctule.model.record import Span
 
 FAILED, STOLEN = "node failure", "node stolen"
@@ -38,17 +39,22 @@ _start = attrgetter("start")
 
 
 class Held(NamedTuple):
-    """One attempt of a normal job."""
+    """One attempt of a normal job. `used` is as in `Weights`, and None for whole nodes."""
 
     job_id: str
     start: float
     end: float
     nodes: NodeSet
     reason: str | None
+    used: float | None = None
 
 
 def node_time(
-    attempts: Iterable[Held], spans: Iterable[Span], nodes: int, window: Window
+    attempts: Iterable[Held],
+    spans: Iterable[Span],
+    nodes: int,
+    window: Window,
+    kinds: Kinds | None = None,
 ) -> dict[str, float | None]:
     """`lost_node_seconds` and the `SHARES` over a window. An empty window has no shares."""
     first, last = window
@@ -59,7 +65,9 @@ def node_time(
     busy = 0.0
     of_job: dict[tuple[str, NodeSet], list[Held]] = defaultdict(list)
     for attempt in sorted(attempts, key=_start):
-        busy += len(attempt.nodes) * inside(attempt.start, attempt.end)
+        busy += (len(attempt.nodes) if attempt.used is None else attempt.used) * inside(
+            attempt.start, attempt.end
+        )
         if attempt.start < attempt.end:
             of_job[attempt.job_id, attempt.nodes].append(attempt)
 
@@ -69,18 +77,23 @@ def node_time(
         begun = bisect_right(known, span.start, key=_start)
         return known[begun - 1] if begun and known[begun - 1].end >= span.end - _SLACK else None
 
+    def width(span: Span) -> float:
+        attempt = owner(span) if kinds else None
+        return len(span.nodes) if attempt is None or attempt.used is None else attempt.used
+
     seconds = dict.fromkeys(SHARES, 0.0)
     down_until: dict[int, float] = {}
     for span in sorted(spans, key=_start):
         start, end, held, kind, _ = span
         if kind in ("checkpoint", "recovery"):
-            seconds[f"{kind}_share"] += len(held) * inside(start, end)
+            seconds[f"{kind}_share"] += width(span) * inside(start, end)
         elif kind == "lost" and (cut := owner(span)):
             share = _LOSSES.get(cut.reason, OTHER_LOSS)
-            seconds[share] = seconds.get(share, 0.0) + len(held) * inside(start, end)
+            seconds[share] = seconds.get(share, 0.0) + width(span) * inside(start, end)
         elif kind == "down":
             for node in held:  # a node may fail while it is already down
-                seconds["down_share"] += inside(max(start, down_until.get(node, -inf)), end)
+                out = inside(max(start, down_until.get(node, -inf)), end)
+                seconds["down_share"] += out * kinds.weights(NodeSet([node])).used if kinds else out
                 down_until[node] = max(end, down_until.get(node, -inf))
 
     offered = nodes * (last - first)

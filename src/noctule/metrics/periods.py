@@ -7,6 +7,7 @@ from typing import Any
 
 from noctule.metrics import jobs as per_job
 from noctule.metrics.machine import bounded_window
+from noctule.metrics.resources import holdings_of, least_gpu_needs, resource_figures
 from noctule.metrics.schedule import Schedule, Window, schedule_of
 from noctule.metrics.summary import schedules, summarize_schedules
 from noctule.model.record import Record
@@ -41,6 +42,8 @@ def by_period(
     for row, (begins, ends) in enumerate(zip(attempts.start, attempts.end, strict=True)):
         for at in range(bisect_right(cuts, begins), bisect_left(cuts, ends) + 1):
             overlapping[at].append(row)
+    holdings = holdings_of(record, attempts.widths) if record.portions else []
+    least = least_gpu_needs(holdings)
     for at, span in enumerate(zip([first, *cuts], [*cuts, last], strict=True)):
         submitted, jobs = [job.submit for job in members[at]], _rows(ran, own[at])
         chosen = schedule_of(jobs, window)
@@ -54,6 +57,9 @@ def by_period(
             tau=tau,
             chosen=True,
         )
+        if record.portions:
+            held = [holdings[row] for row in overlapping[at]]
+            figures |= resource_figures(record.portions, held, span, least)
         figures["makespan"] = max(jobs.end) - min(submitted) if jobs.end else None
         figures["starved"] = sum(wait > starving for wait in per_job.waits(chosen))
         yield indices[at], figures | {"area_in_window": sum(per_job.areas(chosen))}

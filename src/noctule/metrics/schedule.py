@@ -6,6 +6,7 @@ from math import isfinite, isnan
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from noctule.model.errors import InputError
+from noctule.model.record import WEIGHTS
 from noctule.model.units import format_duration
 
 Window: TypeAlias = tuple[float, float]
@@ -30,6 +31,19 @@ class Schedule(NamedTuple):
     """Seconds of work that were kept; None if all of it was."""
     backfilled: Sequence[bool] | None = None
     """None if the scheduler did not say."""
+    dominant: Sequence[float] | None = None
+    used: Sequence[float] | None = None
+    """As in `Weights`; None where jobs hold whole nodes."""
+
+    @property
+    def widths(self) -> Sequence[float]:
+        """The nodes by which each entry weighs among the jobs."""
+        return self.size if self.dominant is None else self.dominant
+
+    @property
+    def loads(self) -> Sequence[float]:
+        """The nodes by which each entry weighs in the utilization."""
+        return self.size if self.used is None else self.used
 
     def where(self, keep: Sequence[bool]) -> "Schedule":
         """The entries whose flag in `keep` is set."""
@@ -98,12 +112,17 @@ def checked(window: Window, *, may_be_instant: bool = True) -> Window:
     return window
 
 
-def _from_columns(jobs: Columns) -> Schedule:
+def has_run(jobs: Columns) -> list[bool]:
     start, end = _numbers(jobs, "starting_time"), _numbers(jobs, "finish_time")
     ran = [s >= 0 and e >= 0 for s, e in zip(start, end, strict=True)]  # NaN and -1 both fail
     if "final_state" in jobs:
         states = jobs["final_state"]
         ran = [r and state != "REJECTED" for r, state in zip(ran, states, strict=True)]
+    return ran
+
+
+def _from_columns(jobs: Columns) -> Schedule:
+    start, end = _numbers(jobs, "starting_time"), _numbers(jobs, "finish_time")
     useful = backfilled = None
     if "useful_time" in jobs:
         useful = _numbers(jobs, "useful_time")
@@ -117,7 +136,8 @@ def _from_columns(jobs: Columns) -> Schedule:
     held = "proc_alloc" if "proc_alloc" in jobs else "requested_number_of_resources"
     size = [int(q) if q > 0 else 0 for q in _numbers(jobs, held)]
     submit = _numbers(jobs, "submission_time")
-    return Schedule(submit, start, end, size, useful, backfilled).where(ran)
+    weights = (_numbers(jobs, name) if name in jobs else None for name in WEIGHTS)
+    return Schedule(submit, start, end, size, useful, backfilled, *weights).where(has_run(jobs))
 
 
 def _numbers(jobs: Columns, name: str) -> list[float]:

@@ -6,7 +6,9 @@ from itertools import islice
 from typing import Any
 
 from noctule.metrics import jobs as per_job
+from noctule.metrics.even_shares import share_evenly
 from noctule.metrics.machine import bounded_window, useful_utilization, utilization_spread
+from noctule.metrics.resources import holdings_of, resource_figures
 from noctule.metrics.schedule import Schedule, Window, chosen_window, schedule_of
 from noctule.model.job import State
 from noctule.model.record import Record
@@ -21,15 +23,20 @@ def summarize(
     utilization counts every attempt, and no best-effort task.
     """
     jobs, attempts, submissions, states = schedules(record)
-    return summarize_schedules(
+    window = chosen_window(submissions, window, trim)
+    figures = summarize_schedules(
         jobs,
         attempts,
         submissions=submissions,
         states=states,
         nodes=record.nodes,
-        window=chosen_window(submissions, window, trim),
+        window=window,
         tau=tau,
     )
+    if record.portions:
+        measured = bounded_window(window, submissions, attempts.end)
+        figures |= resource_figures(record.portions, holdings_of(record, attempts.widths), measured)
+    return figures
 
 
 def schedules(record: Record) -> tuple[Schedule, Schedule, list[float], Counter[State]]:
@@ -50,11 +57,18 @@ def schedules(record: Record) -> tuple[Schedule, Schedule, list[float], Counter[
                 kept = attempt.end - attempt.start if attempt.state is succeeded else 0.0
             useful.append(kept)
     attempts = Schedule(submits, starts, ends, sizes, useful)
+    if portions := record.portions:
+        weights = [portions.of(attempt) for job in record.jobs for attempt in job.attempts]
+        attempts = attempts._replace(dominant=[w[0] for w in weights], used=[w[1] for w in weights])
     jobs = attempts._replace(useful=None)
     if any(len(job.attempts) > 1 for job in unusual):
         ran, each = [job.attempts for job in record.jobs if job.attempts], iter(useful)
         jobs = attempts.where([attempt is own[-1] for own in ran for attempt in own])
         jobs = jobs._replace(useful=[sum(islice(each, len(own))) for own in ran])
+    if record.shares_evenly:
+        nodes = [attempt.nodes for job in record.jobs for attempt in job.attempts]
+        means, attempts = share_evenly(attempts, nodes)
+        jobs = jobs._replace(dominant=means)
     return jobs, attempts, submissions, Counter(job.state for job in unusual)
 
 

@@ -6,9 +6,16 @@ from typing import Any, NamedTuple
 
 from noctule.model.job import Attempt, Job
 from noctule.model.nodeset import NodeSet
+from noctule.model.portions import Portions
 
 REJECTED_FOR = "rejected_for"
 """The column that names the resource for lack of which no node could ever hold a job."""
+AMOUNTS = ("shared_cores", "shared_memory", "shared_gpus")
+"""The columns of what a job holds on each node; empty if it takes them whole."""
+WEIGHTS = ("dominant_nodes", "used_nodes")
+"""The columns of an attempt's `Weights`."""
+ALLOWED = "node_kinds"
+"""The column of the rows of `nodes.csv`, from 0, on which a job may run."""
 
 
 class Span(NamedTuple):
@@ -51,3 +58,7 @@ class Record:
     """Further files of the run's folder, such as `batsim/out_jobs.csv`."""
     warnings: list[str] = field(default_factory=list)
     """Sentences that the user should read before trusting the figures."""
+    portions: Portions | None = None
+    """Given where jobs share nodes, may use only some, or ask for GPUs."""
+    shares_evenly: bool = False
+    """Whether jobs may hold a node together with no amounts, as under Batsim's compute sharing."""

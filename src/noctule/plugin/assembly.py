@@ -10,6 +10,7 @@ from noctule.core.agent import Agent
 from noctule.core.policy import Policy
 from noctule.model.needs import Layout
 from noctule.model.platform import Platform
+from noctule.model.portions import Portions
 from noctule.model.record import Record
 from noctule.model.seeds import stream_seed
 from noctule.model.workload import JobSpec, Workload
@@ -49,6 +50,7 @@ class Assembly:
             run as programs.
         backend: "embedded", "batsim", or "serve" when the user starts Batsim.
         layout: The kinds of node, if jobs share nodes or may use only some; else None.
+        portions: What the metrics weigh jobs by, wherever a count of nodes does not say all.
         inputs: Files to hash beyond those that settings name.
         batsim_flags: Flags that Batsim needs -> the setting that needs each.
         after_run: Each is called with the record, once the backend has added its own files.
@@ -65,6 +67,7 @@ class Assembly:
     submissions: Sequence[JobSpec] = ()
     unprogrammed: Sequence[JobSpec] = ()
     layout: Layout | None = None
+    portions: Portions | None = None
     inputs: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     batsim_flags: dict[str, str] = field(default_factory=dict)

@@ -90,8 +90,7 @@ def run_foreign(
         )
     elif has_watts(platform.hosts[0]):
         record.warnings.append(f"No energy is accounted: {platform.name}: {gap}")
-    if options.enable_compute_sharing:
-        record.warnings.append("The utilization counts a shared node once for each of its jobs.")
+    record.shares_evenly = options.enable_compute_sharing
     return record
 
 

@@ -13,6 +13,7 @@ from noctule.batsim.foreign import ForeignScheduler
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.dispatcher import Dispatcher
+from noctule.formats.shares import note_shares
 from noctule.formats.user_code import make_instance
 from noctule.metrics.schedule import overhang
 from noctule.metrics.summary import summarize
@@ -20,6 +21,7 @@ from noctule.model.errors import InputError, first_few
 from noctule.model.job import Job, State
 from noctule.model.needs import WHOLE, Layout
 from noctule.model.platform import Platform
+from noctule.model.portions import Portions
 from noctule.model.profiles import Delay
 from noctule.model.record import REJECTED_FOR, Record
 from noctule.model.route_checks import check_routes
@@ -84,6 +86,7 @@ def assemble(
     assembly.submissions = assembly.unprogrammed = workload.jobs
     assembly.inputs, assembly.layout = inputs, _layout_for(workload, platform)
     assembly.warnings += platform.warnings
+    assembly.portions = _portions_for(assembly)
     install_features(assembly, features())
     if isinstance(request.policy.predictor, Perfect) and (
         assembly.has(Stage.CHECKPOINTS) or assembly.has(Stage.PROGRAMS)
@@ -111,12 +114,20 @@ def _layout_for(workload: Workload, platform: Platform) -> Layout | None:
     return None if layout.counts_are_enough((n or WHOLE, p) for n, p in asked) else layout
 
 
+def _portions_for(assembly: Assembly) -> Portions | None:
+    """Jobs that each fill their nodes with cores may still leave GPUs idle."""
+    jobs, layout = assembly.workload.jobs, assembly.layout
+    if not layout and any(needs.gpus for needs in filter(None, map(attrgetter("needs"), jobs))):
+        layout = Layout(assembly.platform)
+    return layout and Portions(layout, jobs)
+
+
 def make_dispatcher(assembly: Assembly, progress: Progress | None) -> Dispatcher:
     total = len(assembly.workload.jobs)
     cluster = Cluster(
         assembly.platform, assembly.policy, assembly.agents, assembly.seed, assembly.layout
     )
-    cluster.forecaster = _forecast
+    cluster.forecaster, cluster.record.portions = _forecast, assembly.portions
     return Dispatcher(cluster, (lambda done: progress(done, total)) if progress else None)
 
 
@@ -132,6 +143,7 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
         raise AssertionError(f"only {len(jobs)} of {len(workload.jobs)} jobs were submitted")
     for finish in assembly.after_run:
         finish(record)
+    note_shares(record)
     measured = _measure(record, assembly.settings)
     summary = Summary(nodes=record.nodes, jobs=measured["jobs"], rejected=measured["rejected"])
     summary["dropped"], summary["changed"] = dict(workload.dropped), dict(workload.changed)

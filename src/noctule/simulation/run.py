@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from noctule.formats.run_folder import (
-    ATTEMPT_COLUMNS,
+    attempt_columns,
     attempt_rows,
     job_table,
     write_run_folder,
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _SHOWN_IF_ANY = ("timed_out", "killed", "failed", "jobs_without_limit")
+_USERS_SHOWN = 3
 
 
 class Summary(dict[str, Any]):
@@ -32,7 +33,8 @@ class Summary(dict[str, Any]):
             if key in ("dropped", "changed"):
                 rows += [(f"Rows {key}: {why}", format_value(n)) for why, n in value.items()]
             elif isinstance(value, dict):
-                rows += [(f"{label}: {k}", format_value(v, unit)) for k, v in value.items()]
+                shown = list(value.items())[: _USERS_SHOWN if key == "user_shares" else None]
+                rows += [(f"{label}: {k}", format_value(v, unit)) for k, v in shown]
             elif key != "warnings" and (value or key not in _SHOWN_IF_ANY):
                 rows.append((label, format_value(value, unit)))
         left, right = (max(map(len, column)) for column in zip(*rows, strict=True))
@@ -61,7 +63,7 @@ class Run:
     @cached_property
     def attempts(self) -> DataFrame:
         """One row for each allocation, with the columns of `attempts.csv`."""
-        return _frame(ATTEMPT_COLUMNS, attempt_rows(self._record))
+        return _frame(attempt_columns(self._record), attempt_rows(self._record))
 
     @cached_property
     def tables(self) -> dict[str, DataFrame]:

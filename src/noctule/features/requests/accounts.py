@@ -10,7 +10,7 @@ from noctule.core.cluster import Cluster
 from noctule.features.requests.users import BET_LOST, SAVED, TOO_SHORT, Requests, application_of
 from noctule.metrics.jobs import mean
 from noctule.metrics.schedule import Window, chosen_window
-from noctule.model.job import Job, State
+from noctule.model.job import Attempt, Job, State
 from noctule.model.record import Record, Span, Table
 
 _COUNTS = ("jobs", "jobs_without_history", "outlasted_requests")
@@ -41,9 +41,11 @@ class RequestAccounts(Agent):
             tally["outlasted_requests"] += sum(a.reason in (SAVED, TOO_SHORT) for a in job.attempts)
             if (length := requests.lengths.get(job)) and first <= job.submit < last:
                 stretches[application_of(job)].append((job.attempts[-1].end - job.submit) / length)
-        for job, span in _spans_of(list(requests.informed), record.spans):
+        for attempt, span in _spans_of(list(requests.informed), record.spans):
             inside = max(0.0, min(span.end, last) - max(span.start, first))
-            tallies[application_of(job)][f"{span.kind}_node_seconds"] += job.size * inside
+            job = attempt.job
+            width = record.portions.of(attempt).used if record.portions else job.size
+            tallies[application_of(job)][f"{span.kind}_node_seconds"] += width * inside
 
         columns = (*_COUNTS, *_SECONDS)
         record.columns["job_length"] = requests.lengths
@@ -70,7 +72,7 @@ class RequestAccounts(Agent):
             )
 
 
-def _spans_of(jobs: Sequence[Job], spans: Sequence[Span]) -> Iterator[tuple[Job, Span]]:
+def _spans_of(jobs: Sequence[Job], spans: Sequence[Span]) -> Iterator[tuple[Attempt, Span]]:
     """These jobs' checkpoints and recoveries, and the work that they lost to a limit."""
     named: dict[str, list[Job]] = defaultdict(list)  # two workloads may share an id
     for job in jobs:
@@ -81,4 +83,4 @@ def _spans_of(jobs: Sequence[Job], spans: Sequence[Span]) -> Iterator[tuple[Job,
             attempt = job.attempts[begun - 1] if begun else None
             ours = attempt and span.start < attempt.end and span.nodes == attempt.nodes
             if attempt and ours and (span.kind != "lost" or attempt.reason in _AT_A_LIMIT):
-                yield job, span
+                yield attempt, span

@@ -84,9 +84,10 @@ def shares_of(run: Results, window: Window) -> dict[str, float | None]:
     texts = {*normal["allocated_resources"], *ours["allocated_resources"]}
     sets = {text: NodeSet(text) for text in texts}
     columns = ["job_id", "starting_time", "finish_time", "allocated_resources", "reason"]
+    columns.append("used_nodes")
     held = (
-        Held(job, start, end, sets[nodes], reason)
-        for job, start, end, nodes, reason in normal.reindex(columns=columns).itertuples(
+        Held(job, start, end, sets[nodes], reason, used if run.kinds else None)
+        for job, start, end, nodes, reason, used in normal.reindex(columns=columns).itertuples(
             index=False
         )
     )
@@ -95,7 +96,7 @@ def shares_of(run: Results, window: Window) -> dict[str, float | None]:
         Span(start, end, sets[nodes], kind, job)
         for start, end, nodes, kind, job in ours.reindex(columns=columns).itertuples(index=False)
     )
-    found = node_time(held, spans, run.nodes, window)
+    found = node_time(held, spans, run.nodes, window, run.kinds)
     return {share: found[share] for share in LOOKS if share in found}
 
 
