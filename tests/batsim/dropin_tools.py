@@ -8,7 +8,6 @@ import json
 import shlex
 import subprocess
 import time
-from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -96,34 +95,17 @@ def recorded(case, sender):
     return [line["body"] for line in lines if line["from"] == sender]
 
 
-def subject(event):
-    """What an event is about, whenever it comes."""
-    data = event["data"]
-    about = (data.get(key) for key in ("job_id", "job_ids", "type", "resources", "state"))
-    return event["type"], *map(str, about)
-
-
 def replay(case, prefix):
-    """Send each recorded reply, at its own times, once all that came before it has been heard.
-
-    The working directory must be the case's.
-    """
+    """Answer with the recorded replies, in the case's folder. Gives the requests and the `Talk`."""
     arguments = shlex.split((RECORDINGS / case / "command.txt").read_text())
     del arguments[arguments.index("-e") : arguments.index("-e") + 2]
-    turns = deque(zip(recorded(case, "batsim"), recorded(case, "scheduler"), strict=False))
-    heard = Counter()
+    replies, requests = iter(recorded(case, "scheduler")), []
 
     def scheduler(request):
-        heard.update(map(subject, request["events"]))
-        now, events = request["now"], []
-        while turns and (cause := Counter(map(subject, turns[0][0]["events"]))) <= heard:
-            heard.subtract(cause)
-            _, reply = turns.popleft()
-            events += [e | {"timestamp": max(e["timestamp"], now)} for e in reply["events"]]
-            now = max(now, reply["now"]) if reply["events"] else now
-        return {"now": now, "events": events}
+        requests.append(request)
+        return next(replies)
 
-    return talk(arguments, scheduler, prefix)
+    return requests, *talk(arguments, scheduler, prefix)
 
 
 def rows(path):

@@ -76,7 +76,7 @@ def random_platform(rng):
         lines.append(f'<zone id="z{host}" routing="Full">')
         lines.append(f'<host id="{host}" speed="{speed}Gf">{facts}</host></zone>')
         gateways[f"z{host}"] = host
-    # Long routes bring in the TCP window. Not to the master, whose notes would then come late.
+    # Long routes bring in the TCP window. Not to the master, whose notes would then queue.
     links = {name: _link(rng, f"wan{name}", (*LATENCIES, "15ms")) for name in gateways}
     lines += [xml for xml, _ in links.values()]
     lines.append('<link id="control" bandwidth="1GBps" latency="0s"/>')

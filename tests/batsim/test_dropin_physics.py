@@ -18,8 +18,11 @@ def test_ends_and_energy_equal_the_reference(seed, tmp_path):
     told, decided, status = talk(arguments, scheduler(), tmp_path / "out")
     assert status == 0
     workload = json.loads((tmp_path / "workload.json").read_text())
-    exact = Reference(read_platform(tmp_path / "platform.xml"), workload).run(decided)
-    ends = {e["data"]["job_id"]: e["timestamp"] for e in told if e["type"] == "JOB_COMPLETED"}
+    exact = Reference(read_platform(tmp_path / "platform.xml"), workload).run(decided, told)
+    starts, ends, lengths = (
+        column(tmp_path / "out", f"{name}_time") for name in ("starting", "finish", "execution")
+    )
+    ends |= {key: starts[key] for key in ends if lengths[key] == 1e-5}  # so shown if it is 0
     assert ends == approx(exact.ends, abs=1e-6)
     first, last = workload["jobs"][0]["subtime"], max(exact.ends.values())
     (schedule,) = rows(tmp_path / "out_schedule.csv")
@@ -35,5 +38,4 @@ def test_ends_equal_real_batsims(seed, real_batsim, tmp_path):
     assert talk(arguments, scheduler(), theirs, real_batsim).status == 0
     states = [{k: job["final_state"] for k, job in jobs_of(p).items()} for p in (ours, theirs)]
     assert states[0] == states[1]
-    # Batsim's notes cross links that have latency, and a job that timed out runs until its own has.
-    assert column(ours, "finish_time") == approx(column(theirs, "finish_time"), abs=1e-3)
+    assert column(ours, "finish_time") == approx(column(theirs, "finish_time"), abs=2e-6)

@@ -8,15 +8,12 @@ from pytest import approx
 
 from noctule.formats.simgrid import read_platform
 
-from .dropin_tools import RECORDINGS, column, jobs_of, recorded, replay, rows, subject
+from .dropin_tools import RECORDINGS, column, jobs_of, recorded, replay, rows
 from .reference import Reference
 
 COMPLETE = sorted(path.parent.name for path in RECORDINGS.glob("*/out_schedule.csv"))
 WITH_ENERGY = ["24_energy_pstate", "25_energy_switch", "27_sharing_multicore"]
-PRINTED = 3e-6
-LATE = {3: 1.5e-3, 10: 4e-4, 11: 7e-5, 12: 4e-4, 14: 2e-4, 15: 2e-5, 17: 1.1e-3, 20: 4e-4}
-"""Case -> seconds that Batsim's notifications spend on their way to the master."""
-LATE |= {24: 2e-4, 25: 7e-4, 29: 4e-3, 31: 4e-4, 32: 4e-4, 33: 4e-4, 34: 2e-3}
+PRINTED = 2e-6
 
 
 @pytest.fixture
@@ -47,19 +44,15 @@ def assert_same(ours, theirs, tolerance, but=()):
     assert ours == approx(theirs, abs=tolerance)
 
 
-def events_of(messages):
-    return [event for message in messages for event in message["events"]]
-
-
 @pytest.mark.parametrize("case", [case for case in COMPLETE if case != "05_walltime"])
-def test_events_and_files_equal_the_recording(case, play, tmp_path):
-    told, _, status = play(case)
+def test_messages_and_files_equal_the_recording(case, play, tmp_path):
+    requests, _, _, status = play(case)
     assert status == 0
-    late, ours = LATE.get(int(case[:2]), PRINTED), tmp_path / "out"
+    ours = tmp_path / "out"
     # Batsim overwrites a nested `id`. Energy has its own tests below.
-    events = (sorted(side, key=subject) for side in (told, events_of(recorded(case, "batsim"))))
-    assert_same(*events, late, but=("/workloads/", "/meta/id", "consumed_energy"))
-    assert_same(jobs_of(ours), jobs_of("out"), late, but=("energy", "empty_ptask/stretch"))
+    unlike = "/workloads/", "/meta/id", "consumed_energy"
+    assert_same(requests, recorded(case, "batsim"), PRINTED, but=unlike)
+    assert_same(jobs_of(ours), jobs_of("out"), PRINTED, but=("energy", "empty_ptask/stretch"))
     assert list(jobs_of(ours)) == list(jobs_of("out"))
 
     unlike = "version", "scheduling_time", "simulation_time", "joules"
@@ -67,7 +60,7 @@ def test_events_and_files_equal_the_recording(case, play, tmp_path):
         if Path(f"out_{name}.csv").exists():
             tables = [rows(f"{prefix}_{name}.csv") for prefix in (ours, "out")]
             assert list(tables[0][0]) == list(tables[1][0])
-            assert_same(*tables, max(4 * late, 1e-4), but=unlike)  # sums, and six digits
+            assert_same(*tables, 1e-4, but=unlike)  # sums, and six digits
     names = [{path.name for path in folder.glob("out_*")} for folder in (tmp_path, Path())]
     assert names[0] == names[1]
 
@@ -86,15 +79,15 @@ def test_limits_are_batsims_but_no_job_escapes_its_own(play, tmp_path):
 
 def test_where_batsim_aborted_the_mistake_is_named(play, capsys):
     assert len(COMPLETE) == 33
-    assert play("30_change_job_state_aborts").status == 1
+    assert play("30_change_job_state_aborts")[-1] == 1
     assert "the scheduler's CHANGE_JOB_STATE at time" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("case", WITH_ENERGY)
 def test_energy_equals_a_separate_integration(case, play, tmp_path):
-    told, decided, _ = play(case)
+    _, told, decided, _ = play(case)
     workload = json.loads(Path("workload.json").read_text())
-    exact = Reference(read_platform("platform.xml"), workload).run(decided)
+    exact = Reference(read_platform("platform.xml"), workload).run(decided, told)
     readings = [
         (float(row["time"]), float(row["energy"]))
         for row in rows(tmp_path / "out_consumed_energy.csv")
@@ -121,4 +114,4 @@ def test_energy_differs_from_batsims_only_by_its_lazy_accounting(play, tmp_path)
 def test_energy_rows_equal_the_recording(case, play, tmp_path):
     play(case)
     tables = [rows(folder / "out_consumed_energy.csv") for folder in (tmp_path, Path())]
-    assert_same(*tables, 0.3 if case == "25_energy_switch" else 1e-4, but=["epower"])
+    assert_same(*tables, 1e-4, but=["epower"])

@@ -50,14 +50,10 @@ def theirs(tmp_path):
 
 
 def write_inputs(log, count, folder):
-    """The first jobs of a log as Batsim's files. No store: easyBackfill would compute on it.
-
-    On links faster than 1 GB/s a notification takes less than SimGrid's precision of 1 ns. Batsim
-    then splits instants otherwise, and batsched starts 7 of 2,000 KTH jobs at other times.
-    """
+    """The first jobs of a log as Batsim's files. No store: easyBackfill would compute on it."""
     workload = read_workload(log)
     write_batsim_workload(replace(workload, jobs=workload.jobs[:count]), folder / "w.json")
-    (folder / "p.xml").write_text(platform_xml(workload.nodes, stores=(), node_bandwidth=1e9))
+    (folder / "p.xml").write_text(platform_xml(workload.nodes, stores=()))
     return folder / "p.xml", folder / "w.json"
 
 
@@ -103,7 +99,8 @@ def test_a_store_that_is_taken_for_a_node_is_reported(root):
 
 def test_options_come_from_a_file_too(theirs, tmp_path):
     (tmp_path / "options.json").write_text('{"think": 1}')
-    assert simulate(**theirs, options_file=tmp_path / "options.json").summary["makespan"] == 33
+    run = simulate(**theirs, options_file=tmp_path / "options.json")
+    assert run.summary["makespan"] == approx(33, abs=1e-6)
 
 
 def test_a_pybatsim_schedulers_faults_are_named(theirs):
@@ -136,7 +133,7 @@ def test_2000_kth_jobs_start_as_on_real_batsim(name, kth, real_batsim, tmp_path,
     assert pair(scheduler, files, ours)[:2] == (0, 0)
     assert pair(scheduler, files, real, simulator=real_batsim)[:2] == (0, 0)
     assert len(jobs_of(real)) == 2000
-    assert column(ours, "starting_time") == approx(column(real, "starting_time"), abs=1e-4)
+    assert column(ours, "starting_time") == approx(column(real, "starting_time"), abs=2e-6)
 
 
 @pytest.mark.parametrize("simulator", ["noctule-batsim", "batsim"])

@@ -34,6 +34,8 @@ class Conversation:
             self._driver = self._begin(events[0])
             self._driver.tolerance = codec.tolerance
             codec.known = dict(self._driver.static or {})
+            if len(events) > 1:  # Batsim 5 may submit at once, and those jobs are now known
+                now, events = codec.decode(frame)
         decisions = self._driver.react(now, events)
         if events and isinstance(events[-1], Ended):
             if self._driver.record is None:

@@ -1,5 +1,6 @@
 """A run on a Batsim that we start ourselves, in a private folder and on a private socket."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from noctule.core.dispatcher import Dispatcher
 from noctule.formats.batsim_workload import read_document, write_batsim_workload
 from noctule.model.errors import SimulationError
 from noctule.model.events import Began
+from noctule.model.platform import Platform
 from noctule.model.profiles import Composed
 from noctule.model.record import Record
 from noctule.model.workload import JobSpec, Workload
@@ -88,6 +90,21 @@ class Workspace:
         return {f"batsim/{path.name}": path.read_bytes() for path in paths}
 
 
+def as_numbered_by(program: str, platform: Platform) -> Platform:
+    """The platform with this Batsim's ids. Version 5 puts `n2` before `n10`, unlike 4."""
+    names = platform.names()
+    order = sorted(names[: platform.size], key=_numbers_by_value) + names[platform.size :]
+    if order == names:
+        return platform
+    with TemporaryDirectory(prefix="noctule-") as folder:
+        version = batsim_version(find_program(program), Path(folder))
+    return platform.renumbered(order) if version == 5 else platform
+
+
+def _numbers_by_value(name: str) -> tuple[str, str]:
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
 def run_on_batsim(
     dispatcher: Dispatcher,
     jobs: Sequence[JobSpec],
@@ -104,7 +121,7 @@ def run_on_batsim(
     names = {name: f"w{i}" for i, name in enumerate(sorted({job.workload for job in listed}))}
     static = {key_of(names[job.workload], job.id): job for job in listed}
     withheld = frozenset(key_of(names[job.workload], job.id) for job in carriers)
-    size = dispatcher.cluster.size
+    platform, size = dispatcher.cluster.platform, dispatcher.cluster.size
 
     with batsim.workspace() as workspace:
         composed: dict[int, tuple[str, str]] = {}
@@ -121,6 +138,12 @@ def run_on_batsim(
                     f"Batsim finds {began.platform.size} compute hosts in the platform, and "
                     f"Noctule {size}."
                 )
+            for told, ours in zip(began.platform.names(), platform.names(), strict=False):
+                if told and told != ours:
+                    raise SimulationError(
+                        f"Batsim gives host {told!r} the id that version {workspace.version} gives "
+                        f"to {ours!r}; use `noctule serve`, which takes any ids."
+                    )
             driver = Driver(dispatcher, began, stores, static, withheld)
             driver.orders.composed = composed
             return driver

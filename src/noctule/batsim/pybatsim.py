@@ -70,8 +70,7 @@ def run_on_batsim(experiment: Experiment, batsim: Batsim) -> tuple[Outputs, File
             raise InputError(f"{batsim.program}: pybatsim 3 speaks only to Batsim 4; use that.")
         workspace.run(scheduler, scheduler.state, flags)
         files = workspace.outputs()
-    jobs, schedule = (files[f"batsim/{PREFIX}_{name}.csv"] for name in ("jobs", "schedule"))
-    return read_outputs(jobs, schedule), files
+    return read_outputs(files, f"batsim/{PREFIX}"), files
 
 
 class _Hosted:

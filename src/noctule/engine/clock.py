@@ -36,8 +36,10 @@ class Clock:
         heappush(self._timers, timer)
         return timer
 
-    @staticmethod
-    def cancel(timer: Timer | None) -> None:
+    def after(self, seconds: float, action: Callable[[], None]) -> None:
+        self.at(self.now + seconds, action)
+
+    def cancel(self, timer: Timer | None) -> None:
         if timer:
             timer[3] = None
 

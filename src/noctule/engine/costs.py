@@ -80,6 +80,11 @@ class Costs:
         latency, window, links = _add_up(traffic)
         return Cost(latency, window, [*entries, *links.items()], computing)
 
+    def of_note(self, host: int) -> Cost:
+        """The cost of one byte from this host to the master."""
+        latency, window, links = _add_up([(1.0, self._traffic.to_master(host))])
+        return Cost(latency, window, [*links.items()], [])
+
     def _store(self, label: str, storage: Mapping[str, int], *, by_default: bool = False) -> int:
         stores = self._platform.stores
         if by_default and not storage and len(stores) == 1:

@@ -87,18 +87,18 @@ class Hosts:
         return any(sleep.state == pstate for sleep in self._models[host].sleeps)
 
     def set_pstate(self, nodes: NodeSet, pstate: int) -> float | None:
-        """Change speed at once, or begin to sleep or wake. Returns when the last switch ends."""
+        """Change speed at once, or begin to sleep or wake. Returns the seconds that it takes."""
         arrivals: dict[float, list[int]] = {}
         for host in nodes:
             transition = self._transition(host, pstate)
             self._enter(host, pstate if transition is None else transition)
             if transition is not None:
-                end = self._clock.now + self._models[host].switch_seconds(transition)
-                arrivals.setdefault(end, []).append(host)
+                seconds = self._models[host].switch_seconds(transition)
+                arrivals.setdefault(seconds, []).append(host)
         self.measure(nodes)
-        for end, hosts in arrivals.items():
+        for seconds, hosts in arrivals.items():
             self._update(hosts)
-            self._clock.at(end, partial(self._arrive, hosts, pstate))
+            self._clock.after(seconds, partial(self._arrive, hosts, pstate))
         return max(arrivals, default=None)
 
     def measure(self, hosts: Iterable[int]) -> None:

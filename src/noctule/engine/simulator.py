@@ -73,12 +73,12 @@ class Run:
         self.energy = 0.0
         self._path: list[tuple[Composed, int]] = []
         self._costs: dict[int, Cost] = {}
-        self._task: _RunTask | None = None
+        self._task: RunTask | None = None
         self._timer: Timer | None = None
         self._ranks: Ranks[Run] | None = None
 
 
-class _RunTask(Task):
+class RunTask(Task):
     __slots__ = ("computing", "remaining", "run", "since")
     run: Run
     computing: list[int]
@@ -90,10 +90,12 @@ class _RunTask(Task):
 class Engine:
     """The platform and what runs on it. It decides nothing: a driver starts jobs and moves time."""
 
-    def __init__(self, platform: Platform, *, energy: bool = False) -> None:
+    def __init__(
+        self, platform: Platform, *, energy: bool = False, clock: Clock | None = None
+    ) -> None:
         platform.require_modelled()
         self._platform = platform
-        self.clock = Clock()
+        self.clock = clock or Clock()
         self._sharing = Sharing()
         self.hosts = Hosts(platform, self.clock, self._sharing, energy=energy)
         self._costs = Costs(platform, self.hosts.processor)
@@ -158,8 +160,11 @@ class Engine:
         while isinstance(step, Composed) and step.steps and step.repeat:
             run._path.append((step, 0))
             step = step.steps[0]
-        now = self.clock.now
-        run._step, run._step_start, run._rank = step, now, self.clock.new_rank()
+        run._step, run._step_start, run._rank = step, self.clock.now, self.clock.new_rank()
+        self._begin_step(run)
+
+    def _begin_step(self, run: Run) -> None:
+        now, step = self.clock.now, run._step
         if isinstance(step, Composed):
             self._wait(run, now, self._complete_step)
         elif isinstance(step, Delay):
@@ -199,7 +204,7 @@ class Engine:
         if not cost.entries:
             self._wait(run, self.clock.now, self._complete_step)
             return
-        task = run._task = _RunTask(cost.entries, cost.window)
+        task = run._task = RunTask(cost.entries, cost.window)
         task.run, task.computing = run, cost.computing
         task.remaining, task.since = 1.0, self.clock.now
         run._timer = None
@@ -208,7 +213,7 @@ class Engine:
     def _share(self) -> None:
         now = self.clock.now
         reloaded: list[int] = []
-        for task in cast(list[_RunTask], self._sharing.solve()):
+        for task in cast(list[RunTask], self._sharing.solve()):
             run = task.run
             if task.x == task.rate and run._timer:
                 continue

@@ -1,6 +1,7 @@
 """Which links the transfers of a task cross, and how often."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from heapq import nlargest
 from itertools import permutations, starmap
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from noctule.engine.sharing import Resource
 from noctule.model.errors import InputError
 from noctule.model.platform import Link, Network, Platform
 
+MASTER = -1
+"""Stands for the master host, which has no id."""
 _CACHED_ROUTES = 2**18
 _FEW = 128
 """Executors. The routes of a wider task would crowd the cache, and are only counted."""
@@ -39,6 +42,14 @@ class Traffic:
 
     def between(self, pairs: Iterable[tuple[int, int]]) -> Crossings:
         return _crossings(starmap(self._route, pairs))
+
+    def to_master(self, host: int) -> Crossings:
+        """No link where the platform gives no way, on which Batsim would abort."""
+        if master := self._platform.master:
+            source = master if host == MASTER else self._platform.host(host)
+            with suppress(InputError):
+                return _crossings([self._path(self._network.route(source.name, master.name))])
+        return Crossings({}, 0.0)
 
     def all_to_all(self, executors: Sequence[int]) -> Crossings:
         """Every ordered pair of distinct executors."""

@@ -1,6 +1,7 @@
 """The CSV files that Batsim 4 leaves behind, with its columns, its definitions and its digits."""
 
 import csv
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -102,11 +103,14 @@ def write_outputs(outputs: Outputs, prefix: str, *, complete: bool) -> None:
     _write(prefix, tables)
 
 
-def read_outputs(jobs: bytes, schedule: bytes) -> Outputs:
-    """The jobs and the energy, from two files of a run that Batsim has just finished."""
-    rows, totals = (csv.DictReader(file.decode().splitlines()) for file in (jobs, schedule))
-    joules = float(next(totals)["consumed_joules"])
-    return Outputs(list(map(_job_row, rows)), consumed_joules=joules)
+def read_outputs(files: Mapping[str, bytes], prefix: str) -> Outputs:
+    """The jobs and the energy, from the files of a run that Batsim 4 or 5 has just finished."""
+    if totals := files.get(f"{prefix}_schedule.json"):
+        figures = json.loads(totals)
+    else:
+        figures = next(csv.DictReader(files[f"{prefix}_schedule.csv"].decode().splitlines()))
+    rows = csv.DictReader(files[f"{prefix}_jobs.csv"].decode().splitlines())
+    return Outputs(list(map(_job_row, rows)), consumed_joules=float(figures["consumed_joules"]))
 
 
 def _job_row(cells: Mapping[str, str]) -> JobRow:
@@ -119,7 +123,7 @@ def _job_row(cells: Mapping[str, str]) -> JobRow:
         int(cells["requested_number_of_resources"]),
         limit if limit > 0 else inf,
         State(cells["final_state"]),
-        cells["metadata"],
+        cells.get("metadata", ""),
         float(cells["starting_time"] or 0),
         float(cells["finish_time"] or 0),
         NodeSet(cells["allocated_resources"]) or None,

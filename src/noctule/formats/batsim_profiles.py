@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from itertools import zip_longest
+from math import isqrt
 from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct, ValidationError, convert, field, json
@@ -50,8 +51,9 @@ class _Delay(_Fields):
 
 
 class _Parallel(_Fields):
-    cpu: Annotated[tuple[Amount, ...], Meta(min_length=1)]
-    com: tuple[Amount, ...]
+    type: str
+    cpu: tuple[Amount, ...] = ()
+    com: tuple[Amount, ...] = ()
 
 
 class _Homogeneous(_Fields):
@@ -238,24 +240,33 @@ def _checked(name: str, description: Any, layout: type[F]) -> F:
         raise InputError(f"profile {name!r}: {explain(error)}; correct it.") from None
 
 
+def _parallel(name: str, fields: _Parallel, size: int | None) -> Parallel:
+    """Batsim 5 takes a missing vector or matrix for zeros."""
+    cpu, com = fields.cpu, fields.com
+    optional = fields.type.strip().lower() == _TYPES[_Parallel][1].lower()
+    if not ((cpu or com) if optional else (cpu and com)):
+        raise InputError(
+            f'profile {name!r} has no values in "{"com" if cpu else "cpu"}"; add them.'
+        )
+    count = len(cpu) or isqrt(len(com))
+    if len(com) not in (0, count**2):
+        raise InputError(
+            f'profile {name!r} has {len(cpu)} values in "cpu" and {len(com)} in "com"; '
+            f'give "com" {count**2}, one for each pair.'
+        )
+    if size not in (None, count):
+        what = f'{count} values in "cpu"' if cpu else f'"com" for {count} executors'
+        raise InputError(f'profile {name!r} has {what}, and "res" is {size}; make them agree.')
+    return Parallel(cpu or (0.0,) * count, com, fields.ret)
+
+
 def _simple(name: str, fields: _Fields, size: int | None) -> Profile:
     ret, executors = fields.ret, size or 1
     if isinstance(fields, _Delay):
         exact = fields.noctule_delay
         return Delay(fields.delay if exact is None or fields.delay > RESOLUTION else exact, ret)
     if isinstance(fields, _Parallel):
-        count = len(fields.cpu)
-        if len(fields.com) != count**2:
-            raise InputError(
-                f'profile {name!r} has {count} values in "cpu" and {len(fields.com)} in "com"; '
-                f'give "com" {count**2}, one for each pair.'
-            )
-        if size not in (None, count):
-            raise InputError(
-                f'profile {name!r} has {count} values in "cpu", and "res" is {size}; '
-                "make them agree."
-            )
-        return Parallel(fields.cpu, fields.com, ret)
+        return _parallel(name, fields, size)
     if isinstance(fields, _Total):
         return HomogeneousTotal(fields.cpu, fields.com, ret)
     if isinstance(fields, _Homogeneous):
@@ -320,7 +331,9 @@ class ProfileWriter:
                 if seconds < RESOLUTION:
                     fields["noctule_delay"] = seconds
             case Parallel(cpu, com):
-                kind, fields = _Parallel, {"cpu": list(cpu), "com": list(com)}
+                kind, fields = _Parallel, {"cpu": list(cpu)}
+                if com or not new:
+                    fields["com"] = list(com) or [0.0] * len(cpu) ** 2
             case Homogeneous(cpu, com):
                 kind, fields = _Homogeneous, {"cpu": cpu, "com": com}
                 fields |= {"generation_strategy": EACH} if new else {}

@@ -30,6 +30,8 @@ class ExternalEvent(NamedTuple):
     place: str
     """The file and the line."""
     dated: bool = False
+    file: int = 0
+    """The place of its file among those that were read together."""
 
 
 class _Line(Struct):
@@ -46,18 +48,26 @@ def read_external_events(
     A timestamp may be a date in the log's `calendar`; one before time 0 is negative.
     """
     events = []
-    for path in paths:
+    for index, path in enumerate(paths):
         text = read_text(path)
         orders = set(map(cells.day_comes_first, _TEXT_STAMP.findall(text))) - {None}
         time_of = partial(_time, calendar=calendar, orders=orders)
         events += [
-            _event(line, f"{path}, line {number}", hosts, time_of)
+            _event(line, f"{path}, line {number}", hosts, time_of)._replace(file=index)
             for number, line in enumerate(lines_of(text, path, MAX_TABLE_LINES), 1)
             if line.strip()
         ]
     events.sort(key=lambda event: (event.time, _ORDER.get(event.kind, 2)))
     _check_alternation(events)
     return events
+
+
+def by_file(events: Iterable[ExternalEvent]) -> list[list[ExternalEvent]]:
+    """The events of each file, in the order of the files. No event makes one empty file."""
+    files: dict[int, list[ExternalEvent]] = {}
+    for event in events:
+        files.setdefault(event.file, []).append(event)
+    return [files[index] for index in sorted(files)] or [[]]
 
 
 def _event(
@@ -112,7 +122,7 @@ def _time(
 
 def _check_alternation(events: list[ExternalEvent]) -> None:
     away = NodeSet()
-    for time, kind, nodes, _, place, _ in events:
+    for time, kind, nodes, _, place, *_ in events:
         if nodes is None:
             continue
         leaving = kind == UNAVAILABLE

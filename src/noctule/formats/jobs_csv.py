@@ -63,12 +63,13 @@ def read_jobs(path: Path) -> ResultFile:
     table = read_table(path, _JOB, _JOB_DETAILS, text=text, max_lines=MAX_LINES)
     names = [*_JOB, *_JOB_DETAILS, "proc_alloc"]
     file = _collect(table, names, ((row, _job(row)) for row in _rows(table)))
-    if prefix := path.name.endswith("_jobs.csv") and str(path).removesuffix("jobs.csv"):
-        states, schedule = Path(prefix + "machine_states.csv"), Path(prefix + "schedule.csv")
-        if states.is_file() and not schedule.is_file():
+    if path.name.endswith("jobs.csv"):
+        prefix = str(path).removesuffix("jobs.csv")
+        totals = [Path(f"{prefix}schedule.{kind}") for kind in ("csv", "json")]  # versions 4 and 5
+        if Path(f"{prefix}machine_states.csv").is_file() and not any(map(Path.is_file, totals)):
             file.notes.append(
-                f"{path.name} has no {schedule.name} beside it, which Batsim writes last: the "
-                "simulation may have stopped early, and jobs may be missing."
+                f"{path.name} has no {totals[0].name} or {totals[1].name} beside it, which Batsim "
+                "writes last: the simulation may have stopped early, and jobs may be missing."
             )
     jobs = file.columns
     sizes = zip(file.lines, jobs["requested_number_of_resources"], jobs["proc_alloc"], strict=True)

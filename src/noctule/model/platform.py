@@ -111,6 +111,19 @@ class Platform:
         stores = [replace(store, id=size + index) for index, store in enumerate(self.stores)]
         return replace(self, hosts=self.hosts[:size], stores=stores)
 
+    def renumbered(self, names: Sequence[str]) -> "Platform":
+        """Only the named hosts and stores, with ids in this order, the compute hosts first."""
+        hosts, stores = ({host.name: host for host in group} for group in (self.hosts, self.stores))
+        kept = [hosts[name] for name in names if name in hosts]
+        size = len(kept)
+        kept += [stores[name] for name in names if name in stores]
+        numbered = [replace(host, id=node) for node, host in enumerate(kept)]
+        return replace(self, hosts=numbered[:size], stores=numbered[size:])
+
+    def names(self) -> list[str]:
+        """Of the compute hosts and the stores, by id."""
+        return [host.name for host in (*self.hosts, *self.stores)]
+
     def require_modelled(self) -> None:
         """Refuse a platform on which the embedded engine would differ from Batsim in silence."""
         if self.unmodelled:

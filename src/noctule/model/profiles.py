@@ -23,7 +23,7 @@ class Busy(Delay):
 
 @dataclass(frozen=True, slots=True)
 class Parallel:
-    """Flops for each executor, and bytes from executor i to j at `com[i * n + j]`."""
+    """Flops for each executor, and bytes from executor i to j at `com[i * n + j]`, if any."""
 
     cpu: tuple[float, ...]
     com: tuple[float, ...]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, permutations
+from math import inf
 
 from noctule.model.hosts import alike
 from noctule.model.platform import Platform
@@ -20,6 +21,10 @@ from noctule.model.zones import DijkstraZone, NoRouteError, UnmodelledRouteError
 
 _PAIRS = 10_000
 """Pairs of compute hosts that are tried. A route missing beyond them is named at its first use."""
+_SENDERS = 32
+"""Hosts whose way to the master is timed."""
+_PRINTED, _SAME_INSTANT = 1e-6, 1e-3
+"""Seconds: Batsim's precision, and the lateness up to which a policy on it keeps exact instants."""
 
 
 def check_routes(
@@ -74,6 +79,32 @@ def gaps_between_hosts(platform: Platform) -> list[str]:
     by_zone = {z if isinstance(z := network.home(h), DijkstraZone) else h: h for h in hosts}
     pairs = islice(permutations(by_zone.values(), 2), _PAIRS)
     return _first_warning(_fault(network, *pair) for pair in pairs)
+
+
+def slow_master(platform: Platform, jobs: int) -> list[str]:
+    """A warning if the delays of Batsim's notifications can add up to a different schedule."""
+    network, master = platform.network, platform.master
+    if not isinstance(network, ZonedNetwork) or not master:
+        return []
+
+    def one_byte(source: str) -> float:
+        try:
+            links = network.route(source, master.name)
+        except (NoRouteError, UnmodelledRouteError):
+            return 0.0
+        slowest = min((link.bandwidth for link in links), default=inf)
+        return sum(link.latency for link in links) + (1 / slowest if slowest else inf)
+
+    hosts = _sample(platform)
+    spread = hosts[:: -(-len(hosts) // _SENDERS)]
+    lag = max(map(one_byte, spread)) + one_byte(master.name)  # an end, then the next start
+    if lag < _PRINTED or lag * jobs <= _SAME_INSTANT:
+        return []
+    return [
+        f"Real Batsim would differ: its notifications take up to {lag * 1e3:,.4g} ms to reach the "
+        f"master host {master.name!r}, which delays starts and may break ties otherwise. Here they "
+        "take no time; for Batsim's own times, use --backend batsim."
+    ]
 
 
 def _sample(platform: Platform) -> Sequence[str]:

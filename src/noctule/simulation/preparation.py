@@ -24,7 +24,7 @@ from noctule.model.platform import Platform
 from noctule.model.portions import Portions
 from noctule.model.profiles import Delay
 from noctule.model.record import REJECTED_FOR, Record
-from noctule.model.route_checks import check_routes
+from noctule.model.route_checks import check_routes, slow_master
 from noctule.model.workload import Workload, refuse_far_future
 from noctule.plugin import basics
 from noctule.plugin.assembly import Assembly, Stage
@@ -64,13 +64,26 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
     # Some pybatsim schedulers take a store for one more node, so they get none that is unused.
     default_stores = () if isinstance(request.policy, ForeignScheduler) else ("pfs",)
     machine = load_machine(settings, workload, labels_of(workload.jobs), default_stores)
+    as_read = machine.platform
+    if backend == "batsim":
+        from noctule.batsim.launch import as_numbered_by
+
+        program = settings[basics.BATSIM] or "batsim"
+        machine = Machine(as_numbered_by(program, as_read), machine.xml)
     assembly = assemble(request, workload, machine.platform, backend, inputs)
+    if machine.platform is not as_read:
+        assembly.warnings.append(
+            "Node ids are Batsim 5's, in the results and in your settings. It puts n2 before n10, "
+            "where Batsim 4 and the embedded backend put it after."
+        )
     if isinstance(request.policy, ForeignScheduler):  # which maps the stores itself
         return assembly, machine, {}
     platform = machine.platform
     jobs = [job for job in assembly.unprogrammed if not isinstance(job.profile, Delay)]
     storage = map_stores(settings, platform, labels_of(jobs))
     assembly.warnings += check_routes(platform, jobs, storage, embedded=backend == "embedded")
+    if backend == "embedded" and settings[basics.PLATFORM] is not None:
+        assembly.warnings += slow_master(platform, len(workload.jobs))
     return assembly, machine, storage
 
 

@@ -155,10 +155,10 @@ class Service:
         """The user's own copy of the platform, which also has speeds and routes."""
         if (platform := self._platform) is None:
             return told
-        if told.size < platform.size:  # Batsim's --mmax
-            platform = platform.limited_to(told.size)
-        names = [[host.name for host in (*p.hosts, *p.stores)] for p in (platform, told)]
-        if names[0] != names[1]:
+        names, stores = told.names(), len(platform.stores)
+        if platform.names() != names:  # Batsim's --mmax, or the order of version 5
+            platform = platform.renumbered(names)
+        if platform.names() != names or len(told.stores) != stores:
             raise InputError(
                 f"{platform.name}: its hosts are not those that Batsim simulates; give --platform "
                 "the file that Batsim has."

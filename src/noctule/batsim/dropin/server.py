@@ -1,27 +1,26 @@
 """Batsim's server without a socket: it submits jobs, plays replies and names their mistakes."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
-from itertools import groupby, islice
-from typing import Any, TypeVar
+from itertools import islice
+from typing import Any
 
 from noctule.batsim.dropin.catalogue import Catalogue, Entry
+from noctule.batsim.dropin.senders import Note, Sender, feed, nothing, replay
 from noctule.batsim.dropin.tracer import Tracer
 from noctule.batsim.protocol import batsim4_server as wire
 from noctule.engine.hosts import HostState
-from noctule.engine.simulator import Engine, Run
-from noctule.formats.external_events import AVAILABLE, ExternalEvent
+from noctule.engine.notifications import NotifyingEngine
+from noctule.engine.simulator import Run
+from noctule.formats.external_events import AVAILABLE, ExternalEvent, by_file
 from noctule.model.errors import DecisionError, InputError, SimulationError
 from noctule.model.job import State
 from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Platform
 from noctule.model.profiles import Composed, HomogeneousTotal, Profile
 
-_ROUNDING = 0.51 * 10**-wire.DECIMALS
-"""How far ahead of the clock a time can be when the scheduler only echoes what it read."""
 _SHORTEST_CALL = 1e-5
-
-T = TypeVar("T")
+_NO_MORE_JOBS, _NO_MORE_EVENTS = "no_more_static_job_to_submit", "no_more_external_event_to_occur"
 
 
 class Server:
@@ -41,23 +40,30 @@ class Server:
                     f"{event.place}: the type {event.kind!r} is unknown; correct it, "
                     "or add --forward-unknown-events."
                 )
-        self.engine = Engine(platform, energy=options.energy)
+        self.engine = NotifyingEngine[tuple[Note, Sender | None]](platform, energy=options.energy)
         self.tracer = Tracer(platform, self.engine)
         self._platform, self._catalogue, self._options = platform, catalogue, options
         self._clock, self._hosts = self.engine.clock, self.engine.hosts
         self._to_get_energy = to_get_energy
         self._outbox: list[wire.Json] = []
-        self._farewells: list[str] = []
         self._ended: list[Entry] = []
         self._open_jobs = 0
+        self._promised = 0
+        """Calls, switches and kills that the scheduler has yet to hear of."""
+        self._replying = False
+        self._decided_at = 0.0
+        """The time as the scheduler knows it, which is behind the clock by its notes' way."""
         self._registering = options.enable_dynamic_jobs
-        self._feeds = {"no_more_static_job_to_submit": len(catalogue.static)}
-        for jobs in catalogue.static:
-            dates = groupby(jobs, lambda job: job.spec.submit)
-            self._feed(dates, self._submit, "no_more_static_job_to_submit")
-        if events is not None:
-            self._feeds["no_more_external_event_to_occur"] = 1
-            self._feed(groupby(events, lambda e: e.time), self._occur, list(self._feeds)[1])
+        files = [] if events is None else by_file(events)
+        self._feeds = {_NO_MORE_JOBS: len(catalogue.static), _NO_MORE_EVENTS: len(files)}
+        self._submitters = [
+            self._feed([(job.spec.submit, job) for job in jobs], self._submit, _NO_MORE_JOBS)
+            for jobs in catalogue.static
+        ]
+        for sender in self._submitters:
+            self._resume(sender)
+        for file in files:
+            self._resume(self._feed([(e.time, e) for e in file], self._occur, _NO_MORE_EVENTS))
         self._handlers: dict[type, Callable[[Any], None]] = {
             wire.ExecuteJob: self._execute,
             wire.RejectJob: self._reject,
@@ -77,42 +83,55 @@ class Server:
         catalogue, clock = self._catalogue, self._clock
         begins = wire.beginning(self._platform, self._options, catalogue.paths, catalogue.profiles)
         self._tell("SIMULATION_BEGINS", begins)
-        while self._outbox:
-            request = wire.request(clock.now, self._outbox)
-            self._outbox = []
-            while self._ended:
-                catalogue.forget(self._ended.pop(), keep_profile=self._options.enable_profile_reuse)
-            while self._farewells:  # Batsim sends these one message after the last submission
-                self._tell("NOTIFY", {"type": self._farewells.pop(0)})
-            self._play((yield request))
-            clock.fire()
-            while not (self._outbox or self._farewells) and self.engine.advance():
-                pass
-            if not self._outbox and self._farewells:
-                self._tell("NOTIFY", {"type": self._farewells.pop(0)})
-        if self._open_jobs or self._registering:
-            raise SimulationError(f"deadlock at time {clock.now:g}: {self._what_is_left()}")
+        engine = self.engine
+        while True:
+            if not (self._replying or engine.backlog):
+                if self._outbox:
+                    self._decided_at = round(clock.now, wire.DECIMALS)
+                    request, self._outbox = wire.request(clock.now, self._outbox), []
+                    for job in self._ended:
+                        catalogue.forget(job, keep_profile=self._options.enable_profile_reuse)
+                    self._ended.clear()
+                    self._play((yield request))
+                elif self._is_over():
+                    break
+            if (arrived := engine.receive()) is None:
+                raise SimulationError(f"deadlock at time {clock.now:g}: {self._what_is_left()}")
+            note, sender = arrived
+            if sender:
+                self._resume(sender)
+            note()
         yield wire.request(clock.now, [wire.event(clock.now, "SIMULATION_ENDS", {})])
+
+    def _is_over(self) -> bool:
+        return not (
+            self._open_jobs or self._promised or self._registering or any(self._feeds.values())
+        )
 
     def _tell(self, kind: str, data: wire.Json) -> None:
         self._outbox.append(wire.event(self._clock.now, kind, data))
 
-    def _feed(
-        self, dates: Iterator[tuple[float, Iterator[T]]], act: Callable[[T], None], farewell: str
-    ) -> None:
-        """Wait for the next date of a file, act on its items, and so on to its end."""
-        for time, items in dates:
+    def _keep_promise(self, kind: str, data: wire.Json) -> None:
+        self._promised -= 1
+        self._tell(kind, data)
 
-            def arrive(items: Iterator[T] = items) -> None:
-                for item in items:
-                    act(item)
-                self._feed(dates, act, farewell)
+    def _resume(self, sender: Sender) -> None:
+        """Let a sender go on to its next sleep or note."""
+        step = next(sender, None)
+        if isinstance(step, float):
+            self._clock.sleep(step, partial(self._resume, sender))
+        elif step:
+            is_first = self.tracer.first_job_at == self._clock.now and sender in self._submitters
+            self.engine.post((step, sender), metered=is_first)
 
-            self._clock.at(time, arrive)
-            return
-        self._feeds[farewell] -= 1
-        if not self._feeds[farewell]:
-            self._farewells.append(farewell)
+    def _feed(self, items: list[tuple[float, Any]], act: Callable[[Any], None], end: str) -> Sender:
+        on_due = self.tracer.submitted if end == _NO_MORE_JOBS else nothing
+        return feed(self._clock, items, act, on_due, partial(self._farewell, end))
+
+    def _farewell(self, kind: str) -> None:
+        self._feeds[kind] -= 1
+        if not self._feeds[kind]:
+            self._tell("NOTIFY", {"type": kind})
 
     def _submit(self, job: Entry, *, announce: bool = True) -> None:
         job.state = State.WAITING
@@ -133,6 +152,10 @@ class Server:
             self._tell("NOTIFY", {"type": f"event_{event.kind}", "resources": str(event.nodes)})
 
     def _end(self, job: Entry, run: Run) -> None:
+        self.tracer.stopped()
+        self.engine.post_end((partial(self._report_end, job, run), None), run)
+
+    def _report_end(self, job: Entry, run: Run) -> None:
         self._close(job, run.state)
         data = {"job_id": job.key, "job_state": run.state, "return_code": run.code}
         self._tell("JOB_COMPLETED", data | {"alloc": str(run.nodes)})
@@ -154,32 +177,34 @@ class Server:
                 causes.append(f"{cause} {', '.join(islice(keys, 5))}{more}")
         if self._registering:
             causes.append("the scheduler never sent the NOTIFY registration_finished")
-        return "; ".join(causes) + "."
+        return ("; ".join(causes) or "a switch, or a link to the master, has a speed of 0") + "."
 
     def _play(self, message: bytes) -> None:
-        """Apply each event at its time. The platform runs on while the scheduler takes time."""
-        kind = "the scheduler"
+        """The platform runs on while the scheduler takes time."""
         try:
             reply = wire.read_reply(message)
-            for event in reply.events:
-                if event.timestamp > reply.now:
-                    kind = f"the scheduler's {event.type}"
-                    raise DecisionError(
-                        f"its timestamp {event.timestamp} is after the reply's now, {reply.now}."
-                    )
-                self._wait_until(event.timestamp)
-                kind = f"the scheduler's {event.type}"
-                decision = wire.read_decision(event)
-                self._handlers[type(decision)](decision)
-                kind = "the scheduler"
-            self._wait_until(reply.now)
         except DecisionError as error:
-            raise DecisionError(f"{kind} at time {self._clock.now:g}: {error}") from None
+            raise self._mistake("the scheduler", error) from None
+        for event in reply.events:
+            if event.timestamp > reply.now:
+                late = f"its timestamp {event.timestamp} is after the reply's now, {reply.now}."
+                raise self._mistake(f"the scheduler's {event.type}", late)
+        self._replying = True
+        self._resume(replay(self._clock, reply, self._apply, self._replied))
 
-    def _wait_until(self, time: float) -> None:
-        if time > self._clock.now + _ROUNDING:
-            while self._clock.now < time:
-                self.engine.advance(time)
+    def _apply(self, event: wire.ReplyEvent) -> None:
+        self._decided_at = max(self._decided_at, event.timestamp)
+        try:
+            decision = wire.read_decision(event)
+            self._handlers[type(decision)](decision)
+        except DecisionError as error:
+            raise self._mistake(f"the scheduler's {event.type}", error) from None
+
+    def _replied(self) -> None:
+        self._replying = False
+
+    def _mistake(self, whose: str, what: object) -> DecisionError:
+        return DecisionError(f"{whose} at time {self._decided_at:g}: {what}")
 
     def _waiting(self, key: str) -> Entry:
         job = self._catalogue.find(key)
@@ -225,7 +250,7 @@ class Server:
                 other = next(
                     other.key
                     for other in self._catalogue.jobs.values()
-                    if other.state is State.RUNNING and other.run and host in other.run.nodes
+                    if other.run and other.run.state is State.RUNNING and host in other.run.nodes
                 )
                 cure = "drop --disable-storage" if is_store else "add --enable-compute"
                 raise DecisionError(
@@ -237,7 +262,7 @@ class Server:
         self._close(self._waiting(order.job_id), State.REJECTED)
 
     def _kill(self, order: wire.KillJob) -> None:
-        keys, progress = [], {}
+        keys, progress, killed = [], {}, []
         for job in map(self._catalogue.find, order.job_ids):
             if job.state in (None, State.WAITING):
                 raise DecisionError(f"job {job.key} has not started; reject it instead.")
@@ -245,18 +270,28 @@ class Server:
                 continue
             job.kill_asked = True
             keys.append(job.key)
-            if job.run and job.state is State.RUNNING:
+            if job.run and job.run.state is State.RUNNING:
                 progress[job.key] = wire.progress(job.profile_name, *self.engine.kill(job.run))
-                self._end(job, job.run)
+                self.tracer.stopped()
+                killed.append((job, job.run))
         if keys:
-            self._tell("JOB_KILLED", {"job_ids": keys, "job_progress": progress})
+            self._promised += 1
+            data = {"job_ids": keys, "job_progress": progress}
+            ends_a_delay = any(run.code == -1 for _, run in killed)
+            self.engine.post((partial(self._report_kill, killed, data), None), metered=ends_a_delay)
+
+    def _report_kill(self, killed: list[tuple[Entry, Run]], data: wire.Json) -> None:
+        for job, run in killed:
+            self._report_end(job, run)
+        self._keep_promise("JOB_KILLED", data)
 
     def _call_later(self, order: wire.CallMeLater) -> None:
-        now = self._clock.now
-        if order.timestamp <= min(now, round(now, wire.DECIMALS)):
+        if order.timestamp <= min(self._decided_at, self._clock.now):
             raise DecisionError(f"the time {order.timestamp} is not in the future.")
-        call = partial(self._tell, "REQUESTED_CALL", {})
-        self._clock.at(max(order.timestamp, now + _SHORTEST_CALL), call)
+        self._promised += 1
+        call = partial(self._keep_promise, "REQUESTED_CALL", {})
+        seconds = max(order.timestamp - self._clock.now, _SHORTEST_CALL)
+        self._clock.sleep(seconds, partial(self.engine.post, (call, None)))
 
     def _register_profile(self, order: wire.RegisterProfile) -> None:
         self._need_registration()
@@ -283,18 +318,26 @@ class Server:
             raise DecisionError(f"power states are off; {self._to_get_energy}.")
         nodes, pstate = wire.read_hosts(order.resources, self._platform), int(order.state)
         self.tracer.switching(nodes, to_sleep=self._hosts.sleeps_in(nodes.bounds[0], pstate))
-        end = self._hosts.set_pstate(nodes, pstate)
+        lengths = {host: self._hosts.set_pstate(NodeSet([host]), pstate) for host in nodes}
+        switching = {host: each for host, each in lengths.items() if each is not None}
+        self._promised += 1
 
-        def arrive() -> None:
-            self.tracer.switched(nodes, pstate)
-            self.tracer.host_states()
-            self._tell("RESOURCE_STATE_CHANGED", {"resources": str(nodes), "state": str(pstate)})
+        def arrive(host: int) -> None:
+            switching.pop(host, None)
+            if not switching:
+                self.tracer.switched(nodes, pstate)
+                self.tracer.host_states()
+                data = {"resources": str(nodes), "state": str(pstate)}
+                self._keep_promise("RESOURCE_STATE_CHANGED", data)
+                self.engine.look_again()
 
-        if end is None:
-            arrive()
-        else:
-            self.tracer.host_states()
-            self._clock.at(end, arrive)
+        if not switching:
+            arrive(nodes.bounds[0])
+            return
+        self.tracer.host_states()
+        for host, seconds in switching.items():
+            note = partial(arrive, host), None
+            self._clock.after(seconds, partial(self.engine.post, note, host, metered=True))
 
     def _set_metadata(self, order: wire.SetJobMetadata) -> None:
         if '"' in order.metadata:

@@ -15,7 +15,9 @@ class Tracer:
     def __init__(self, platform: Platform, engine: Engine) -> None:
         self._clock, self._hosts, self._meter = engine.clock, engine.hosts, engine.hosts.meter
         self._stores = len(platform.stores)
-        self._joules_at_first_job: float | None = None
+        self.first_job_at: float | None = None
+        """When the meter was first read."""
+        self._joules_at_first_job = 0.0
         self._outputs = Outputs(machine_states=[], hosts=platform.size + self._stores)
         if self._meter:
             by_pstate: dict[int, list[int]] = {}
@@ -32,14 +34,21 @@ class Tracer:
         return self._outputs
 
     def submitted(self) -> None:
-        if self._meter and self._joules_at_first_job is None:
-            self._joules_at_first_job = self._meter.total()
+        if self._meter and self.first_job_at is None:
+            self.first_job_at, self._joules_at_first_job = self._clock.now, self._meter.total()
 
     def started(self) -> None:
         self._energy("s")
         self.host_states()
 
+    def stopped(self) -> None:
+        self._energy("e")
+        self.host_states()
+        if self._meter:
+            self._outputs.consumed_joules = self._meter.total() - self._joules_at_first_job
+
     def ended(self, job: Entry) -> None:
+        """The server has learnt of the end, or of the rejection."""
         spec, run = job.spec, job.run
         head = job.key.partition("!")[2], spec.workload, job.profile_name, spec.submit, spec.size
         if run is None:
@@ -47,10 +56,6 @@ class Tracer:
             return
         tail = run.start, run.end, run.nodes, run.energy if self._meter else None
         self._outputs.jobs.append(JobRow(*head, spec.walltime, run.state, job.metadata, *tail))
-        self._energy("e")
-        self.host_states()
-        if self._meter:
-            self._outputs.consumed_joules = self._meter.total() - (self._joules_at_first_job or 0)
 
     def switching(self, nodes: NodeSet, *, to_sleep: bool) -> None:
         self._outputs.grouped_switches += 1

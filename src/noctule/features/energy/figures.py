@@ -23,7 +23,8 @@ from noctule.model.record import Record, Table
 from noctule.plugin.assembly import Assembly
 from noctule.plugin.basics import TRIM, WINDOW
 
-_BATSIM_FILES = [f"batsim/out_{name}.csv" for name in ("consumed_energy", "jobs", "schedule")]
+_BATSIM = "batsim/out"
+_BATSIM_TRACE = f"{_BATSIM}_consumed_energy.csv"
 _SHORTEST = 1e-3
 """Seconds. Between two rows that are closer, Batsim's rounding hides the power."""
 _AGREEMENT = 0.01
@@ -69,7 +70,7 @@ class Figures:
             cap = [(time, inf if each == UNCAPPED else each / MICRO) for time, each in self._cap]
             record.tables["power_cap"] = Table(("time", "watts"), list(within(cap, whole)))
             figures |= cap_figures(rows, cap, window)
-        if _BATSIM_FILES[0] in record.files and attempts:
+        if _BATSIM_TRACE in record.files and attempts:
             figures["batsim_joules"] = self._compare(record, rows, whole)
         record.figures = figures | record.figures
 
@@ -98,8 +99,8 @@ def _at_true_load(record: Record, rows: Rows, computed: Sequence[Attempt]) -> Ro
     """Only the simulator knows how much jobs that compute and communicate load their nodes."""
     if "power" in record.tables:
         metered = {row[0]: row[1] for row in record.tables["power"].rows}
-    elif _BATSIM_FILES[0] in record.files:
-        metered = _batsim_watts(record.files[_BATSIM_FILES[0]])
+    elif _BATSIM_TRACE in record.files:
+        metered = _batsim_watts(record.files[_BATSIM_TRACE])
         _take_batsim_energies(record, computed)
     else:
         record.warnings.append(
@@ -119,8 +120,8 @@ def _at_true_load(record: Record, rows: Rows, computed: Sequence[Attempt]) -> Ro
 
 def _batsim_joules(record: Record, first_submission: float) -> float:
     """Batsim's total starts at the first job of a workload file, and at time 0 if none came."""
-    total = read_outputs(*(record.files[name] for name in _BATSIM_FILES[1:])).consumed_joules
-    trace = record.files[_BATSIM_FILES[0]]
+    total = read_outputs(record.files, _BATSIM).consumed_joules
+    trace = record.files[_BATSIM_TRACE]
     entries = csv.DictReader(trace.decode().splitlines())
     ends = [float(row["energy"]) for row in entries if row["event_type"] == "e"]
     if not ends or total < ends[-1] or not (watts := _batsim_watts(trace)):
@@ -144,7 +145,7 @@ def _batsim_watts(content: bytes) -> dict[float, float]:
 def _take_batsim_energies(record: Record, attempts: Sequence[Attempt]) -> None:
     """Batsim has its own names for attempts, so find each by its nodes and its start."""
     by_nodes: dict[NodeSet | None, list[tuple[float, float]]] = defaultdict(list)
-    for row in read_outputs(*(record.files[name] for name in _BATSIM_FILES[1:])).jobs:
+    for row in read_outputs(record.files, _BATSIM).jobs:
         if row.nodes is not None:
             by_nodes[row.nodes].append((row.start, row.energy or 0.0))
     for runs in by_nodes.values():
