@@ -55,6 +55,11 @@ def real_batsim():
 
 
 @pytest.fixture(scope="session")
+def batsim5():
+    return _program("batsim5")
+
+
+@pytest.fixture(scope="session")
 def batsched():
     return _program("batsched")
 

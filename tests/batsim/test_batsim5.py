@@ -27,12 +27,14 @@ from . import batsim5_stand_in
 from .batsim5_stand_in import RECORDINGS, Rules, messages
 
 
-def replay(case, endpoint, *, workload_readable=False):
+def replay(case, endpoint, *, workload_readable=False, submit_at_once=False):
     """Play Batsim's side of a recording. Gives the decisions of each reply."""
     greeting, *requests = (m["body"] for m in messages(case) if m["from"] == "batsim")
     if workload_readable:
         begins = requests[0]["events"][0]["event"]
         begins["workloads"][0]["filename"] = str(RECORDINGS / case / "workload.json")
+    if submit_at_once:
+        requests[0]["events"] += requests.pop(1)["events"]
     rules, replies = Rules(), []
     with zmq.Context() as context, context.socket(zmq.REQ) as socket:
         socket.rcvtimeo, socket.linger = 20_000, 0
@@ -112,6 +114,14 @@ def test_serve_completes_the_recordings(case, policy, agent, workload_readable, 
     assert only(kinds, played.result()) == only(kinds, recorded_replies(case))
     if case == "c-pfs-io" and workload_readable:
         assert only("Execute", played.result())[0] == only("Execute", recorded_replies(case))[0]
+
+
+def test_submissions_may_come_with_the_beginning(tmp_path):
+    endpoint, case = f"ipc://{tmp_path}/s", "a-fcfs-delay"
+    with ThreadPoolExecutor() as pool:
+        played = pool.submit(replay, case, endpoint, workload_readable=True, submit_at_once=True)
+        serve(endpoint, policy=Fcfs(), timeout=20)
+    assert only("Execute", played.result()[:1]) == only("Execute", recorded_replies(case)[:2]) != []
 
 
 def test_the_recording_of_dynamic_jobs(tmp_path):
