@@ -4,7 +4,6 @@ import random
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import pairwise
 
 import pandas as pd
 import pytest
@@ -12,11 +11,13 @@ import pytest
 from noctule import Agent, Busy, InputError, JobSpec, NodeSet, Workload, simulate
 from noctule.cli.parser import execute
 from noctule.features.resilience.stealing import VARIANTS
+from noctule.model.needs import Needs
+from noctule.model.workload import Ties
 from noctule.policies import POLICIES
 from noctule.policies.orders import ORDERS
 from noctule.theory.io.strategies import STRATEGIES
 
-NODES, JOBS = 8, 16
+NODES, CORES, JOBS = 8, 4, 16
 SEEDS = range(60)
 ENERGIES = [f"{state}_joules" for state in ("busy", "idle", "switching", "off")]
 SHARES = [
@@ -36,6 +37,24 @@ def draw_workload(draw):
         job = JobSpec(str(number), now, size, limit, Busy(seconds), recorded_wait=0.0)
         jobs.append(replace(job, user=draw.choice("abc"), application=draw.choice("xy")))
     return Workload(jobs, NODES)
+
+
+def with_needs(draw, workload):
+    """Shared nodes, ties and a pool, each in some of the runs; and the settings for them."""
+    shares, ties, pool = (draw.random() < chance for chance in (0.6, 0.5, 0.3))
+    for number, job in enumerate(workload.jobs):
+        if shares and draw.random() < 0.8:
+            job.needs = Needs(draw.choice([0.5, 1, 2, CORES]))
+        if pool:
+            job.extra = {"licences": draw.randint(0, 2)}
+        if ties and number:
+            after = Ties(after=(str(draw.randrange(number)),), think_time=100.0)
+            job.ties = draw.choice([None, None, Ties(eligible=300.0), after])
+    if ties and draw.random() < 0.5:
+        first, second = workload.jobs[5:7]
+        first.size, second.size, second.submit = 1, 2, first.submit
+        first.ties = second.ties = Ties(group="5")
+    return {"pool": "licences=3"} if pool else {}
 
 
 def draw_settings(draw):
@@ -87,26 +106,39 @@ def platform(tmp_path_factory):
     return write_platform(tmp_path_factory.mktemp("combinations"))
 
 
-def write_platform(folder):
+@pytest.fixture(scope="module")
+def multicore(tmp_path_factory):
+    return write_platform(tmp_path_factory.mktemp("shared"), "--cores", str(CORES))
+
+
+def write_platform(folder, *more):
     path = folder / "platform.xml"
     arguments = ["platform", "generate", "--nodes", str(NODES), "--energy", "--out", str(path)]
     arguments += ["--node-bandwidth", "100MBps", "--pfs-bandwidth", "200MBps"]
-    execute(arguments)
+    execute([*arguments, *more])
     return path
 
 
-def run_drawn(seed, platform, **more):
-    """The run, or None if it was refused."""
+def run_drawn(seed, platform, needs=False, **more):
+    """The run, or None if it was refused. With `needs`, each setting that is refused is dropped."""
     draw = random.Random(seed)
     workload, settings, tally = draw_workload(draw), draw_settings(draw), Tally()
-    print(seed, settings)
-    try:
-        run = simulate(workload, platform=platform, agents=[tally], **settings, **more)
-    except InputError as error:
-        assert not hasattr(tally, "begun"), f"refused during the run: {error}"
-        named = {flag[2:].replace("-", "_") for flag in re.findall(r"--[\w-]+", str(error))}
-        assert named & settings.keys(), f"names no setting: {error}"
-        return None
+    settings |= with_needs(draw, workload) if needs else {}
+    run = None
+    while run is None:
+        print(seed, settings)
+        try:
+            run = simulate(workload, platform=platform, agents=[tally], **settings, **more)
+        except InputError as error:
+            assert not hasattr(tally, "begun"), f"refused during the run: {error}"
+            flags = [flag[2:].replace("-", "_") for flag in re.findall(r"--[\w-]+", str(error))]
+            named = [flag for flag in flags if flag in settings]
+            assert named, f"names no setting: {error}"
+            if not needs:
+                return None
+            del settings[named[0]]
+    if needs:
+        check_ties(workload, run)
     assert tally.finished == dict.fromkeys(map(str, range(JOBS)), 1)
     if not settings.keys() & {"io", "dvfs", "power_cap"}:  # these stretch a job's work
         done = run.jobs[run.jobs["success"] == 1]
@@ -115,19 +147,30 @@ def run_drawn(seed, platform, **more):
     return run
 
 
-def check(seed, platform):
-    if (run := run_drawn(seed, platform, validate=True)) is None:
+def check_ties(workload, run):
+    normal = run.attempts[run.attempts["best_effort"] == 0].groupby("job_id")
+    starts, ends = normal["starting_time"].min(), normal["finish_time"].max()
+    for job in workload.jobs:
+        if job.ties and job.id in starts:
+            assert all(starts[job.id] >= ends.get(id, -100) + 100 - 1e-6 for id in job.ties.after)
+            assert not job.ties.group or starts[job.id] == starts[job.ties.group]
+
+
+def check(seed, platform, needs=False):
+    if (run := run_drawn(seed, platform, needs, validate=True)) is None:
         return False
     summary, attempts = run.summary, run.attempts
     assert summary["jobs"] == len(run.jobs) == JOBS
     assert not run.jobs["final_state"].isin(["WAITING", "RUNNING", "STOPPED"]).any()
 
     held = [[] for _ in range(NODES)]
+    cores = run.jobs.set_index("job_id").get("shared_cores", pd.Series()).dropna()
     for row in attempts.itertuples():
         assert 0 <= row.useful_time <= row.finish_time - row.starting_time + 1e-6
         for node in NodeSet(row.allocated_resources):
-            held[node].append((row.starting_time, row.finish_time, row.best_effort))
-    busy = sum(end - start for spans in held for start, end, task in spans if not task)
+            share = 0 if row.best_effort else cores.get(row.job_id, CORES) / CORES
+            held[node].append((row.starting_time, row.finish_time, share))
+    busy = sum((end - start) * share for spans in held for start, end, share in spans)
     if summary["makespan"]:
         assert busy == pytest.approx(summary["utilization"] * NODES * summary["makespan"])
     for span in run._record.spans:
@@ -136,7 +179,8 @@ def check(seed, platform):
                 overlap = [(s, e) for s, e, _ in held[node] if s < span.end and span.start < e]
                 assert not [(s, e) for s, e in overlap if s < e], span
     for spans in held:
-        assert all(a[1] <= b[0] + 1e-9 for a, b in pairwise(sorted(spans)))
+        for time, _, _ in spans:
+            assert sum(share or 1 for start, end, share in spans if start <= time < end - 1e-9) <= 1
 
     for family in SHARES:
         if family[0] in summary:
@@ -145,7 +189,7 @@ def check(seed, platform):
 
     assert not summary.get("cap_violations")
 
-    again = run_drawn(seed, platform)
+    again = run_drawn(seed, platform, needs)
     assert again.summary == summary
     pd.testing.assert_frame_equal(again.attempts, attempts)
     return True
@@ -156,10 +200,15 @@ def test_random_combinations(platform):
     assert len(ran) > len(SEEDS) / 2
 
 
-def check_backend(seed, platform, program):
-    if (embedded := run_drawn(seed, platform)) is None:
+@pytest.mark.parametrize("seed", range(40))
+def test_random_combinations_with_shared_nodes_ties_and_pools(seed, multicore):
+    assert check(seed, multicore, needs=True)
+
+
+def check_backend(seed, platform, program, needs=False):
+    if (embedded := run_drawn(seed, platform, needs)) is None:
         return False
-    launched = run_drawn(seed, platform, backend="batsim", batsim=program)
+    launched = run_drawn(seed, platform, needs, backend="batsim", batsim=program)
     pd.testing.assert_frame_equal(launched.attempts, embedded.attempts, rtol=0, atol=1e-3)
     return True
 
@@ -167,3 +216,8 @@ def check_backend(seed, platform, program):
 def test_random_combinations_give_the_same_attempts_on_real_batsim(platform, real_batsim):
     ran = [seed for seed in range(20) if check_backend(seed, platform, real_batsim)]
     assert len(ran) > 10
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_shared_nodes_give_the_same_attempts_on_real_batsim(seed, multicore, real_batsim):
+    assert check_backend(seed, multicore, real_batsim, needs=True)

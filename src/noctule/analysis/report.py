@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from noctule import metrics
-from noctule.analysis import recorded_waits
+from noctule.analysis import recorded_waits, resources
 from noctule.analysis.cautions import cautions, same_jobs, starved_jobs, variances_compare
 from noctule.charts import batch
 from noctule.charts.page import Page
@@ -144,6 +144,7 @@ def report_page(
 
         add_gantt_charts(page, runs, scope.window, chosen_window((), zoom, 0), color)
         _add_load(page, runs, scope.window)
+        resources.add_section(page, runs, scope.window)
     if table["mean_bounded_slowdown"].notna().any():
         _add_slowdown(page, runs, scope)
     recorded_waits.add_section(page, runs, scope.window)
@@ -176,6 +177,7 @@ def _comparison(runs: Sequence[Results], scope: _Scope) -> pd.DataFrame:
             stored = {k: v for k, v in stored.items() if k in _OF_ANY_WINDOW or k not in METRICS}
         in_turn = metrics.non_backfilled_response(run.job_schedule, window=scope.window)
         measured = run.measure(window=scope.window, tau=scope.tau)
+        measured = {key: value for key, value in measured.items() if not isinstance(value, dict)}
         starved = len(starved_jobs(run, scope.window, measured["p95_wait"]))
         rows.append(stored | measured | {"non_backfilled_response": in_turn, "starved": starved})
     table = pd.DataFrame(rows, index=pd.Index([run.name for run in runs], name="run"))
@@ -243,6 +245,8 @@ def _add_load(page: Page, runs: Sequence[Results], window: Window | None) -> Non
     page.heading("Utilization and queue")
     first, last = batch.shared_window(runs, window)
     caption = "The share of the nodes that jobs held, and the jobs that waited meanwhile."
+    if any(run.kinds and run.kinds.main is not None for run in runs):
+        caption += " Where jobs share nodes, it is the share of the cores, if jobs state theirs."
     shown = (first, last) if first < last else None
     with page.figure("utilization", caption, size=(9, 4.8), nrows=2, sharex=True) as (top, bottom):
         batch.plot_utilization(runs, top, window=shown)

@@ -1,6 +1,6 @@
 """The report's figures, other than the Gantt chart. Each draws one run or several on your axes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -37,7 +37,7 @@ def plot_utilization(
     """The share of the nodes, or on shared nodes of the cores, that normal jobs held over time."""
     ax, loaded = axes_or_new(ax), load_all(runs)
     curves = [(busy_nodes(run.attempt_schedule), run.nodes or 1) for run in loaded]
-    _plot_steps(ax, loaded, curves, window, "Utilization")
+    plot_steps(ax, loaded, curves, window, "Utilization")
     ax.set_ylim(0, max(1.03, ax.dataLim.y1))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return ax
@@ -53,7 +53,7 @@ def plot_queue(
     """The jobs that were waiting, or the nodes that they asked for, over time."""
     ax, loaded = axes_or_new(ax), load_all(runs)
     label = choose("count", count, {"jobs": "Jobs waiting", "nodes": "Nodes asked for"})
-    _plot_steps(ax, loaded, [(_queue(run, count == "nodes"), 1) for run in loaded], window, label)
+    plot_steps(ax, loaded, [(_queue(run, count == "nodes"), 1) for run in loaded], window, label)
     ax.set_ylim(0, max(1, ax.get_ylim()[1]))
     ax.locator_params(axis="y", integer=True)
     return ax
@@ -151,10 +151,10 @@ def _queue(run: Results, in_nodes: bool) -> Steps:
     return count_over_time([*jobs.submit, *attempts.start], [*jobs.end, *attempts.end], weights)
 
 
-def _plot_steps(
+def plot_steps(
     ax: Axes,
     runs: list[Results],
-    curves: list[tuple[Steps, int]],
+    curves: Sequence[tuple[Steps, float]],
     window: Window | None,
     label: str,
 ) -> None:

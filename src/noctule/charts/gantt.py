@@ -1,5 +1,6 @@
 """Gantt charts that stay quick and true at a million allocations, built on evalys's class."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
+from noctule.charts.lanes import Bands, bands_of
 from noctule.charts.results import Results, Source, load_results, results_of_jobset
 from noctule.charts.style import COLORS, as_label, axes_or_new, legend, time_axis
 from noctule.formats.jobs_csv import SLACK, parse_nodes
@@ -84,7 +86,8 @@ def _by_wait(attempts: pd.DataFrame) -> _Paint:
 def _by_user(attempts: pd.DataFrame) -> _Paint:
     """The user, for the seven with the most node time."""
     users = attempts["user"].astype(str)
-    work = attempts["proc_alloc"] * (attempts["finish_time"] - attempts["starting_time"])
+    widths = attempts["dominant_nodes" if "dominant_nodes" in attempts else "proc_alloc"]
+    work = widths * (attempts["finish_time"] - attempts["starting_time"])
     top = list(work[users != ""].groupby(users).sum().nlargest(7).index)
     index = users.map({user: at for at, user in enumerate(top)}).fillna(len(top))
     rest = "others" if top else "not recorded"
@@ -158,6 +161,10 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
         is_task = run.attempts["best_effort"]
         jobs, tasks = run.attempts[~is_task], run.attempts[is_task]
         spans = run.spans.sort_values("kind", key=lambda kinds: kinds.map(_layer), kind="stable")
+        if bands := bands_of(run):
+            jobs = jobs.assign(bands=pd.Series(bands, jobs.index, dtype=object))
+            spans = spans.assign(bands=pd.Series(_within_jobs(spans, jobs), spans.index, object))
+        self._image_rows = _IMAGE_ROWS if bands else min(run.nodes or 1, _IMAGE_ROWS)
         color = self.color or ("state" if len(spans) or len(tasks) else "wait")
         job_paint = choose("colouring", color, COLORINGS)(jobs)
         if self.colorer is not self.round_robin_map:
@@ -217,7 +224,7 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
 
     def _draw_image(self, boxes: NDArray[Any], fills: NDArray[Any]) -> None:
         (first, last), nodes = self._ax.get_xlim(), self._ax.get_ylim()[1]
-        height = min(int(nodes), _IMAGE_ROWS)
+        height = self._image_rows
         scale = np.repeat([_IMAGE_COLUMNS * _INSTANTS / (last - first), height / nodes], 2)
         pixels = np.rint((boxes - [first, first, 0, 0]) * scale).astype(int)
         seen = (pixels[:, 0] < pixels[:, 1]) & (pixels[:, 2] < pixels[:, 3])
@@ -282,10 +289,25 @@ def _rectangles(frame: pd.DataFrame, window: Window) -> tuple[NDArray[Any], NDAr
     times = frame[["starting_time", "finish_time"]].to_numpy(float).clip(*window)
     seen = np.flatnonzero(times[:, 0] < times[:, 1])
     texts = frame["allocated_resources"].to_numpy()[seen]
-    bounds = [parse_nodes(text)[0].bounds for text in texts]
+    bounds: list[Sequence[float]] = [parse_nodes(text)[0].bounds for text in texts]
+    for at, bands in enumerate(frame["bands"].to_numpy()[seen] if "bands" in frame else ()):
+        if bands is not None:
+            bounds[at] = [edge for band in bands for edge in band]
     rows = np.repeat(seen, np.array([len(own) // 2 for own in bounds], np.intp))
     nodes = np.fromiter((edge for own in bounds for edge in own), float).reshape(-1, 2)
     return np.hstack([times[rows], nodes]), rows
+
+
+def _within_jobs(spans: pd.DataFrame, jobs: pd.DataFrame) -> list[Bands | None]:
+    """The bands of each span's attempt; None for a span that belongs to no job."""
+    names = ["job_id", "allocated_resources", "starting_time"]
+    attempts = defaultdict(list)
+    for job, nodes, start, bands in jobs[[*names, "bands"]].itertuples(index=False):
+        attempts[job, nodes].append((start, bands))
+    return [
+        next((own for since, own in attempts[job, nodes][::-1] if since <= start + SLACK), None)
+        for job, nodes, start in spans.reindex(columns=names).itertuples(index=False)
+    ]
 
 
 def _classes(keys: "pd.Series[Any]", known: dict[str, tuple[str, str]]) -> _Paint:

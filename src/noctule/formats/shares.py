@@ -78,6 +78,23 @@ def read_shares(
     return Kinds(kinds, possible), amounts
 
 
+def read_pools(folder: Path, jobs: ResultFile) -> list[tuple[float, list[float]]]:
+    """The size of each pool, and every job's need of it."""
+    if not (path := folder / "pools.csv").is_file():
+        return []
+    table = read_table(path, {"column": [], "size": []})
+    rows = (Row(table, line, cells) for line, cells in table.records())
+    try:
+        return [
+            (row.number("size"), [float(cell or 0) for cell in jobs.columns[row.text("column")]])
+            for row in rows
+        ]
+    except (LookupError, ValueError):
+        raise InputError(
+            f"{path}: names a column of needs that jobs.csv lacks; {_RECOPY}."
+        ) from None
+
+
 def allowed_nodes(kinds: Kinds, jobs: Mapping[str, Sequence[Any]], row: int) -> NodeSet:
     try:
         return NodeSet.union_of([kinds.nodes[kind] for kind in NodeSet(jobs[ALLOWED][row])])

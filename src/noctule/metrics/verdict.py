@@ -2,14 +2,18 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from math import inf, isnan
 from typing import NamedTuple
 
+from noctule.metrics.machine import count_over_time
+from noctule.metrics.resources import Holding, by_node, free_over_time, has_room
 from noctule.metrics.schedule import Columns, Window
 from noctule.model.nodeset import NodeSet
+from noctule.model.portions import Amounts, Kinds
+from noctule.model.record import REJECTED_FOR
 
 CAUSES = {
     "busy_nodes": "other jobs left too few nodes free",
@@ -18,6 +22,8 @@ CAUSES = {
     "held_back": "it fitted, and no earlier job waited: the policy, power or a hold kept it",
 }
 """Each instant of a wait goes to the first of these that is true."""
+SHORT_POOL = {"short_pool": "it had its nodes, but other jobs held too much of a pool"}
+"""For a job that draws on a pool, this comes after the first two."""
 _JUST_BEFORE = 0.01
 """Seconds. On Batsim, a start follows the end that allows it after a latency."""
 
@@ -46,6 +52,7 @@ class Verdict:
         overtaken_by_peers: Likewise, those submitted at the same instant but queued behind it.
         in_the_way: The jobs that ran while other jobs left it too few nodes, the largest first.
         started_after: The jobs that ended as it started.
+        rejected_for: The resource of which even the empty machine had too little.
     """
 
     job: str
@@ -62,12 +69,22 @@ class Verdict:
     overtaken_by_peers: list[Other] = field(default_factory=list)
     in_the_way: list[Other] = field(default_factory=list)
     started_after: list[str] = field(default_factory=list)
+    rejected_for: str | None = None
+
+
+class Sharing(NamedTuple):
+    """Where a count of nodes says too little. `allowed` are the nodes that the job may use."""
+
+    kinds: Kinds
+    amounts: Sequence[Amounts | None]
+    allowed: NodeSet
 
 
 class _Run(NamedTuple):
     start: float
     end: float
-    size: int
+    size: float
+    nodes: str = ""
 
 
 class _Stretches:
@@ -97,10 +114,13 @@ def wait_verdict(
     *,
     attempts: Columns | None = None,
     spans: Columns | None = None,
+    sharing: Sharing | None = None,
+    pools: Iterable[tuple[float, Sequence[float]]] = (),
 ) -> Verdict:
     """The verdict on the job in this row of a job table, on a machine of so many nodes.
 
-    `attempts` and `spans` are the run's tables of those names, where it has them.
+    `attempts` and `spans` are the run's tables of those names, where it has them. Each of
+    `pools` is its size, and every job's need.
     """
     names, submits = _names(jobs), list(jobs["submission_time"])
     size, limit, state = (
@@ -109,6 +129,8 @@ def wait_verdict(
     )
     submit, runs = submits[row], _runs(jobs, attempts)
     verdict = Verdict(names[row], int(size), limit if limit > 0 else inf, submit, state, nodes)
+    if REJECTED_FOR in jobs:
+        verdict.rejected_for = list(jobs[REJECTED_FOR])[row] or None
     if not (own := runs.pop(row, None)):
         return verdict
     start, waits = own[-1].start, _waits(submit, own)
@@ -122,14 +144,25 @@ def wait_verdict(
         for wait in _waits(submits[at], its)
     ]
     verdict.ahead = sum(first <= submit < last for first, last in earlier)
-    held = [run for its in runs.values() for run in its]
-    by_cause = _by_cause(waits, nodes - verdict.size, held, _outages(spans), earlier)
+    short = [
+        window
+        for total, needs in pools
+        if needs[row]
+        for window in _above(runs, needs, total * (1 + 1e-9) - needs[row])
+    ]
+    sizes = {at: int(its[0].size) for at, its in runs.items()}
+    if sharing:
+        held, down = _without_room(sharing, row, runs, spans, (submit, start))
+        nodes, runs = len(sharing.allowed), _on_allowed(sharing, runs)
+    else:
+        held, down = [run for its in runs.values() for run in its], _outages(spans)
+    by_cause = _by_cause(waits, nodes - verdict.size, held, down, short, earlier)
     for cause, windows in by_cause.items():
         verdict.waited_for[cause] = sum(last - first for first, last in windows)
 
     waiting, blocked = _Stretches(waits), _Stretches(by_cause["busy_nodes"])
     for at, its in runs.items():
-        facts = names[at], its[0].size, submits[at], its[0].start
+        facts = names[at], sizes[at], submits[at], its[0].start
         if (submits[at], at) > (submit, row) and any(run.start in waiting for run in its):
             group = verdict.overtaken_by if submits[at] > submit else verdict.overtaken_by_peers
             group.append(Other(*facts, waiting.node_seconds(its)))
@@ -155,11 +188,14 @@ def _runs(jobs: Columns, attempts: Columns | None) -> dict[int, list[_Run]]:
     """Row -> its attempts in order. Best-effort tasks, which give way to jobs, have no row."""
     rows = {key: row for row, key in enumerate(_keys(jobs))}
     table = jobs if attempts is None else attempts
-    columns = (table[name] for name in ("starting_time", "finish_time", "proc_alloc"))
+    columns = (
+        table[name]
+        for name in ("starting_time", "finish_time", "proc_alloc", "allocated_resources")
+    )
     runs = defaultdict(list)
-    for key, start, end, size in zip(_keys(table), *columns, strict=True):
+    for key, start, end, size, nodes in zip(_keys(table), *columns, strict=True):
         if key in rows and not isnan(start):
-            runs[rows[key]].append(_Run(start, end, int(size)))
+            runs[rows[key]].append(_Run(start, end, size, nodes))
     return {row: sorted(its) for row, its in runs.items()}
 
 
@@ -168,16 +204,60 @@ def _waits(submit: float, runs: list[_Run]) -> list[Window]:
     return [(time, run.start) for time, run in zip(since, runs, strict=True) if time < run.start]
 
 
+def _on_allowed(sharing: Sharing, runs: dict[int, list[_Run]]) -> dict[int, list[_Run]]:
+    """The attempts on nodes that the job may use, each sized by its dominant share of those."""
+    found = defaultdict(list)
+    for row, its in runs.items():
+        for run in its:
+            if nodes := NodeSet(run.nodes) & sharing.allowed:
+                size = sharing.kinds.weights(nodes, sharing.amounts[row]).dominant
+                found[row].append(run._replace(size=size))
+    return found
+
+
+def _without_room(
+    sharing: Sharing, row: int, runs: dict[int, list[_Run]], spans: Columns | None, window: Window
+) -> tuple[list[_Run], list[_Run]]:
+    """When each allowed node lacked room for the job, because of jobs and because of outages."""
+    kinds, amounts, allowed = sharing
+
+    def lacking(holdings: list[Holding]) -> Iterator[_Run]:
+        for node, own in by_node(holdings, allowed).items():
+            capacity, need = kinds.capacities[kinds.of_node[node]], amounts[row]
+            for start, end, free, _ in free_over_time(capacity, own, window):
+                if need is None or not has_room(free, *need):
+                    yield _Run(start, end, 1)
+
+    held = [
+        Holding(run.start, run.end, NodeSet(run.nodes), amounts[at])
+        for at, its in runs.items()
+        for run in its
+    ]
+    busy, down = list(lacking(held)), [Holding(*span, None) for span in _down_spans(spans)]
+    return busy, [*lacking(held + down), *(run._replace(size=-1) for run in busy)] if down else []
+
+
+def _above(runs: dict[int, list[_Run]], needs: Sequence[float], level: float) -> Iterator[Window]:
+    """When running jobs held more of a pool than this."""
+    rows = [(run.start, run.end, needs[at]) for at, its in runs.items() for run in its]
+    times, levels = count_over_time(*([row[at] for row in rows] for at in range(3)))
+    return (window for window, held in zip(pairwise(times), levels, strict=False) if held > level)
+
+
+def _down_spans(spans: Columns | None) -> Iterator[tuple[float, float, NodeSet]]:
+    if spans is not None:
+        names = "starting_time", "finish_time", "allocated_resources", "kind"
+        for start, end, nodes, kind in zip(*(spans[name] for name in names), strict=True):
+            if kind == "down":
+                yield start, end, NodeSet(nodes)
+
+
 def _outages(spans: Columns | None) -> list[_Run]:
     """A node that is down for two reasons at once counts once."""
-    if spans is None:
-        return []
     changes: dict[float, Counter[int]] = defaultdict(Counter)
-    names = "starting_time", "finish_time", "allocated_resources", "kind"
-    for start, end, nodes, kind in zip(*(spans[name] for name in names), strict=True):
-        if kind == "down":
-            changes[start].update(NodeSet(nodes))
-            changes[end].subtract(NodeSet(nodes))
+    for start, end, nodes in _down_spans(spans):
+        changes[start].update(nodes)
+        changes[end].subtract(nodes)
     down: Counter[int] = Counter()
     outages = []
     for start, end in pairwise(sorted(changes)):
@@ -187,22 +267,29 @@ def _outages(spans: Columns | None) -> list[_Run]:
 
 
 def _by_cause(
-    waits: list[Window], spare: int, held: list[_Run], down: list[_Run], earlier: list[Window]
+    waits: list[Window],
+    spare: int,
+    held: list[_Run],
+    down: list[_Run],
+    short: list[Window],
+    earlier: list[Window],
 ) -> dict[str, list[Window]]:
     """Split the waits of a job that fits while no more than `spare` nodes are taken."""
-    counted: list[Iterable[tuple[float, float, int]]] = [held, down]
-    counted += [[(*window, 1) for window in windows] for windows in (earlier, waits)]
-    changes: dict[float, list[int]] = defaultdict(lambda: [0] * len(counted))
+    counted = [[run[:3] for run in runs] for runs in (held, down)]
+    counted += [[(*window, 1) for window in windows] for windows in (short, earlier, waits)]
+    changes: dict[float, list[float]] = defaultdict(lambda: [0] * len(counted))
     for which, stretches in enumerate(counted):
         for start, end, amount in stretches:
             changes[start][which] += amount
             changes[end][which] -= amount
+    causes = list(CAUSES)
+    causes[2:2] = SHORT_POOL
     found: dict[str, list[Window]] = {cause: [] for cause in CAUSES}
-    levels = [0] * len(counted)
+    levels = [0.0] * len(counted)
     for start, end in pairwise(sorted(changes)):
         levels = [level + change for level, change in zip(levels, changes[start], strict=True)]
-        busy, out, queued, waiting = levels
+        busy, out, lacking, queued, waiting = levels
         if waiting:
-            truths = [busy > spare, busy + out > spare, queued > 0, True]
-            found[list(CAUSES)[truths.index(True)]].append((start, end))
+            truths = [busy > spare, busy + out > spare, lacking > 0, queued > 0, True]
+            found.setdefault(causes[truths.index(True)], []).append((start, end))
     return found

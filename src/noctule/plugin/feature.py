@@ -10,6 +10,7 @@ from noctule.metrics.labels import Metric
 from noctule.model.workload import Workload
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.settings import Setting, Settings
+from noctule.plugin.traits import Trait, refuse, refuse_profiles, traits_of
 
 if TYPE_CHECKING:
     from noctule.charts.page import Page
@@ -27,6 +28,7 @@ class Feature(NamedTuple):
         install: Functions that add its agents to a run, each under the stage that gives its turn
             among all features. They are called only if the feature is on.
         needs: A setting -> those that are refused without it, since they would have no effect.
+        refuses: Traits of a run, joined by `|` -> the settings that do not work with any of them.
         wanted: Whether the feature is on although none of its settings is given, as for a
             column of the workload or a property of the platform.
         transform: Gives the workload to run in place of the one that was read, before the size of
@@ -46,6 +48,7 @@ class Feature(NamedTuple):
     settings: Sequence[Setting[Any]] = ()
     install: Mapping[Stage, Callable[[Assembly], None]] = _EMPTY
     needs: Mapping[Setting[Any], Sequence[Setting[Any]]] = _EMPTY
+    refuses: Mapping[Trait, Sequence[Setting[Any]]] = _EMPTY
     wanted: Callable[[Assembly], bool] | None = None
     transform: Callable[[Workload, Settings], Workload] | None = None
     section: Callable[[Page, Sequence[Results], Window | None], None] | None = None
@@ -64,7 +67,12 @@ def install_features(assembly: Assembly, features: Sequence[Feature]) -> None:
     settings = assembly.settings
     assembly.file_system = next((f.file_system for f in features if f.file_system), None)
     on = [f for f in features if f.is_given(settings) or (f.wanted and f.wanted(assembly))]
+    traits = traits_of(assembly)
+    refuse_profiles(assembly, traits)
     for feature in on:
+        for unfit, own in feature.refuses.items():
+            for setting in filter(settings.given, own):
+                refuse(assembly, setting.flag, unfit & traits)
         for needed, others in feature.needs.items():
             settings.refuse_without(needed, *others)
     for stage in Stage:

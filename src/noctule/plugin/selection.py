@@ -21,6 +21,7 @@ from noctule.plugin.settings import (
     positive,
     positive_duration,
 )
+from noctule.plugin.traits import Trait
 
 _SIZES = {"nodes": "Whole nodes.", "cpus": "CPUs, for a machine whose jobs share nodes."}
 _STATES = (
@@ -197,5 +198,6 @@ FEATURE = Feature(
     "Reading, selecting and scaling the workload",
     (COLUMNS, SIZE_IN, STATES, *_SELECTING),
     install={Stage.USERS: _install},
+    refuses={Trait.SHARED: [LOAD]},
     transform=transform,
 )

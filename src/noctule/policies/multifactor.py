@@ -5,7 +5,7 @@ from math import isfinite, pow
 
 from noctule.core.cluster import Cluster
 from noctule.model.errors import InputError
-from noctule.model.job import Job, State
+from noctule.model.job import FINAL_STATES, Job
 from noctule.model.units import WEEK
 
 
@@ -60,9 +60,11 @@ class Multifactor:
             for attempt in job.attempts:
                 start, end = max(attempt.start, self._time), min(attempt.end, now)
                 if start < end:  # the integral of the decay over that time, less a constant factor
-                    self._used[job.user] += job.size * (
+                    portions = cluster.record.portions
+                    width = portions.of(attempt).dominant if portions else job.size
+                    self._used[job.user] += width * (
                         pow(0.5, (now - end) / self.half_life)
                         - pow(0.5, (now - start) / self.half_life)
                     )
-        self._open = [job for job in self._open if job.state in (State.WAITING, State.RUNNING)]
+        self._open = [job for job in self._open if job.state not in FINAL_STATES]
         self._time, self._total = now, sum(self._used.values())

@@ -10,7 +10,8 @@ from noctule.batsim.foreign import ForeignScheduler
 from noctule.formats.jobs_csv import read_attempts, read_jobs, read_spans
 from noctule.formats.run_documents import read_manifest, read_summary
 from noctule.formats.run_folder import MANIFEST
-from noctule.metrics.verdict import Verdict, wait_verdict
+from noctule.formats.shares import allowed_nodes, read_pools, read_shares
+from noctule.metrics.verdict import Sharing, Verdict, wait_verdict
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.job import spec_of
@@ -50,7 +51,7 @@ def explain(run: str | Path, job: str | int, *, replay: bool = False) -> Verdict
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder}: holds no {MANIFEST}; give the folder of one run.")
     read_manifest(folder)  # refuses a format that it does not know
-    jobs = read_jobs(folder / "jobs.csv").columns
+    jobs = (file := read_jobs(folder / "jobs.csv")).columns
     row = _find(folder, jobs, str(job))
     if replay:
         return _replay(
@@ -62,12 +63,15 @@ def explain(run: str | Path, job: str | int, *, replay: bool = False) -> Verdict
             f"{folder}: jobs.csv has {len(jobs['job_id']):,} jobs, and summary.json counts "
             f"{summary['jobs']:,}; copy the folder again."
         )
+    kinds, amounts = read_shares(folder, file, summary["nodes"])
     return wait_verdict(
         jobs,
         row,
         summary["nodes"],
         attempts=read_attempts(attempts).columns if attempts.is_file() else None,
         spans=read_spans(spans).columns if spans.is_file() else None,
+        sharing=kinds and Sharing(kinds, amounts, allowed_nodes(kinds, jobs, row)),
+        pools=read_pools(folder, file),
     )
 
 

@@ -30,6 +30,7 @@ from noctule.plugin import basics
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.feature import install_features
 from noctule.plugin.settings import Settings
+from noctule.plugin.traits import refuse, traits_of
 from noctule.policies.predictors import Perfect
 from noctule.simulation.catalogue import features, features_by_stage
 from noctule.simulation.effects import refuse_idle
@@ -100,6 +101,11 @@ def assemble(
     assembly.inputs, assembly.layout = inputs, _layout_for(workload, platform)
     assembly.warnings += platform.warnings
     assembly.portions = _portions_for(assembly)
+    if isinstance(request.policy, ForeignScheduler):
+        what = f"The pybatsim scheduler {type(request.policy).__name__}"
+        refuse(assembly, what, traits_of(assembly), "give --policy one of Noctule's")
+    if assembly.layout:
+        assembly.batsim_flags["--enable-compute-sharing"] = "Sharing nodes"
     install_features(assembly, features())
     if isinstance(request.policy.predictor, Perfect) and (
         assembly.has(Stage.CHECKPOINTS) or assembly.has(Stage.PROGRAMS)

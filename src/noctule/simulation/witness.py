@@ -5,7 +5,10 @@ from math import inf
 
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
-from noctule.model.job import Attempt, Job, State
+from noctule.model.job import Attempt, Job, State, spec_of
+from noctule.model.masks import nodes_of
+from noctule.model.needs import WHOLE
+from noctule.model.record import REJECTED_FOR
 from noctule.model.units import format_duration
 
 _ENDS = {
@@ -68,7 +71,9 @@ class Witness(Agent):
             self.job = job
             if job.state is State.REJECTED:
                 why = f"it asks for {job.size} of {cluster.size} nodes"
-                if job.size <= cluster.size and not self._said:
+                if short := cluster.record.columns.get(REJECTED_FOR, {}).get(job):
+                    why = f"even the empty machine is short of {short} for it"
+                elif job.size <= cluster.size and not self._said:
                     why += ", but the policy, the power cap or the nodes in service rule it out"
                 self._note(Moment(cluster.now, "rejected", why, reasons=self._said))
             raise StoryTold
@@ -102,7 +107,11 @@ class Witness(Agent):
         end = cluster.now + job.estimate
         by_start = sorted(promises, key=lambda other: promises[other])
         delayed = [j for j in by_start if j is not job and (promises[j] < end or end == inf)]
-        if job.size > free:
+        if not cluster.nodes.are_counted:
+            free = len(cluster.nodes.fitting(job))
+        if not cluster.asks_only_for_nodes and (lacking := cluster.plan.lacking(job)):
+            why, others = f"there are not enough {lacking}", _rivals(cluster, job)
+        elif job.size > free and cluster.nodes.are_counted:
             why, others = f"needs {job.size - free} more of the nodes", _holders(cluster, job)
         elif delayed:
             why, others = "fits, but would delay a promised start", delayed
@@ -116,6 +125,20 @@ class Witness(Agent):
         return Moment(
             cluster.now, "waits", why, rank, free, promises.get(job), in_the_way, self._reasons
         )
+
+
+def _rivals(cluster: Cluster, job: Job) -> list[Job]:
+    """The running jobs on nodes that it may use and has no room on, or else those in its pools."""
+    spec, portions = spec_of(job), cluster.record.portions
+    running, fitting = [release[3] for release in cluster.releases], cluster.nodes.fitting(job)
+    if portions and not cluster.nodes.are_counted:
+        if len(fitting) < job.size:
+            full = nodes_of(portions.layout.allowed(spec.needs or WHOLE, spec.partition)) - fitting
+            return [attempt.job for attempt in running if attempt.nodes & full]
+    elif job.size > cluster.free_count:
+        return _holders(cluster, job)
+    pools = {name for name, _ in (spec.needs or WHOLE).pools}
+    return [attempt.job for attempt in running if not pools.isdisjoint(attempt.job.needs)]
 
 
 def _holders(cluster: Cluster, job: Job) -> list[Job]:

@@ -10,6 +10,7 @@ from noctule.metrics.labels import Metric
 from noctule.model.hosts import alike
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.feature import Feature
+from noctule.plugin.traits import Trait
 from noctule.policies.placement import least_energy
 
 
@@ -26,6 +27,10 @@ FEATURE = Feature(
     needs={
         settings.SHUTDOWN: [settings.SHUTDOWN_AFTER],
         settings.POWER_CAP: [settings.POWER_MARGIN],
+    },
+    refuses={
+        Trait.BY_NODE | Trait.JOINED: [*settings.NEED_POWER, settings.CAPACITY],
+        Trait.POOLS: [settings.POWER_CAP, settings.CAPACITY],
     },
     wanted=_is_metered,
     tables={"power": ("time", "watts"), "power_cap": ("time", "watts")},

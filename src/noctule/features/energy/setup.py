@@ -17,6 +17,7 @@ from noctule.features.energy.hardware import Hardware
 from noctule.features.energy.launcher import Launcher, Learning
 from noctule.features.energy.limits import cap_steps, capacity_steps, check_cap
 from noctule.features.energy.nodes import NodeStates
+from noctule.features.energy.shared import SharedAccount
 from noctule.features.energy.shares import FIELD, Belief, Truth
 from noctule.features.energy.shutdown import IdleShutdown
 from noctule.features.energy.steps import Changes, Requeues, ahead_of_drops
@@ -29,6 +30,7 @@ from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import PLACEMENT
 from noctule.plugin.runner import runner_of
 from noctule.plugin.settings import Setting
+from noctule.plugin.traits import Trait, traits_of
 from noctule.policies.placement import least_energy
 
 _NEAR = 0.005
@@ -111,7 +113,8 @@ def _add_account(
     assembly: Assembly, hardware: Hardware, asked: list[Setting[Any]], cap: Changes | None
 ) -> Account:
     backend, stores = assembly.backend, assembly.platform.stores
-    on_batsim = backend == "batsim" or (backend == "serve" and bool(asked))
+    shared = Trait.SHARED in traits_of(assembly)
+    on_batsim = not shared and (backend == "batsim" or (backend == "serve" and bool(asked)))
     if on_batsim and (gap := energy_gap(assembly.platform, on_batsim=True)):
         if bare := next((store for store in stores if not has_watts(store)), None):
             gap = (
@@ -126,7 +129,8 @@ def _add_account(
             assembly.batsim_flags.setdefault(flag, asked[0].flag if asked else "--platform")
     computed = not all(isinstance(spec.profile, Delay) for spec in assembly.unprogrammed)
     nodes = NodeStates(hardware, has_pstates=on_batsim or (backend == "embedded" and computed))
-    account = assembly.add(Stage.USERS, Account(nodes, on_batsim=on_batsim))
+    account = SharedAccount(nodes) if shared else Account(nodes, on_batsim=on_batsim)
+    assembly.add(Stage.USERS, account)
     assembly.after_run.append(Figures(assembly, account, cap).write)
     return account
 

@@ -7,13 +7,15 @@ from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.model.errors import first_few
 from noctule.model.events import AvailabilityChanged
-from noctule.model.job import Job
+from noctule.model.job import Job, State, spec_of
+from noctule.model.masks import nodes_of
+from noctule.model.needs import WHOLE
 from noctule.model.nodeset import NodeSet
 from noctule.model.record import Span
 
 
 class Availability(Agent):
-    """An unavailable node takes no new job, and the one that it has goes on.
+    """An unavailable node takes no new job, and those that it has go on.
 
     As on Batsim, the policy learns of each change only when it happens. After the last one, jobs
     that need more nodes than are left are rejected, where Batsim would end in a deadlock.
@@ -31,7 +33,7 @@ class Availability(Agent):
             cluster.call_at(change.time, partial(self._apply, cluster, change))
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
-        if not self._to_come and job.size > cluster.size - len(self._away):
+        if not self._to_come and self._never_fits(cluster, job):
             self._rejected.append(job.id)
             cluster.reject(job)
 
@@ -57,8 +59,17 @@ class Availability(Agent):
             self._away |= change.nodes
             cluster.nodes.withdraw(change.nodes, reason="node unavailable")
         if not self._to_come:
-            for job in cluster.waiting:
-                self.on_submit(cluster, job)
+            for job in (*cluster.waiting, *cluster.held):
+                if job.state in (State.WAITING, State.HELD):  # one part takes the others with it
+                    self.on_submit(cluster, job)
+
+    def _never_fits(self, cluster: Cluster, job: Job) -> bool:
+        spec, portions = spec_of(job), cluster.record.portions
+        if portions and self._away:
+            allowed = nodes_of(portions.layout.allowed(spec.needs or WHOLE, spec.partition))
+            if spec.size > len(allowed - self._away):
+                return True
+        return job.size > cluster.size - len(self._away)
 
     def _end_spans(self, cluster: Cluster, returning: NodeSet) -> None:
         cluster.record.spans += [

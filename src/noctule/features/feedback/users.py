@@ -33,6 +33,8 @@ class Feedback(Agent):
         self._awaited = [len(session.after) for session in graph]
         self._begins = [0.0] * len(graph)
         self._recorded: dict[Job, float] = {}
+        self._submitted: list[float] = []
+        """Noted here, since a job's `submit` moves on while the workload holds it."""
 
         held = {at for session in graph if session.after for at in session.jobs}
         self._due = [(spec.submit, at) for at, spec in enumerate(specs) if at not in held]
@@ -65,7 +67,7 @@ class Feedback(Agent):
 
     def on_close(self, cluster: Cluster) -> None:
         record, recorded = cluster.record, self._recorded
-        record.figures |= lateness(list(recorded.values()), [job.submit for job in recorded])
+        record.figures |= lateness(list(recorded.values()), self._submitted)
         record.figures["sessions"] = len(self._graph)
         record.columns["recorded_submission_time"] = recorded
 
@@ -83,6 +85,7 @@ class Feedback(Agent):
             # Noted first, since a job that is rejected finishes within `submit`.
             at = self._positions[len(cluster.record.jobs)] = heappop(due)[1]
             spec = self._specs[at]
+            self._submitted.append(cluster.now)
             self._recorded[cluster.submit(spec)] = spec.submit
         self._wake_for_next()
 

@@ -5,12 +5,14 @@ from noctule.lazy import Late
 from noctule.metrics.labels import Metric
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
+from noctule.plugin.traits import Trait
 
 FEATURE = Feature(
     "Harvesting",
     (settings.HARVEST, *settings.OTHERS),
     install={Stage.HARVEST: Late(f"{__name__}.setup", "install")},
     needs={settings.HARVEST: settings.OTHERS},
+    refuses={Trait.BY_NODE: [settings.HARVEST]},
     tables={"harvest": ("time", "load")},
     section=Late(f"{__name__}.section", "add_section"),
     metrics={

@@ -5,11 +5,13 @@ from noctule.lazy import Late
 from noctule.metrics.labels import Metric
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
+from noctule.plugin.traits import Trait
 
 FEATURE = Feature(
     "I/O",
     (settings.IO, *settings.OF_THE_PFS),
     install={Stage.RUNNER: Late(f"{__name__}.setup", "install")},
+    refuses={Trait.SHARED: [settings.IO]},
     transform=Late(f"{__name__}.setup", "transform"),
     file_system=Late(f"{__name__}.setup", "provide_file_system"),
     recipes={

@@ -1,6 +1,8 @@
 """Gives jobs their needs of each pool, and the cluster its pools."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
@@ -9,6 +11,7 @@ from noctule.metrics.machine import bounded_window
 from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.errors import as_input_error, first_few
 from noctule.model.needs import WHOLE
+from noctule.model.record import Table
 from noctule.model.workload import JobSpec, Workload
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import TRIM, WINDOW
@@ -54,6 +57,10 @@ class Pools(Agent):
         chosen = chosen_window(submissions, self._window, self._trim)
         start, end = bounded_window(chosen, submissions, [attempt.end for attempt in attempts])
         held = [(a.job.needs, max(min(a.end, end) - max(a.start, start), 0.0)) for a in attempts]
+        rows: list[Sequence[Any]] = [(n, size, f"pool_{n}") for n, size in self._sizes.items()]
+        record.tables["pools"] = Table(("name", "size", "column"), rows)
+        for name, _, column in rows:
+            record.columns[column] = {job: job.needs.get(name, 0.0) for job in record.jobs}
         record.figures["pool_utilization"] = {
             name: sum(needs.get(name, 0.0) * seconds for needs, seconds in held) / total
             for name, size in self._sizes.items()

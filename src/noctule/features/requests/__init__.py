@@ -5,6 +5,7 @@ from noctule.lazy import Late
 from noctule.metrics.labels import Metric
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
+from noctule.plugin.traits import Trait
 
 FEATURE = Feature(
     "Stochastic jobs",
@@ -14,6 +15,7 @@ FEATURE = Feature(
         settings.CHECKPOINTS: [settings.CHECKPOINT_COST],
         settings.CHECKPOINT_COST: [settings.RECOVERY_COST],
     },
+    refuses={Trait.BY_NODE | Trait.JOINED | Trait.POOLS: [settings.BACKFILLING]},
     recipes={"stochastic": f"{__name__}.recipes:stochastic"},
     section=Late(f"{__name__}.section", "add_section"),
     metrics={

@@ -5,6 +5,7 @@ from noctule.lazy import Late
 from noctule.metrics.labels import Metric
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
+from noctule.plugin.traits import Trait
 
 FEATURE = Feature(
     "Failures and checkpoints",
@@ -21,6 +22,10 @@ FEATURE = Feature(
             settings.CHECKPOINT_VOLUME,
             settings.ASSUMED_FAILURES,
         ],
+    },
+    refuses={
+        Trait.BY_NODE | Trait.JOINED | Trait.POOLS: [settings.STEALING],
+        Trait.SHARED: [settings.CHECKPOINT_VOLUME],
     },
     tables={"failures": ("time", "node")},
     section=Late(f"{__name__}.section", "add_section"),

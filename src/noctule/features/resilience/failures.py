@@ -1,4 +1,4 @@
-"""Node failures: the node is out until its repair, and its job goes back ahead of the queue.
+"""Node failures: the node is out until its repair, and its jobs go back ahead of the queue.
 
 The failures are drawn or read without a look at the schedule, so every policy meets the same ones.
 """
@@ -96,16 +96,16 @@ class Failures(Agent):
             if repair <= 0:
                 return
             time, downtime = 0.0, repair
-        attempt = next((each for each in cluster.running if node in each.nodes), None)
-        self._rows.append((time, node, downtime, attempt.job.id if attempt else None))
+        struck = [each for each in cluster.running if node in each.nodes]
+        self._rows.append((time, node, downtime, " ".join(a.job.id for a in struck) or None))
         self._take_out(cluster, node, repair)
-        if attempt:
+        for attempt in struck:
             self._strikes[attempt.job] += 1
             cluster.kill(attempt.job, resubmit=True, priority=FAILED_PRIORITY, reason=FAILED)
         if repair <= cluster.now:
             self._repair(cluster, node)
         if self.trace is None:
-            self._check_hope(cluster, attempt)
+            self._check_hope(cluster, max(struck, key=lambda a: self._strikes[a.job], default=None))
 
     def _take_out(self, cluster: Cluster, node: int, repair: float) -> None:
         nodes = NodeSet.from_bounds((node, node + 1))
@@ -141,7 +141,7 @@ class Failures(Agent):
             job = max(cluster.queue, key=self._strikes.__getitem__)
         else:
             return
-        if not struck and job.size > cluster.free_count:
+        if not struck and not cluster.has_room(job):
             raise SimulationError(
                 f"job {job.id} would never end: it needs {job.size} of the {cluster.size} nodes, "
                 f"and over {MAX_STRIKES:,} failures too many were always down "
@@ -158,7 +158,7 @@ class Failures(Agent):
         record = cluster.record
         record.tables["failures"] = Table(("time", "node", "downtime", "job_id"), list(self._rows))
         record.figures["failures"] = len(self._rows)
-        record.figures["job_failures"] = self._strikes.total()
+        record.figures["job_failures"] = sum(row[3] is not None for row in self._rows)
         for time, node, downtime, _ in self._rows:
             end = min(time + downtime, cluster.now)
             record.spans.append(Span(time, end, NodeSet.from_bounds((node, node + 1)), "down"))
