@@ -193,10 +193,10 @@ def test_another_delimiter(file, delimiter, end):
     header, row = (delimiter.join(line) + delimiter * end for line in (cells, cells.values()))
     workload = read_workload(file(header, row))
     assert facts(workload) == [("1", 0, 2, 60, 3600, None)]
-    assert (workload.jobs[0].application, "GPUs" in workload.notes[0]) == ("a|b", True)
+    assert (workload.jobs[0].application, workload.jobs[0].needs[:3]) == ("a|b", (2, 2**29, 0.5))
     if delimiter == "^|^" and not end:
         bare = file(delimiter.join(list(CELLS.values())[:-1]))
-        assert read_workload(bare, columns=list(CELLS)[:-1]).jobs == workload.jobs
+        assert facts(read_workload(bare, columns=list(CELLS)[:-1])) == facts(workload)
 
 
 # Names of columns, and warnings
@@ -224,16 +224,14 @@ def test_warnings_are_about_the_jobs_that_are_kept(file):
         "1|@08:00:00|00:01:00|1|8|cpu|normal|0|cpu=8",
         "2|@09:00:00|00:01:00|1|2|gpu|high|4G|cpu=2,gres/gpu=1",
     )
-    whole = read_workload(path)
-    assert (
-        whole.notes[1] == "Not simulated: GPUs (1 of 2 jobs), memory (1 of 2 jobs), QOS (2 in use)."
-    )
+    assert read_workload(path).notes == ["Not simulated: QOS (2 in use)."]
     assert read_workload(path, partition="cpu").notes == read_workload(path, until="1m").notes == []
-    assert read_workload(whole, partition="gpu").notes == [
-        "Not simulated: GPUs (1 of 1 jobs), memory (1 of 1 jobs)."
-    ]
-    assert "GPUs" not in str(simulate(path, partition="cpu", nodes=1).summary)
-    assert len(whole.notes) == 2
+    assert "GPUs" not in str(simulate(path, partition="cpu", nodes=1).summary["warnings"])
+    whole = read_workload(path, size_in="cpus")
+    unmet = "Not simulated: GPUs (1 of {0} jobs), memory (1 of {0} jobs)"
+    assert unmet.format(2) + ", QOS (2 in use)." in whole.notes
+    assert unmet.format(1) + "." in read_workload(whole, partition="gpu").notes
+    assert "GPUs" not in str(read_workload(whole, partition="cpu").notes)
 
 
 # sacct --json

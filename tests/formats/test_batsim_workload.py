@@ -59,12 +59,12 @@ def test_jobs_come_in_batsims_order(read):
 
 
 def test_further_fields(read):
-    fields = {"user": 7, "account": ["a"], "gpus": 2, "recorded_wait": 3, "walltime": -1}
+    fields = {"user": 7, "account": ["a"], "rank": 2, "recorded_wait": 3, "walltime": -1}
     (job,) = read(jobs=[JOB | fields]).jobs
     assert (job.user, job.account, job.recorded_wait, job.walltime) == ("7", None, 3, inf)
-    assert job.extra == {"gpus": 2, "account": ["a"]}
-    (job,) = read(jobs=[JOB | {"extra_data": '{"user": "ann", "gpus": 2}'}]).jobs
-    assert (job.user, job.extra) == ("ann", {"gpus": 2})
+    assert job.extra == {"rank": 2, "account": ["a"]}
+    (job,) = read(jobs=[JOB | {"extra_data": '{"user": "ann", "rank": 2}'}]).jobs
+    assert (job.user, job.extra) == ("ann", {"rank": 2})
 
 
 @pytest.mark.parametrize("version", [4, 5])

@@ -3,6 +3,7 @@
 import gzip
 from dataclasses import replace
 from math import inf
+from operator import attrgetter
 
 import pytest
 
@@ -160,7 +161,7 @@ def test_missing_columns_are_listed_by_name(file):
 def test_constraints_that_are_not_simulated_are_reported(file):
     rows = f"{sacct(1)}|high|cpu=4,gres/gpu=2", f"{sacct(2)}|low|cpu=4"
     notes = read_workload(file("dump.txt", HEADER + "|QOS|AllocTRES", *rows)).notes
-    assert notes == ["Not simulated: GPUs (1 of 2 jobs), QOS (2 in use)."]
+    assert notes == ["Not simulated: QOS (2 in use)."]
 
 
 def test_sacct_states(file):
@@ -197,11 +198,11 @@ def test_csv_as_users_save_it(file, lines):
 
 
 def test_csv_columns_can_be_renamed_and_unused_ones_are_reported(file):
-    path = file("jobs.csv", "QueuedAt,nodes,runtime,gpus", "5,2,90,1", "6,0,90,1", ",1,90,1")
+    path = file("jobs.csv", "QueuedAt,nodes,runtime,shift", "5,2,90,1", "6,0,90,1", ",1,90,1")
     workload = read_workload(path, columns="submit=QueuedAt")
     assert facts(workload) == [("1", 5, 2, 90, inf)]
     assert workload.dropped == {"no positive size": 1, "no submission time": 1}
-    assert workload.notes == ["Columns that were not used: gpus."]
+    assert workload.notes == ["Columns that were not used: shift."]
 
 
 def test_a_row_of_totals_is_no_job(file):
@@ -267,7 +268,6 @@ def test_what_a_format_cannot_hold_is_said(tmp_path):
     ]
     losses = " ".join(write_workload(Workload(jobs), tmp_path / "a.sacct"))
     for words in (
-        "further fields",
         "return code",
         "no time",
         "equal to their limit",
@@ -315,7 +315,12 @@ def test_public_logs_convert_and_every_row_is_accounted_for(public_data, tmp_pat
     for suffix in ("swf", "json"):
         write_workload(workload, tmp_path / f"a.{suffix}")
         back = read_workload(tmp_path / f"a.{suffix}")
-        assert [replace(job, profile_name=None) for job in back.jobs] == workload.jobs
+        if suffix == "swf" and "sacct" in name:
+            assert "cores within nodes" in back.notes[0]
+            kept = attrgetter("id", "submit", "size", "runtime", "walltime", "recorded_start")
+            assert list(map(kept, back.jobs)) == list(map(kept, workload.jobs))
+        else:
+            assert [replace(job, profile_name=None) for job in back.jobs] == workload.jobs
 
 
 def test_the_public_dump_of_jobs_that_never_started(public_data):

@@ -11,15 +11,16 @@ from pathlib import Path
 from sys import intern
 from typing import Any
 
+from noctule.formats.job_fields import needs_on_each_node
 from noctule.formats.job_tables import could_be_serial_dates
 from noctule.formats.recorded_holds import count_waits_from_parents
 from noctule.formats.tables import InputTable
 from noctule.model.calendar import UNIX_TIME_FROM, Calendar
 from noctule.model.errors import InputError
-from noctule.model.needs import WHOLE, Needs
+from noctule.model.needs import Needs
 from noctule.model.profiles import Busy
 from noctule.model.unsimulated import FEATURES, TOTAL_GPUS, TOTAL_MEMORY, notes_on
-from noctule.model.workload import NO_TIES, PIECE_OF_A_JOB, JobSpec, Ties, Workload
+from noctule.model.workload import PIECE_OF_A_JOB, JobSpec, Ties, Workload
 
 NEVER_STARTED, STILL_RUNNING = "never started", "still running"
 _UNFINISHED = ("running", "suspended", "completing")
@@ -68,6 +69,7 @@ class Allocation:
     node_list: str = ""
     after: tuple[str, ...] = ()
     think_time: float = 0.0
+    recorded_hold: float = 0.0
     group: str = ""
     extra: dict[str, Any] | None = field(default=None, compare=False)
 
@@ -92,7 +94,7 @@ class AccountingLog:
         self._by_id: dict[str, JobSpec] = {}
         self._later_rows: set[tuple[object, ...]] = set()
         self._repeats: dict[str, int] = {}
-        self._profile, self._shared_needs = cache(Busy), cache(Needs)
+        self._profile, self._shared_needs = cache(Busy), cache(needs_on_each_node)
 
     def drop(self, reason: str) -> None:
         self.workload.dropped[reason] += 1
@@ -170,8 +172,7 @@ class AccountingLog:
             group = part[1] + job.id.removeprefix(one.id)  # parts that ran again are a new group
         if eligible > one.submit or one.after or group:
             held = round(eligible - one.submit, 6)
-            ties = Ties(held, one.after, one.think_time if one.after else 0.0, group or None)
-            job.ties = None if ties == NO_TIES else ties
+            job.ties = Ties(held, one.after, one.think_time, group or None, one.recorded_hold)
         if not self._in_cpus:
             job.needs = self._needs(one)
         elif one.memory or one.gpus or one.constraint:
@@ -183,18 +184,11 @@ class AccountingLog:
 
     def _needs(self, one: Allocation) -> Needs | None:
         nodes = one.nodes
-        if nodes > 1 and (one.cpus % nodes or one.gpus % nodes):
+        if nodes > 1 and any(total > nodes and total % nodes for total in (one.cpus, one.gpus)):
             self.workload.changed["CPUs or GPUs that its nodes do not divide: spread evenly"] += 1
-        needs = self._shared_needs(
-            max(one.cpus, 0) / nodes,
-            one.memory / nodes,
-            one.gpus / nodes,
-            (one.gpus and one.gpu_type) or None,
-            one.constraint or None,
-            # Memory alone does not tell how many such jobs a node can run.
-            one.exclusive or bool(one.memory and one.cpus <= 0 and not one.gpus),
-        )
-        return None if needs == WHOLE else needs
+        amounts = one.cpus / nodes, one.memory / nodes, one.gpus / nodes
+        gpu_type = one.gpu_type if one.gpus else ""
+        return self._shared_needs(*amounts, gpu_type, one.constraint, one.exclusive)
 
     def _joined(self, allocations: list[Allocation]) -> Iterator[Allocation]:
         """Slurm closes a job's row with RESIZING at each change of size, and opens another."""

@@ -19,6 +19,7 @@ from noctule.formats.batsim_profiles import (
     batsim_name,
     explain,
 )
+from noctule.formats.job_fields import FIELDS, fields_of, take_fields
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy, Delay, Staging
 from noctule.model.workload import JobSpec
@@ -81,6 +82,8 @@ def job_from_dict(description: Any, profiles: ProfileReader, workload: str = "w0
         raise InputError(f"{explain(error)}; correct it.") from None
     spec = job_from_fields(job, profiles, workload)
     spec.extra = extra or None
+    if extra and not FIELDS.isdisjoint(extra):
+        take_fields(spec)
     # Checking them all at once spares most jobs a loop.
     kinds = type(job.user), type(job.application), type(job.account), type(job.partition)
     if job.recorded_wait is not None or not _TEXT.issuperset(kinds):
@@ -163,6 +166,7 @@ def job_to_dict(spec: JobSpec, profile_name: str, version: int = 4) -> dict[str,
             limit += PADDING
     if limit != inf:  # Batsim 5 aborts on -1, and both read a missing key as no limit
         job["walltime"] = max(limit, RESOLUTION)
+    custom |= fields_of(spec)
     if spec.extra:
         custom |= {k: v for k, v in spec.extra.items() if k not in custom and k not in _REQUIRED}
     if version == 4:

@@ -16,6 +16,7 @@ from noctule.formats.writing import whole_file
 from noctule.model.calendar import TimeZone
 from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
+from noctule.model.unsimulated import lost_facts, notes_of_loss
 from noctule.model.workload import JobSpec, Workload
 
 
@@ -24,6 +25,7 @@ class _Ours(Struct, omit_defaults=True):
 
     start_epoch: float | None = None
     time_zone: TimeZone | None = None
+    lost: list[str] = []
 
 
 class Document(Struct):
@@ -125,8 +127,9 @@ def workload_from_document(document: Document, path: str | Path, name: str = "w0
         jobs,
         nodes=document.nb_res,
         name=Path(str(path).removesuffix(".gz")).stem,
-        notes=profiles.traces.notes(),
         traces=profiles.traces.paths,
+        notes=profiles.traces.notes()
+        + notes_of_loss(document.noctule.lost if document.noctule else ()),
         start_epoch=document.noctule.start_epoch if document.noctule else None,
         time_zone=document.noctule.time_zone if document.noctule else None,
     )
@@ -162,7 +165,7 @@ def write_batsim_workload(
     nodes = workload.nodes or max((job.size for job in workload.jobs), default=1)
     content = _LAYOUT % (
         nodes,
-        json.encode(_Ours(workload.start_epoch, workload.time_zone)),
+        json.encode(_Ours(workload.start_epoch, workload.time_zone, lost_facts(workload))),
         b",\n    ".join(jobs),
         b",\n    ".join(json.encode({k: v})[1:-1] for k, v in profiles.descriptions.items()),
     )

@@ -5,21 +5,29 @@ from math import inf
 from pathlib import Path
 
 from noctule.formats.allocations import NEVER_STARTED, AccountingLog, Allocation, mentions_resizing
-from noctule.formats.job_tables import USUAL_NAMES, open_table, size_column, unused_columns
+from noctule.formats.csv_needs import NEED_COLUMNS, UNKNOWN, cpus_in, fill_needs, has
+from noctule.formats.extra_columns import ExtraColumns
+from noctule.formats.job_tables import LOST, USUAL_NAMES, open_table, size_column, unused_columns
 from noctule.formats.tables import InputTable, Row
+from noctule.model.unsimulated import notes_of_loss
 from noctule.model.workload import Workload
 
-_COLUMNS = {
+COLUMNS = {
     "job_id": ["id", "job", "job number"],
     **USUAL_NAMES,
     "nodes": ["size", "res", *USUAL_NAMES["nodes"], "requested number of resources"],
     "application": ["app", "job name", "executable"],
     "account": ["project", "group", "project name"],
+    "eligible": ["eligible time", "time eligible", "etime", "begin", "not before"],
     "fluid_share": [],
+    "name": [],
+    LOST: [],
+    **NEED_COLUMNS,
 }
-_NEEDS = [["submit"], ["nodes", "cpus"], ["runtime", "start and end"]]
-_UNKNOWN = {"", "-", "-1", "na", "n/a", "nan", "null", "none", "unknown"}
-_NO_LIMIT = {*_UNKNOWN, "inf", "infinite", "unlimited", "partition_limit"}
+_NEEDS = [["submit"], ["nodes", "cpus", "cpu_milli", "gpus"], ["runtime", "start and end"]]
+_CPUS = ["cpus", "cpu_milli", "cores_per_node"]
+_NO_LIMIT = {*UNKNOWN, "inf", "infinite", "unlimited", "partition_limit"}
+_BARE_MEMORY = "memory with no unit, so not simulated; write 4GB, or head the column with (MB)"
 
 
 def read_csv_workload(
@@ -31,20 +39,45 @@ def read_csv_workload(
     states: Collection[str] = (),
 ) -> Workload:
     """Times are durations or dates. A job needs a submission, a size and a run time."""
-    table = open_table(path, text, _COLUMNS, _NEEDS + [["state"]] * bool(states), columns)
-    size_from = size_column(table, ["nodes"], ["cpus"], size_in)
-    log = AccountingLog(path, None, states)
+    table = open_table(path, text, COLUMNS, _NEEDS + [["state"]] * bool(states), columns)
+    if "job_id" not in table and ("after" in table or "cpu_milli" in table):
+        table.rename({"name": "job_id"})
+    one_node = "nodes" not in table and size_in != "cpus" and _shares_a_node(table)
+    in_cpus = not one_node and size_column(table, ["nodes"], _CPUS, size_in) != "nodes"
+    log = AccountingLog(path, "cpus" if in_cpus else "nodes", states)
+    if one_node:
+        log.workload.notes.append(
+            "There is no column of nodes, so each job is on one node. With --size-in cpus, each "
+            "CPU counts as a node."
+        )
     rows = table.rows(on_totals=lambda: None)
-    dated = next((row.is_date("submit") for row in rows if _has(row, "submit")), False)
-    log.add_all(_allocations(table, log, size_from, dated), may_resize=mentions_resizing(text))
+    dated = next((row.is_date("submit") for row in rows if has(row, "submit")), False)
+    extras = ExtraColumns(table, also=["name"])
+    allocations = _allocations(table, log, extras, dated=dated, in_cpus=in_cpus)
+    log.add_all(allocations, may_resize=mentions_resizing(text))
+    extras.settle_numbers(log.workload.jobs)
     workload = log.finish(table, "submit", dated=dated)
-    workload.notes += unused_columns(table, set(_NEEDS[1]) - {size_from})
+    workload.notes += unused_columns(table, ["name", *["nodes"] * in_cpus])
     return workload
 
 
+def _shares_a_node(table: InputTable) -> bool:
+    """Whether a table with no column of nodes states more than numbers of processors."""
+    if "cpu_milli" in table or "cpus" not in table:
+        return True
+    if NEED_COLUMNS.keys().isdisjoint(table.index):
+        return False
+    for row in table.rows(on_totals=lambda: None):
+        fill_needs(one := Allocation(id="", submit=0, runtime=0, state="", cpus=cpus_in(row)), row)
+        if one.memory or one.gpus or one.cpus % 1:
+            return True
+    return False
+
+
 def _allocations(
-    table: InputTable, log: AccountingLog, size_from: str, dated: bool
+    table: InputTable, log: AccountingLog, extras: ExtraColumns, *, dated: bool, in_cpus: bool
 ) -> Iterator[Allocation]:
+    states_needs, lost = not NEED_COLUMNS.keys().isdisjoint(table.index), ""
     for number, row in enumerate(table.rows(lambda: log.drop("a row of totals")), 1):
         submit, start = _time(row, "submit", dated), _time(row, "start", dated)
         state = "".join(row.text("state").lower().split()[:1])
@@ -52,35 +85,41 @@ def _allocations(
             log.drop(NEVER_STARTED if state == "pending" else "no submission time")
             continue
         runtime = 0.0
-        if _has(row, "runtime"):
+        if has(row, "runtime"):
             runtime = row.duration("runtime")
         elif start is not None and (end := _time(row, "end", dated)) is not None:
-            runtime = end - start - (row.duration("suspended") if _has(row, "suspended") else 0)
+            runtime = end - start - (row.duration("suspended") if has(row, "suspended") else 0)
         elif state == "resizing":
             raise row.error("state", "is a piece of a job, but has no run time; add it")
-        yield Allocation(
+        lost = lost or row.text(LOST)
+        one = Allocation(
             id=row.whole_text("job_id") or str(number),
             submit=submit,
             runtime=runtime,
             state=state,
+            eligible=_time(row, "eligible", dated),
             start=start,
-            wait=row.duration("wait") if _has(row, "wait") else None,
+            wait=row.duration("wait") if has(row, "wait") else None,
             limit=inf if row.text("walltime").lower() in _NO_LIMIT else row.duration("walltime"),
-            nodes=row.integer(size_from) if _has(row, size_from) else 0,
+            nodes=row.integer("nodes") if has(row, "nodes") else int("nodes" not in table),
+            cpus=row.integer("cpus") if in_cpus and has(row, "cpus") else cpus_in(row),
             user=row.whole_text("user"),
             name=row.whole_text("application"),
             account=row.whole_text("account"),
             partition=row.whole_text("partition"),
-            extra={"fluid_share": row.number("fluid_share")} if _has(row, "fluid_share") else None,
         )
-
-
-def _has(row: Row, column: str) -> bool:
-    return row.text(column).lower() not in _UNKNOWN
+        more: dict[str, object] = dict(fill_needs(one, row)) if states_needs else {}
+        if more:
+            log.workload.changed[_BARE_MEMORY] += 1
+        if has(row, "fluid_share"):
+            more["fluid_share"] = row.number("fluid_share")
+        one.extra = extras.of(row, **more)
+        yield one
+    log.workload.notes += notes_of_loss(lost.split(","))
 
 
 def _time(row: Row, column: str, dated: bool) -> float | None:
-    if not _has(row, column):
+    if not has(row, column):
         return None
     if row.is_date(column) != dated:
         kind = "a date" if dated else "in seconds"

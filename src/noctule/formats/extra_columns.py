@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Any
 
 from noctule.formats.cells import reads_two_ways
@@ -19,7 +20,7 @@ _OUTCOMES = {
 _OUTCOME = re.compile(
     r"^(?:ave|avg|max|min|mean|peak|total|user|system)(?:cpu(?!s)|rss|disk|pages|vm)|^elapsed"
     r"|^(?:actual|true|real(?!m)|consumed|used|planned|resvcpu|turnaround|final)|(?<!pa)used$"
-    r"|usage|cputime|(?:node|core|cpu|gpu)(?:h$|hour|hrs|sec|min)|exit|status$|slowdown|energy$"
+    r"|usage|cputime|(?:node|core|cpu|gpu)(?:h$|hour|hrs|sec|min)|exit|status$|podphase|slowdown|energy$"
     r"|^(?:reserved|reason|failednode|stretch|success|usefultime|responsetime|completiontime)$"
     r"|^(?:run|exec|execution|end|finish|start|wait)(?:time|date|ts|at|secs?)(?:raw|stamp)?$"
 )
@@ -29,6 +30,14 @@ _PRIVATE = {"submitline", "workdir", "stdin", "stdout", "stderr", "admincomment"
 _LABELS = {"qos": "QOS", "reservation": "Reservation", "cluster": "Cluster"}
 _SPELLINGS = _LABELS | {"priority": "Priority", "reqtres": "ReqTRES", "flags": "Flags"}
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:[.,]\d{1,20})?(?:e[+-]\d\d)?", re.ASCII)
+
+
+@lru_cache(maxsize=1024)
+def is_kept(column: str) -> bool:
+    """Whether a column of this name may reach `job.extra`."""
+    key = name_and_unit(column)[0]
+    hidden = key in _OUTCOMES or key in _PRIVATE or _OUTCOME.search(key)
+    return bool(key) and not hidden and not key.startswith("unnamed")
 
 
 class ExtraColumns:
@@ -43,9 +52,8 @@ class ExtraColumns:
         taken = {at for name, at in table.index.items() if name not in also}
         self._names: dict[int, str] = {}
         for at, name in enumerate(table.header):
-            key = name_and_unit(name)[0]
-            hidden = key in _OUTCOMES or key in _PRIVATE or _OUTCOME.search(key)
-            if key and at not in taken and not hidden and not key.startswith("unnamed"):
+            if at not in taken and is_kept(name):
+                key = name_and_unit(name)[0]
                 self._names[at] = _SPELLINGS.get(key, name) if slurm else from_text_cell(name)
         self._decimal_comma = table.separator in ";\t"
         self._made: dict[tuple[object, ...], dict[str, Any]] = {}

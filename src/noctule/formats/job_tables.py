@@ -13,11 +13,12 @@ from noctule.model.workload import JobSpec
 _SERIAL_DAYS = 30_000, 60_000
 """A spreadsheet's numbers for the days from 1982 to 2064."""
 _MOST_NAMED = 120
+_RARE_SIZES = ("cpu_milli", "gpus", "AllocTRES", "ReqTRES")
 LOST = "noctule_lost"
 """The column in which Noctule names the facts that a file which it wrote has lost."""
 
 
-def _counts_of(*nouns: str) -> list[str]:
+def counts_of(*nouns: str) -> list[str]:
     """The names that a count of these goes by, such as `num_nodes` and `nodes_req`."""
     kinds = ("req", "requested", "", "alloc", "allocated", "used")
     names = [
@@ -35,10 +36,10 @@ USUAL_NAMES = {
     "submit": [
         *("submit time", "submission time", "subtime", "submitted", "submission"),
         *("arrival", "arrival time", "release time", "time submit", "submit date"),
-        *("submitted at", "queued timestamp"),
+        *("submitted at", "queued timestamp", "creation time"),
     ],
-    "nodes": _counts_of("nodes", "node"),
-    "cpus": _counts_of("cpus", "cores", "processors", "procs", "cpu", "core"),
+    "nodes": counts_of("nodes", "node"),
+    "cpus": counts_of("cpus", "cores", "processors", "procs", "cpu", "core"),
     "runtime": [
         *("runtime", "duration", "elapsed", "execution time", "elapsed time", "exec time"),
         *("wallclock used", "walltime used", "used walltime"),
@@ -48,8 +49,23 @@ USUAL_NAMES = {
         *("limit", "time limit", "requested time", "req time", "time req", "wallclock limit"),
     ],
     "wait": ["wait", "wait time", "waiting time", "recorded wait", "queue wait"],
-    "start": ["start time", "starting time", "started", "time start", "start timestamp"],
-    "end": ["end time", "finish", "finish time", "ended", "time end", "end timestamp"],
+    "start": [
+        "start time",
+        "starting time",
+        "started",
+        "time start",
+        "start timestamp",
+        "scheduled time",
+    ],
+    "end": [
+        "end time",
+        "finish",
+        "finish time",
+        "ended",
+        "time end",
+        "end timestamp",
+        "deletion time",
+    ],
     "suspended": ["suspended time", "suspend time", "time suspended"],
     "user": ["user id", "user name", "uid", "owner"],
     "partition": ["queue", "queue name", "partition name"],
@@ -88,7 +104,7 @@ def open_table(
             "list them as they are in the file."
         )
     missing = [
-        " or ".join(ways)
+        " or ".join(way for way in ways if way not in _RARE_SIZES)
         for ways in needs
         if not any(all(name in table for name in way.split(" and ")) for way in ways)
     ]

@@ -16,7 +16,12 @@ def count_waits_from_parents(jobs: Sequence[JobSpec]) -> None:
     }
     for job in children:
         ties, wait = job.ties, job.recorded_wait
-        if ties and wait and (known := [ends[id] for id in ties.after if id in ends]):
+        if (
+            ties
+            and wait
+            and not ties.recorded_hold
+            and (known := [ends[id] for id in ties.after if id in ends])
+        ):
             held = min(max(known) + ties.think_time - job.submit - ties.eligible, wait)
             if held > 0:
                 job.ties, job.recorded_wait = ties._replace(recorded_hold=held), wait - held

@@ -22,7 +22,7 @@ from noctule.model.workload import Workload
 _T = TypeVar("_T")
 _RESOURCES = ("AllocTRES", "ReqTRES", "AllocGRES", "ReqGRES", "ReqMem")
 _NODES, _CPUS = ["NNodes", "AllocNodes", "ReqNodes"], ["NCPUS", "AllocCPUS", "ReqCPUS"]
-_COLUMNS: dict[str, list[str]] = {
+COLUMNS: dict[str, list[str]] = {
     "JobID": ["JobIDRaw"],
     "TimelimitRaw": ["TimelimitR"],  # as a column of fixed width is headed
     **{
@@ -56,6 +56,8 @@ _ALSO_EXTRA = ("QOS", "Reservation", "Cluster", "ReqTRES")
 
 def is_sacct(text: str, columns: Sequence[str]) -> bool:
     """Whether a table uses Slurm's names for a job's id or submission, and for its size."""
+    if text.startswith("job_id,submit"):  # our own CSV, with some of Slurm's columns after ours
+        return False
     for line in [",".join(columns), *text[:20_000].splitlines()]:
         if _OWN_NAMES.search(line) and re.search(r"\b(jobid(raw)?|timelimit)\b", line, re.I):
             return True
@@ -72,7 +74,7 @@ def read_sacct(
 ) -> Workload:
     """One job for each allocation that ran and ended. Steps are counted among the dropped rows."""
     needs = [*_NEEDS, _SIZES] + [["State"]] * bool(states)
-    table = open_table(path, text, _COLUMNS, needs, columns)
+    table = open_table(path, text, COLUMNS, needs, columns)
     in_tres = ["AllocTRES", "ReqTRES"]
     size_from = size_column(table, _NODES + in_tres, _CPUS + in_tres, size_in)
     if size_from in in_tres and not size_in and "node=" not in text.lower():
@@ -154,6 +156,7 @@ def _fill_resources(one: Allocation, row: Row) -> dict[str, object]:
     in_all, given_type = tres.gpus_in_gres(row.text("AllocGRES"))
     per_node, asked_type = tres.gpus_in_gres(row.text("ReqGRES"))
     on_nodes = per_node * max(one.nodes, 1)
+    one.memory = round(one.memory)
     one.gpus = tres.gpus_in(given)[0] or tres.gpus_in(asked)[0] or on_nodes or in_all
     # A job that named no type could have had any.
     one.gpu_type = tres.gpus_in(asked or given)[1] or asked_type

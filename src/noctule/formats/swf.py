@@ -1,8 +1,9 @@
 """The Standard Workload Format of the Parallel Workloads Archive, plain or gzipped.
 
 A row has 18 numbers, and -1 stands for unknown. Of them we read: 1 id, 2 submission, 3 wait,
-4 run time, 5 allocated processors, 8 requested processors, 9 limit, 11 status, 12 user, 13 group,
-14 application, and 16 partition or else 15 queue. Lines that begin with `;` hold the header.
+4 run time, 5 allocated processors, 8 requested processors, 9 limit, 10 requested memory, 11 status,
+12 user, 13 group, 14 application, 16 partition or else 15 queue, 17 preceding job and 18 think
+time. Lines that begin with `;` hold the header.
 """
 
 import csv
@@ -10,7 +11,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from math import inf
 from operator import attrgetter, gt
 from pathlib import Path
@@ -18,16 +19,20 @@ from pathlib import Path
 from msgspec import DecodeError, json
 
 from noctule.formats.files import lines_of, read_text
+from noctule.formats.recorded_holds import count_waits_from_parents
 from noctule.model.calendar import Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError
+from noctule.model.needs import Needs
 from noctule.model.profiles import Busy
-from noctule.model.workload import PIECE_OF_A_JOB, JobSpec, Workload
+from noctule.model.unsimulated import notes_of_loss
+from noctule.model.workload import PIECE_OF_A_JOB, JobSpec, Ties, Workload
 
 FIELDS = 18
 LOCAL_CLOCK = "local"
 """The `TimeZoneString` that Noctule writes for a log whose zone is unknown."""
 _NUMBERS = {2: "submit time", 3: "wait", 4: "run time", 5: "allocated processors"}
 _NUMBERS |= {8: "requested processors", 9: "requested time"}
+_FURTHER = {10: "requested memory", 17: "preceding job", 18: "think time"}
 _LARGEST = 1e12
 _MOST_NODES = 10**9
 """Above it, a row goes the slow way, which checks each number."""
@@ -37,6 +42,9 @@ _STATES = {"0": "failed", "1": "completed", "5": "cancelled"}
 NAMED = ("id", "user", "account", "application", "partition")
 """What SWF knows by number only. Noctule keeps names in comments: `; Name: user 3 "alice"`."""
 _NAME = re.compile(rf'; Name: ({"|".join(NAMED)}) (\d+) ("(?:[^"\\]|\\.)*")\s*')
+LOST = "; Lost: "
+"""Opens the comment in which Noctule names the facts that it could not write."""
+_LOST = re.compile(r"""[\s"]*;[\s";,]*Lost:([^";]*)""")
 _ROW = re.compile(r"""[\s"]*[\w.-]+[\s",;|]+-?\d[\d.]*[\s",;|]+[-\d",;|]""")
 _HEADER = re.compile(r"""[\s"]*[;#][\s";,]*(\w+)\s*:[\s";,]*([^\s";,]+)""")
 _SIZE_LINE = re.compile(r"""[\s"]*[;#][\s";,]*(maxnodes|maxprocs)\s*:[\s";,]*(\d.*)""", re.I)
@@ -89,6 +97,7 @@ def read_swf(path: str | Path, text: str | None = None, states: Collection[str] 
             "give each row its own number."
         )
     _restore_names(lines[:first], jobs)
+    count_waits_from_parents(jobs)
     submits = [job.submit for job in jobs]
     if backwards := sum(map(gt, submits, submits[1:])):
         workload.changed["submitted before the row above, so sorted"] = backwards
@@ -101,6 +110,8 @@ def _read_header(lines: list[str], workload: Workload, path: str | Path) -> None
     workload.nodes = _machine_size(lines, path)
     if re.fullmatch(r"\d{1,11}", header.get("unixstarttime", "")):
         workload.calendar = _calendar(header, workload.notes)
+    lost = ",".join(m[1] for m in map(_LOST.match, lines) if m)
+    workload.notes += notes_of_loss(lost.split(","))
     titles = 0
     for number, line in enumerate(lines, 1):
         if not _is_comment(line):
@@ -135,6 +146,10 @@ def _restore_names(header: list[str], jobs: list[JobSpec]) -> None:
         for job in jobs:
             number = getattr(job, field)
             setattr(job, field, by_number.get(number, number))
+            if field == "id" and job.ties:
+                job.ties = job.ties._replace(
+                    after=tuple(by_number.get(n, n) for n in job.ties.after)
+                )
 
 
 def _calendar(header: dict[str, str], notes: list[str]) -> Calendar:
@@ -240,9 +255,24 @@ def _read_rows(
                     label(row[15]) or label(row[14]),
                 )
             )
+            if row[9] != "-1" or row[16] != "-1":
+                _add_needs_and_ties(workload.jobs[-1], row, f"{path}, line {number}")
     if allocated_only:
         workload.changed["no requested size, so given the allocated one"] = allocated_only
     return pieces
+
+
+def _add_needs_and_ties(job: JobSpec, row: list[str], place: str) -> None:
+    memory, parent, think = (_number(row, field, name, place) for field, name in _FURTHER.items())
+    if memory > 0:  # a processor stays the job's alone
+        job.needs = _memory_needs(memory)
+    if parent > 0 or (parent == 0 and think > 0):  # converters write 0 for what they do not know
+        job.ties = Ties(after=(f"{parent:.0f}",), think_time=max(think, 0.0))
+
+
+@lru_cache(maxsize=1024)
+def _memory_needs(kibibytes: float) -> Needs:
+    return Needs(memory=kibibytes * 1024, exclusive=True)
 
 
 def _join_pieces(
@@ -297,21 +327,22 @@ def _numbers(row: list[str], width: int, place: str) -> list[float]:
             f"{place}: {len(row)} fields where {width} are due; "
             "complete the row with -1 for what is unknown, or remove it."
         )
-    numbers = []
-    for field, name in _NUMBERS.items():
-        text = row[field - 1]
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-            raise InputError(
-                f"{place}: the {name} {text!r} could hold thousands or decimals; "
-                "write it without a comma."
-            )
-        try:
-            number = float(text.replace(",", "."))
-        except ValueError:
-            number = inf
-        if not abs(number) < _LARGEST or ("processors" in name and not number.is_integer()):
-            raise InputError(
-                f"{place}: the {name} (field {field}) is {text!r}; write a plain number, or -1."
-            )
-        numbers.append(number)
-    return numbers
+    return [_number(row, field, name, place) for field, name in _NUMBERS.items()]
+
+
+def _number(row: list[str], field: int, name: str, place: str) -> float:
+    text = row[field - 1]
+    if "," in text and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise InputError(
+            f"{place}: the {name} {text!r} could hold thousands or decimals; "
+            "write it without a comma."
+        )
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        number = inf
+    if not abs(number) < _LARGEST or ("processors" in name and not number.is_integer()):
+        raise InputError(
+            f"{place}: the {name} (field {field}) is {text!r}; write a plain number, or -1."
+        )
+    return number

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator
 from math import inf
 from pathlib import Path
 
+from noctule.formats import swf, written_facts
 from noctule.formats.batsim_workload import SIGNATURE, write_batsim_workload
-from noctule.formats.job_tables import could_be_serial_dates
+from noctule.formats.extra_columns import is_kept
+from noctule.formats.job_tables import LOST, could_be_serial_dates
 from noctule.formats.swf import LOCAL_CLOCK, NAMED
 from noctule.formats.workload_files import suffix_of
 from noctule.formats.writing import whole_file, write_csv
@@ -18,16 +20,17 @@ from noctule.model.choices import choose_name
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
 from noctule.model.units import format_slurm
-from noctule.model.workload import JobSpec, Workload
+from noctule.model.unsimulated import lost_facts
+from noctule.model.workload import NO_TIES, JobSpec, Workload
 
 FORMATS = {"swf": ".swf", "csv": ".csv", "sacct": ".sacct", "batsim4": ".json", "batsim5": None}
 """Name -> the suffix that chooses it."""
 SIGNATURES = {
     "swf": rb"; Version: 2\.2\n; Conversion: Noctule\n",
     "csv": rb"job_id,submit( \(s\))?,nodes,runtime,walltime,wait,"
-    rb"user,account,partition,application\n",
+    rb"user,account,partition,application[,\n]",
     "sacct": rb"JobID\|Submit\|(Start\|)?Elapsed\|Timelimit\|NNodes\|"
-    rb"User\|Account\|Partition\|JobName\n",
+    rb"User\|Account\|Partition\|JobName[|\n]",
     "batsim4": SIGNATURE,
     "batsim5": SIGNATURE,
 }
@@ -72,24 +75,35 @@ def write_workload(
             f"{workload.name}: the run time of job {job.id} depends on the platform, and {to} "
             "holds only run times; write Batsim JSON, or run it and convert the run's jobs.csv."
         )
+    losses = written_facts.losses(jobs, to)
+    lost = ", ".join(dict.fromkeys([*lost_facts(workload), *losses]))
     with whole_file(path, SIGNATURES[to], overwrite=overwrite) as draft:
         if to == "csv":
             submit = "submit (s)" if could_be_serial_dates(jobs) else "submit"
             columns = ["job_id", submit, "nodes", "runtime", "walltime", "wait", *_LABELS]
-            write_csv(draft, columns, map(_csv_row, jobs))
+            more = written_facts.csv_columns(jobs, columns)
+            more |= {LOST: [lost] * len(jobs)} if lost else {}
+            rows = zip(map(_csv_row, jobs), *more.values(), strict=True)
+            write_csv(draft, [*columns, *more], ((*row, *cells) for row, *cells in rows))
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(_swf_lines(workload) if to == "swf" else _sacct_lines(workload))
+                file.writelines((_swf_lines if to == "swf" else _sacct_lines)(workload, lost))
         if path.suffix.lower() == ".gz":
             draft.write_bytes(gzip.compress(draft.read_bytes(), 6, mtime=0))
-    return list(_losses(workload, to))
+    return list(_losses(workload, to, losses))
 
 
-def _losses(workload: Workload, to: str) -> Iterator[str]:
+def _losses(workload: Workload, to: str, facts: Counter[str]) -> Iterator[str]:
     jobs = workload.jobs
     delays = [(job.profile, job) for job in jobs if isinstance(job.profile, Delay)]
     counts = {
-        "have further fields, which are left out": sum(bool(job.extra) for job in jobs),
+        **{f"lose their {fact}, as the file will tell every run": n for fact, n in facts.items()},
+        "have further fields, which are left out": sum(
+            to == "swf" or not all(map(is_kept, job.extra)) for job in jobs if job.extra
+        ),
+        "have recorded nodes, which are left out": sum(
+            to == "swf" for job in jobs if job.recorded_nodes
+        ),
         "have a return code, which is left out": sum(delay.ret != 0 for delay, _ in delays),
         "take no time, and will be dropped on reading": sum(not d.seconds for d, _ in delays),
         "have a delay equal to their limit: Batsim kills them, but in a log they succeed": sum(
@@ -127,12 +141,14 @@ def _csv_row(job: JobSpec) -> tuple[object, ...]:
     return job.id, _plain(job.submit), job.size, *times, *labels
 
 
-def _swf_lines(workload: Workload) -> Iterator[str]:
+def _swf_lines(workload: Workload, lost: str) -> Iterator[str]:
     """A node is written as a processor. Names get numbers, which header comments explain."""
     jobs = workload.jobs
     numbers = {field: _numbered(getattr(job, field) for job in jobs) for field in NAMED}
     yield "; Version: 2.2\n"
     yield "; Conversion: Noctule\n"
+    if lost:
+        yield f"{swf.LOST}{lost}\n"
     yield f"; MaxJobs: {len(jobs)}\n; MaxRecords: {len(jobs)}\n"
     if workload.nodes:
         yield f"; MaxNodes: {workload.nodes}\n; MaxProcs: {workload.nodes}\n"
@@ -147,12 +163,18 @@ def _swf_lines(workload: Workload) -> Iterator[str]:
                 yield f"; Name: {field} {number} {json.dumps(name)}\n"
     ids, users, accounts, applications, partitions = numbers.values()
     for job in jobs:
-        submit, wait, runtime = map(_swf_time, (job.submit, job.recorded_wait, job.runtime))
+        ties, parent = job.ties or NO_TIES, written_facts.swf_parent(job, ids)
+        waited = job.recorded_wait
+        if waited is not None:  # SWF counts it from the submission
+            waited += ties.eligible + ties.recorded_hold
+        submit, wait, runtime = map(_swf_time, (job.submit, waited, job.runtime))
+        memory = _plain(job.needs.memory / 1024) if job.needs and job.needs.memory else -1
         yield (
             f"{ids[job.id]} {submit} {wait} {runtime} "
-            f"{job.size} -1 -1 {job.size} {_swf_time(job.walltime)} -1 -1 {users[job.user]} "
-            f"{accounts[job.account]} {applications[job.application]} -1 "
-            f"{partitions[job.partition]} -1 -1\n"
+            f"{job.size} -1 -1 {job.size} {_swf_time(job.walltime)} {memory} -1 "
+            f"{users[job.user]} {accounts[job.account]} {applications[job.application]} -1 "
+            f"{partitions[job.partition]} {ids[parent]} "
+            f"{_swf_time(ties.think_time) if parent else -1}\n"
         )
 
 
@@ -170,23 +192,36 @@ def _swf_time(seconds: float | None) -> float:
     return -1 if value is None else value
 
 
-def _sacct_lines(workload: Workload) -> Iterator[str]:
+def _sacct_lines(workload: Workload, lost: str) -> Iterator[str]:
     """Slurm has no word for an unknown start, so a workload with no waits has no such column."""
-    waits = any(job.recorded_wait is not None for job in workload.jobs)
+    jobs = workload.jobs
+    waits = any(job.recorded_wait is not None for job in jobs)
     calendar = Calendar(round(workload.start_epoch or 0), workload.time_zone)
-    yield "JobID|Submit|" + "Start|" * waits
-    yield "Elapsed|Timelimit|NNodes|User|Account|Partition|JobName\n"
-    for job in workload.jobs:
-        submit = round(job.submit)
-        moments = [submit, submit + round(job.recorded_wait or 0)][: 1 + waits]
+    names = ["JobID", "Submit", *["Start"] * waits, "Elapsed", "Timelimit", "NNodes"]
+    names += ["User", "Account", "Partition", "JobName"]
+    more = written_facts.sacct_columns(jobs, names)
+    more |= {LOST: [lost] * len(jobs)} if lost else {}
+    # A constraint keeps its pipes. It comes last and after a date, so that they read one way.
+    constrained = any(job.needs and job.needs.constraint for job in jobs)
+    held = constrained or any(job.ties for job in jobs)
+    names += [_BREAKS_A_FIELD.sub("_", name) for name in more]
+    yield "|".join(names + ["Eligible"] * held + ["Constraints"] * constrained) + "\n"
+    for at, job in enumerate(jobs):
+        submit, ties = round(job.submit), job.ties or NO_TIES
+        eligible = submit + round(ties.eligible + ties.recorded_hold)
+        moments = [submit, eligible + round(job.recorded_wait or 0)][: 1 + waits]
         cells = [
             job.id.replace(".", "_"),  # a point would make it a step
             *(calendar.date(moment).isoformat() for moment in moments),
             *map(_slurm_time, (job.runtime or 0, job.walltime)),
             str(job.size),
             *(getattr(job, name) or "" for name in _LABELS),
+            *("" if column[at] is None else str(column[at]) for column in more.values()),
+            *([calendar.date(eligible).isoformat()] if held else []),
         ]
-        yield "|".join(_BREAKS_A_FIELD.sub("_", cell) for cell in cells) + "\n"
+        cells = [_BREAKS_A_FIELD.sub("_", cell) for cell in cells]
+        constraint = "".join(((job.needs and job.needs.constraint) or "").split())
+        yield "|".join(cells + [constraint] * constrained) + "\n"
 
 
 def _slurm_time(seconds: float) -> str:

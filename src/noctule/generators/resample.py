@@ -1,12 +1,13 @@
 """New workloads from an old log, by drawing each user's weeks again."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from operator import attrgetter
 
 from numpy.random import Generator
 
 from noctule.generators.recipes import MAX_JOBS, Count
+from noctule.generators.ties import UNTIED, tie_copies
 from noctule.model.errors import InputError
 from noctule.model.units import WEEK
 from noctule.model.workload import JobSpec, Workload
@@ -33,19 +34,22 @@ def resample(rng: Generator, *, log: Workload, weeks: Count | None = None) -> Wo
     if weeks * max(len(log.jobs) / logged, len(activity)) > MAX_JOBS:
         raise InputError(f"the recipe would give over {MAX_JOBS:,} jobs; ask for fewer weeks.")
 
-    jobs = [
-        replace(job, submit=job.submit - origin + (week - source) * WEEK)
+    drawn = [
+        (old, [replace(job, submit=job.submit - origin + (week - source) * WEEK) for job in old])
         for by_week in activity.values()
         for week, source in enumerate(rng.integers(logged, size=weeks).tolist())
-        for job in by_week.get(source, ())
+        if (old := by_week.get(source))
     ]
-    jobs.sort(key=attrgetter("submit"))
+    jobs = sorted((job for _, copies in drawn for job in copies), key=attrgetter("submit"))
     for number, job in enumerate(jobs, 1):
         job.id = str(number)
+    untied = sum(tie_copies(old, copies, f"-{at}") for at, (old, copies) in enumerate(drawn))
     note = (
         f"Resampled from the {logged} whole weeks of {log.name}, which leaves out its last "
         f"{unused:,} jobs and the {log.dropped.total():,} rows that reading it dropped."
     )
-    resampled = Workload(jobs, log.nodes, notes=[*log.notes, note])
+    resampled = Workload(
+        jobs, log.nodes, changed=+Counter({UNTIED: untied}), notes=[*log.notes, note]
+    )
     resampled.calendar = log.calendar and log.calendar.from_time(origin)
     return resampled

@@ -3,17 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from math import floor, fsum, inf
-from operator import attrgetter, is_not
+from operator import attrgetter, is_not, sub
 from random import Random
 
 from noctule.generators.recipes import MAX_JOBS
+from noctule.generators.ties import UNTIED, tie_copies, with_orphans_held
 from noctule.metrics.demand import area, offered_load
 from noctule.model.calendar import Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError
 from noctule.model.seeds import stream_seed
 from noctule.model.units import DAY, WEEK
-from noctule.model.workload import JobSpec, Workload
+from noctule.model.workload import NO_TIES, JobSpec, Workload
 
 
 def in_time_zone(workload: Workload, name: str) -> Workload:
@@ -27,12 +29,19 @@ def in_time_zone(workload: Workload, name: str) -> Workload:
     calendar = Calendar.from_unix(origin, zone_named(name))
 
     def corrected(job: JobSpec) -> JobSpec:
-        clock, wait = old.start + job.submit, job.recorded_wait or 0.0
-        submit = round(calendar.time((clock, None)), 6)
-        wait = max(round(calendar.time((clock + wait, None)) - submit, 6), 0.0)
-        if abs(submit - job.submit) + abs(wait - (job.recorded_wait or 0.0)) < 1:
+        ties = job.ties or NO_TIES
+        spans = [job.submit, ties.eligible, ties.recorded_hold, job.recorded_wait or 0.0]
+        moments = [calendar.time((old.start + moment, None)) for moment in accumulate(spans)]
+        new = [moments[0], *(max(later - earlier, 0.0) for earlier, later in pairwise(moments))]
+        if sum(map(abs, map(sub, new, spans))) < 1:
             return job
-        return replace(job, submit=submit, recorded_wait=job.recorded_wait and wait)
+        submit, eligible, hold, wait = (round(seconds, 6) for seconds in new)
+        return replace(
+            job,
+            submit=submit,
+            recorded_wait=job.recorded_wait and wait,
+            ties=job.ties and ties._replace(eligible=eligible, recorded_hold=hold),
+        )
 
     jobs = workload.jobs if old.zone else list(map(corrected, workload.jobs))
     moved = {"times corrected for a change of the clock": sum(map(is_not, jobs, workload.jobs))}
@@ -114,7 +123,13 @@ def scale_to_load(workload: Workload, load: float, nodes: int) -> Workload:
         raise InputError(f"{workload.name}: --load needs jobs that fit, submitted at two times.")
     first, stretch = workload.jobs[0].submit, offered / load
     jobs = [
-        replace(job, submit=round((job.submit - first) * stretch, 3), recorded_wait=None)
+        replace(
+            job,
+            submit=round((job.submit - first) * stretch, 3),
+            recorded_wait=None,
+            ties=job.ties
+            and job.ties._replace(eligible=job.ties.eligible * stretch, recorded_hold=0.0),
+        )
         for job in workload.jobs
     ]
     result = _with(workload, jobs, changed={"submission moved to scale the load": len(jobs)})
@@ -139,7 +154,9 @@ def scale_demand(workload: Workload, factor: float, seed: int) -> Workload:
     rng = Random(stream_seed(seed, "demand"))
     by_user: dict[object, list[JobSpec]] = defaultdict(list)
     for position, job in enumerate(workload.jobs):
-        by_user[position if job.user is None else job.user].append(job)
+        by_user[
+            job.user if job.user is not None else (job.ties and job.ties.group) or position
+        ].append(job)
     users = list(by_user.values())
     rng.shuffle(users)
     total = fsum(map(area, workload.jobs))
@@ -149,12 +166,13 @@ def scale_demand(workload: Workload, factor: float, seed: int) -> Workload:
         jobs = [job for job in workload.jobs if id(job) in kept]
         result = _with(workload, jobs, dropped="removed to lower the demand")
     else:
-        jobs = workload.jobs.copy()
+        jobs, untied = workload.jobs.copy(), 0
         for copy, chosen in enumerate([*[users] * (floor(factor) - 1), part], 2):
-            for history in chosen:
-                jobs += _moved_copy(history, copy, workload, rng)
+            copies = [job for each in chosen for job in _moved_copy(each, copy, workload, rng)]
+            untied += tie_copies([job for each in chosen for job in each], copies, f"-copy{copy}")
+            jobs += copies
         jobs.sort(key=attrgetter("submit"))
-        added = {"copy added to raise the demand": len(jobs) - len(workload.jobs)}
+        added = {"copy added to raise the demand": len(jobs) - len(workload.jobs), UNTIED: untied}
         result = _with(workload, jobs, changed=added)
     reached = fsum(map(area, jobs)) / total if total else factor
     result.notes.append(f"The demand was multiplied by {reached:.3g}, user by user.")
@@ -211,7 +229,7 @@ def _with(
     lost = {dropped: len(workload.jobs) - len(jobs)} if dropped else {}
     return replace(
         workload,
-        jobs=jobs,
+        jobs=with_orphans_held(jobs) if dropped else jobs,
         dropped=workload.dropped + Counter(lost),
         changed=workload.changed + Counter(changed),
         notes=workload.notes.copy(),
