@@ -48,7 +48,7 @@ def cascades(page, lanl):
     for name, (times, count, verdict) in logs.items():
         gaps = theory.failure_gaps(times)
         test = tests[name] = theory.cascade_test(gaps)
-        found = len(gaps) + 1, test.ratio, test.p_value, "yes" if test.cascades else "no evidence"
+        found = len(gaps) + 1, test.ratio, test.p_value, test.verdict
         rows.append((name, *found, count, verdict, bi_periodic_gain(times, gaps)))
     columns = ["log", "instants", "ratio", "p_value", "cascades", "published_failures"]
     table = pd.DataFrame(rows, columns=[*columns, "published_verdict", "gain"], dtype=object)

@@ -149,14 +149,20 @@ def reuse(study, gain):
 
 def baseline(study, gain):
     cases = controllers(gain, *["Tap", "PI"] * study.quick)
-    common = {**IDLE, "harvest_until": "20m" if study.quick else "2h"}
-    rows = study.run(common, cases=cases, name="baseline")
+    for k, band in (1, 0), (1, 1), (0.5, 1):
+        own = {"harvest": "integral", "harvest_gains": k, "harvest_dead_band": band}
+        cases[f"Integral, K = {k}{', dead band' * band}"] = own
+    common = {**IDLE, "harvest_until": "10m" if study.quick else "1h"}
+    seeds = {"seed": list(range(1 if study.quick else 5))}
+    rows = study.run(common, grid=seeds, cases=cases, name="baseline")
     study.page.heading("Against the tap")
     caption = (
-        "No normal job runs. Published, for the tap and for a simple controller: 80.49% and 25.93% "
-        "of the time above the reference, and 63.7% and 17.4% of the nodes in use."
+        "Means over the seeds. No normal job runs. Published, for the tap and for an integral "
+        "controller: 80.49% and 25.93% of the time above the reference, and 63.7% and 17.4% of "
+        "the nodes in use. They come from one short run, so they check an order and no value."
     )
-    table = rows[["case", *LOOP, "harvest_useful_share", "harvest_tasks_done"]]
+    shown = [*LOOP, "harvest_useful_share", "harvest_tasks_done"]
+    table = rows.groupby("case", sort=False)[shown].mean().reset_index()
     study.page.table("baseline", table, caption)
 
 

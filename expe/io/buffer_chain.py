@@ -1,11 +1,11 @@
-"""The Markov chain of a burst buffer, against the simulation of the same applications."""
+"""The two Markov chains of a burst buffer, against the simulation of the same applications."""
 
 from math import inf
 from random import Random
 
 from noctule import Busy, Composed, JobSpec, Pfs, Workload
 from noctule.analysis import legend
-from noctule.theory.io import idle_fraction, load_law
+from noctule.theory.io import idle_fraction, load_law, overflow_idle
 
 SENDERS, RATE, SHARE, PFS = 10, 40, 0.2, 100
 """A write lasts one second, which is the chain's step."""
@@ -29,7 +29,9 @@ def buffer_chain(study):
     results = study.run(common, name="buffer", grid=grid)
     law = load_law([(RATE, SHARE)] * SENDERS)
     table = results[[*grid]].set_axis(["size", "lazy"], axis=1)
-    table["chain"] = [idle_fraction(law, size, PFS, lazy) for size, lazy in table.itertuples(False)]
+    points = list(table.itertuples(False))
+    for name, model in ("published", idle_fraction), ("closer", overflow_idle):
+        table[name] = [model(law, size, PFS, lazy) for size, lazy in points]
     table["simulation"] = 1 - results["io_efficiency"]
 
     page = study.page
@@ -40,7 +42,7 @@ def buffer_chain(study):
     )
     with page.figure("buffer", "The share of time lost.", size=(7, 3)) as ax:
         for lazy, rows in table.groupby("lazy"):
-            for model in "chain", "simulation":
+            for model in "published", "closer", "simulation":
                 label = f"{model}, {'lazy' if lazy else 'eager'}"
                 ax.plot(rows["size"], rows[model], marker="o", label=label)
         ax.set(xlabel="Size of the buffer", ylabel="Idle time")

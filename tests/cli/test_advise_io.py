@@ -29,11 +29,12 @@ def saved(tmp_path):
 
 def test_the_least_buffer_and_the_idle_time_of_a_given_one(advise):
     answer = advise(*BUFFER, *TEN)
-    assert (answer["size"], answer["stress"]) == approx((2e12, 0.8))
-    assert answer["idle"] == approx(0.00834, abs=6e-6)
-    assert advise(*BUFFER, *TEN, "--burst-buffer", "4TB", "--buffer-lazy", "20%")["idle"] == approx(
-        88e-5, abs=6e-6
-    )
+    assert (answer["published"]["size"], answer["stress"]) == approx((2e12, 0.8))
+    assert answer["published"]["idle"] == approx(0.00834, abs=6e-6)
+    assert 1e12 < answer["size"] < 2e12  # 2.21% and 0.51%
+    assert advise(*BUFFER, *TEN, "--burst-buffer", "1TB")["idle"] == approx(0.0221, abs=6e-5)
+    lazy = advise(*BUFFER, *TEN, "--burst-buffer", "4TB", "--buffer-lazy", "20%")
+    assert lazy["published"]["idle"] == approx(88e-5, abs=6e-6)
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_a_log_gives_laws_the_cascade_test_and_a_page(advise, tmp_path):
     assert not advice["cascade_test"]["cascades"]
     assert np.sum(advice["cascade_test"]["lag_plot"]) == 398
     assert (tmp_path / "page/lag_plot.png").is_file()
-    assert "No evidence of cascades" in advise(command)
+    assert "No cascades" in advise(command)
 
 
 def test_a_short_log_gives_a_period_and_says_what_it_cannot(advise):
@@ -60,10 +60,32 @@ def test_a_short_log_gives_a_period_and_says_what_it_cannot(advise):
     assert "Not tested for cascades" in advice["warnings"][-1]
 
 
-def test_lanl_2_has_cascades_as_published(advise, public_data):
+@pytest.mark.parametrize(
+    ("system", "verdicts"),
+    [
+        (2, ["yes"]),
+        (20, ["yes"]),
+        (16, ["yes", "inconclusive"]),
+        (18, ["inconclusive"]),
+        (19, ["inconclusive"]),
+    ],
+)
+def test_the_verdicts_on_lanl(advise, public_data, system, verdicts):
     log = public_data / "failures/LA-UR-05-7318-failure-data-1996-2005.csv.gz"
-    advice = advise("checkpoint --failure-system 2 --checkpoint-cost 5m --json", log)
-    assert advice["cascade_test"]["cascades"]
+    advice = advise(f"checkpoint --failure-system {system} --checkpoint-cost 5m --json", log)
+    assert advice["cascade_test"]["verdict"] in verdicts
+
+
+def test_the_size_from_which_replication_pays(advise):
+    command = "checkpoint --mtbf 10y --nodes 1000 --checkpoint-cost 10m"
+    found = advise(f"{command} --json")["replication"]
+    wins = {row["nodes"]: row["replicated_share"] > row["plain_share"] for row in found["sizes"]}
+    assert wins == {size: size >= found["threshold"] for size in {1000, *wins}}
+    assert f"From {found['threshold']:,} nodes up" in advise(command)
+    # A log tells the MTBF of one node only with the size of its machine.
+    assert advise("checkpoint log.csv --checkpoint-cost 1m --json")["replication"] is None
+    sized = advise("checkpoint log.csv --checkpoint-cost 1m --machine-nodes 50 --json")
+    assert sized["replication"]["node_mtbf"] == approx(50 * sized["machine_mtbf"])
 
 
 def test_a_chain_once_and_for_ever(advise):

@@ -438,3 +438,25 @@ def test_real_batsim_gives_the_same_run(real_batsim, settings):
     assert min(counts(real)[:2]) > 0
     assert real.attempts.equals(embedded.attempts)
     assert real.tables["harvest"].equals(embedded.tables["harvest"])
+
+
+def test_integral_controllers_pass_the_reference_in_the_published_order():
+    def above(harvest, **settings):
+        runs = (alone(harvest, seed=seed, io_trace=0, **settings) for seed in range(3))
+        return sum(result.summary["server_load_above"] for result in runs) / 3
+
+    banded = [above("integral", harvest_gains=k, harvest_dead_band=1) for k in (1, 0.5)]
+    assert above("tap") > above("integral") > banded[0] > banded[1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"harvest": "pi", "harvest_dead_band": 1}, "is for the controller integral"),
+        ({"harvest": "integral", "harvest_gains": 0}, "K must be above 0"),
+        ({"harvest": "integral", "harvest_gains": "1,2"}, "integral takes K"),
+    ],
+)
+def test_bad_settings_of_the_integral_controller(settings, message):
+    with pytest.raises(InputError, match=message):
+        alone(**settings)

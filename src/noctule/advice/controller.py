@@ -48,7 +48,7 @@ _OF_THE_PLANT: tuple[Setting[Any], ...] = (
 )
 _OF_THE_LOOP: tuple[Setting[Any], ...] = (
     *(harvest.HARVEST, harvest.REFERENCE, harvest.SETTLING),
-    *(harvest.OVERSHOOT, harvest.POLE, harvest.GAINS),
+    *(harvest.OVERSHOOT, harvest.POLE, harvest.GAINS, harvest.DEAD_BAND),
 )
 FOR_ADVICE = {s.name: s for s in (*_OF_THE_MACHINE, *_OF_THE_PLANT, *_OF_THE_LOOP)}
 

@@ -12,6 +12,7 @@ from noctule.theory.control import (
     Fill,
     FillPi,
     Gains,
+    Integral,
     LoadAverage,
     Merged,
     ModelFree,
@@ -239,3 +240,12 @@ def test_folding():
 def test_impossible_values_are_refused(call):
     with pytest.raises(ValueError, match=r"must|needs"):
         call()
+
+
+def test_the_integral_controller_its_dead_band_and_its_limits():
+    def outputs(controller, loads, limit=100):
+        return [controller.step(Reading(load, 3, limit)) for load in loads]
+
+    assert outputs(Integral(), [0, 1, 2.5, 4, 8, 8, 2]) == [3, 5, 5.5, 4.5, 0, 0, 1]
+    assert outputs(Integral(0.5, 1), [0, 2, 2.5, 3.9, 4]) == [1.5, 2, 2, 2, 1.5]
+    assert outputs(Integral(), [0, 0, 0, 4], limit=4) == [3, 4, 4, 3]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from noctule.theory.io import idle_fraction, least_size, load_law
+from noctule.theory.io import idle_fraction, least_size, load_law, overflow_idle
 from noctule.theory.io.buffer import stress
 
 TEN = load_law([(40, 0.2)] * 10)
@@ -41,6 +41,23 @@ def test_the_chain_agrees_with_a_walk():
             content = max(0, content + load - 100)
     expected = idle_fraction(load_law(senders), 60, lazy=0.5)
     assert idle / len(loads) == pytest.approx(expected, abs=0.003)
+
+
+def test_the_closer_model():
+    found = [100 * overflow_idle(TEN, size) for size in (0, 50, 100, 200, 400)]
+    assert found == pytest.approx([11.41, 4.99, 2.21, 0.51, 0.03], abs=0.006)
+    assert overflow_idle(load_law([(40, 0.5)] * 2), 10) == 0
+
+
+def test_the_closer_model_agrees_with_a_lazy_walk():
+    loads = 40 * np.random.default_rng(1).binomial(10, 0.2, 200_000)
+    content = waited = 0
+    for load in loads.tolist():
+        if content >= 30 or load > 100:
+            content = max(0, content + load - 100)
+        waited, content = waited + max(0, content - 60) / 100, min(content, 60)
+    expected = overflow_idle(TEN, 60, lazy=0.5)
+    assert waited / (waited + len(loads)) == pytest.approx(expected, abs=0.001)
 
 
 def test_senders_below_one_unit_still_count():

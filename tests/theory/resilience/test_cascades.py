@@ -61,6 +61,20 @@ def test_synthetic_cascades(probability, speedup, mean, deviation):
     assert np.mean(ratios) == approx(mean, abs=3 * deviation / 25**0.5)
 
 
+def test_a_rate_that_drifts_is_not_taken_for_cascades():
+    rng = np.random.default_rng(0)
+    means = np.where(np.arange(3000) < 750, 1 / 3, 1)
+    tests = [cascade_test(rng.exponential(means), shuffles=200) for _ in range(40)]
+    assert np.mean([test.ratio for test in tests]) > 1.2
+    assert sum(test.cascades for test in tests) <= 2
+
+
+def test_cascades_are_still_found():
+    rng = np.random.default_rng(0)
+    logs = (synthetic_gaps(rng, 0.01, 100) for _ in range(5))
+    assert {cascade_test(gaps, shuffles=200).verdict for gaps in logs} == {"yes"}
+
+
 def test_degraded_intervals_abound_without_any_cascade():
     failures = islice(draw_failures(Exponential(1000), 1000, np.random.default_rng(0)), 50_000)
     counts = np.bincount([int(time) for time, _ in failures])

@@ -1,6 +1,8 @@
 """`noctule advise buffer`."""
 
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from noctule.cli.options import (
     JSON,
@@ -13,7 +15,7 @@ from noctule.features.io.tables import MAX_SENDERS, read_senders
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import format_bytes, parse_bytes
 from noctule.plugin import settings
-from noctule.theory.io.buffer import size_buffer
+from noctule.theory.io.buffer import Sizing, size_buffer
 
 
 def _share(text: str) -> float:
@@ -62,13 +64,28 @@ def command(
         raise InputError("give either a table, or all of --applications, --rate and --probability.")
     if not 0 < (target := 0.01 if idle is None else idle) < 1:
         raise InputError("--idle: give a share above 0 and under 100%, such as 1%.")
+    sized = partial(size_buffer, senders, bandwidth, phase, idle=target, size=size, lazy=lazy)
     with as_input_error():
-        advice = size_buffer(senders, bandwidth, phase, idle=target, size=size, lazy=lazy)
+        advice = sized()
+    try:
+        published = sized(published=True)
+    except ValueError:  # it asks for larger buffers, and may pass the limit alone
+        published = None
 
     if json:
-        curve = [{"size": each, "idle": share} for each, share in advice.curve]
-        return print_json(advice._asdict() | {"applications": len(senders), "curve": curve})
+        extra = {"applications": len(senders), "published": published and _as_dict(published)}
+        return print_json(_as_dict(advice) | extra)
     say(f"{len(senders):,} applications send {advice.stress:.1%} of the bandwidth on average.")
     say(f"With a buffer of {format_bytes(advice.size)}, they idle {advice.idle:.3%} of the time.\n")
     rows = [(format_bytes(each), f"{share:.3%}") for each, share in advice.curve]
     print_table(rows, ("Buffer", "Idle time"), left=())
+    if published:
+        say(
+            "\nThe published chain, in which an overflow stalls everyone for a whole phase, gives "
+            f"{published.idle:.3%} with {format_bytes(published.size)}."
+        )
+
+
+def _as_dict(sizing: Sizing) -> dict[str, Any]:
+    curve = [{"size": each, "idle": share} for each, share in sizing.curve]
+    return sizing._asdict() | {"curve": curve}

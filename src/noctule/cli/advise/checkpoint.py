@@ -29,9 +29,12 @@ from noctule.theory.resilience import (
     failure_gaps,
     fit_laws,
     job_mtbf,
+    replication,
+    replication_threshold,
 )
 
 _NAME = "advise checkpoint"
+_VERDICTS = {"yes": "Cascades", "inconclusive": "Inconclusive on cascades", "no": "No cascades"}
 
 
 def command(
@@ -51,7 +54,8 @@ def command(
 ) -> None:
     """How often should a job checkpoint, and what does a wrong MTBF cost?
 
-    On a failure log, also fit laws to its gaps and test it for cascades.
+    Also say from which size it pays to run everything twice. On a failure log, also fit laws to
+    its gaps and test it for cascades.
     """
     check_page_folder(out, overwrite, _NAME, log)
     costs = Costs(
@@ -62,9 +66,11 @@ def command(
     if mtbf is not None and log is None:
         if machine_nodes or failure_system:
             raise InputError("--machine-nodes and --failure-system describe a log; give one.")
-        job_mtbf, gaps = mtbf / (nodes or 1), None
+        job_mtbf, gaps, node_mtbf = mtbf / (nodes or 1), None, mtbf
     elif log is not None and mtbf is None:
-        job_mtbf, gaps = _read(log, failure_system, nodes, machine_nodes, notes, logged)
+        job_mtbf, gaps, machine = _read(log, failure_system, nodes, machine_nodes, notes, logged)
+        nodes = nodes or machine
+        node_mtbf = job_mtbf * (nodes or 0) if machine else 0.0
     else:
         raise InputError("give either a failure log, or the MTBF of one node as --mtbf 10y.")
     with as_input_error():
@@ -76,6 +82,7 @@ def command(
         "waste": advice.periods[0].waste,
         "periods": [row._asdict() for row in advice.periods],
         "wrong_mtbf": [row._asdict() for row in advice.wrong_mtbf],
+        "replication": _replication(nodes, node_mtbf, costs) if node_mtbf else None,
         **logged,
         "warnings": notes + advice.notes,
     }
@@ -96,8 +103,8 @@ def _read(
     machine: int | None,
     notes: list[str],
     logged: dict[str, Any],
-) -> tuple[float, Any]:
-    """The job's MTBF, and the machine's gaps."""
+) -> tuple[float, Any, int | None]:
+    """The job's MTBF, the machine's gaps, and its size if that is known."""
     log = read_failure_log(path, system=system)
     notes += log.notes
     machine = machine or log.nodes
@@ -110,7 +117,15 @@ def _read(
         mtbf = job_mtbf(times, struck, nodes / machine if nodes and machine else 1.0)
     gaps = failure_gaps(times)
     logged |= {"failures": len(times), "instants": len(gaps) + 1, "machine_mtbf": gaps.mean()}
-    return mtbf, gaps
+    return mtbf, gaps, machine
+
+
+def _replication(nodes: int | None, node_mtbf: float, costs: Costs) -> dict[str, Any]:
+    """Around the size at which it begins to pay, and at the job's own."""
+    threshold = replication_threshold(node_mtbf, costs)
+    sizes = sorted({threshold // 4 * 2, threshold, 2 * threshold, nodes or 0} - {0, 1})
+    rows = [replication(size, node_mtbf, costs)._asdict() for size in sizes]
+    return {"threshold": threshold, "node_mtbf": node_mtbf, "sizes": rows}
 
 
 def _examine(gaps: Any, notes: list[str], logged: dict[str, Any]) -> tuple[Any, Any]:
@@ -129,7 +144,7 @@ def _examine(gaps: Any, notes: list[str], logged: dict[str, Any]) -> tuple[Any, 
     except ValueError as error:
         notes.append(f"Not tested for cascades: {error}.")
         return fits, None
-    logged["cascade_test"] = {"cascades": test.cascades, **test._asdict()}
+    logged["cascade_test"] = {"cascades": test.cascades, "verdict": test.verdict, **test._asdict()}
     return fits, test
 
 
@@ -154,6 +169,21 @@ def _print(result: dict[str, Any]) -> None:
         for r in result["wrong_mtbf"]
     ]
     print_table(wrong, ("MTBF assumed", "Period", "Waste", "Change in overhead", "To first order"))
+    if replicated := result["replication"]:
+        say(
+            f"\nFrom {replicated['threshold']:,} nodes up, running everything twice beats "
+            "Young/Daly alone, if nodes fail independently and a checkpoint takes as long at any "
+            "size. The share of node time that is useful:"
+        )
+        sizes = [
+            (
+                *(f"{r['nodes']:,}", f"{r['plain_share']:.2%}", f"{r['replicated_share']:.2%}"),
+                *(time(r["time_to_interruption"]), time(r["period"])),
+            )
+            for r in replicated["sizes"]
+        ]
+        header = "Nodes", "Singly", "In pairs", "Pairs are interrupted every", "Their period"
+        print_table(sizes, header, left=())
     if "laws" in result:
         say(
             f"\nThe log has {result['failures']:,} failures at {result['instants']:,} instants, "
@@ -166,7 +196,7 @@ def _print(result: dict[str, Any]) -> None:
         print_table(laws, ("Law", "Mean", "Shape", "KS distance", "AIC"))
     if test := result.get("cascade_test"):
         say(
-            f"\n{'Cascades' if test['cascades'] else 'No evidence of cascades'}: a short gap "
+            f"\n{_VERDICTS[test['verdict']]}: a short gap "
             f"follows another {test['ratio']:.2f} times as often as by chance "
             f"(p = {test['p_value']:.3f}).\nLag plot: pairs by the decile of a gap (row) and of "
             "the next (column)."

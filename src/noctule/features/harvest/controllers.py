@@ -16,10 +16,17 @@ from noctule.theory.control.tuning import SETTLING
 
 TUNED = ("p", "pi", "pid", "adaptive-pi")
 """The controllers whose gains follow from the plant."""
-OF_THE_LOAD = (*TUNED, "model-free")
+OF_THE_LOAD = (*TUNED, "integral", "model-free")
 _SETTLING_OF_P = 150.0
 """Seconds: 5 periods of the published length."""
-_GAINS = {"p": "KP", "pi": "KP,KI", "pid": "KP,KI,KD", "model-free": "ALPHA,K", "fill-pi": "KP,KI"}
+_GAINS = {
+    "integral": "K",
+    "p": "KP",
+    "pi": "KP,KI",
+    "pid": "KP,KI,KD",
+    "model-free": "ALPHA,K",
+    "fill-pi": "KP,KI",
+}
 _READERS: dict[Setting[Any], tuple[str, ...]] = {
     harvest.PLANT: TUNED,
     harvest.SETTLING: (*TUNED, "fill-pi"),
@@ -75,6 +82,8 @@ def instability(controller: Controller, plant: Plant) -> list[str]:
         return instability(controller.first, plant) + instability(controller.second, plant)
     if isinstance(controller, control.ModelFree):
         gains, named = controller.gains, f"alpha = {controller.alpha:g}, K = {controller.k:g}"
+    elif isinstance(controller, control.Integral):
+        gains, named = controller.gains, f"K = {controller.gain:g}"
     elif type(controller) is control.Pid:  # the adaptive one retunes itself
         gains = controller.gains
         named = ", ".join(f"{k.title()} = {v:.4g}" for k, v in gains._asdict().items() if v)
@@ -111,6 +120,8 @@ def _refuse_idle_settings(settings: Settings, first: Any, second: list[Any]) -> 
             settings.refuse_idle(harvest.GAINS, f"is for --harvest {', '.join(_GAINS)}")
         elif len(gains) != wanted.count(",") + 1:
             raise InputError(f"{harvest.GAINS.flag}: {first} takes {wanted}, with decimal points.")
+    if "integral" not in tuned:
+        settings.refuse_idle(harvest.DEAD_BAND, "is for the controller integral; leave it out")
     for setting, readers in _READERS.items():
         # Gains that are given are still checked against the plant.
         untuned = {first} if gains and setting is not harvest.PLANT else set()
@@ -141,6 +152,10 @@ def _one(
             f"{choice} controls the load, which tasks that write nothing do not move; give a "
             f"{harvest.WRITE.flag} above 0, or use the controller fill or tap."
         )
+    if choice == "integral":
+        if gains and gains[0] <= 0:
+            raise InputError(f"{harvest.GAINS.flag}: K must be above 0.")
+        return control.Integral(gains[0] if gains else 1.0, settings[harvest.DEAD_BAND])
     if choice == "model-free":
         if gains and min(gains) <= 0:
             raise InputError(f"{harvest.GAINS.flag}: ALPHA and K must be above 0.")

@@ -20,6 +20,7 @@ from noctule.plugin.settings import (
 
 CONTROLLERS = {
     "tap": "CiGri's baseline: ever larger batches, whatever the load.",
+    "integral": "Adds the error of the load to its last output, outside a dead band.",
     "p": "Proportional control of the load. It stays short of the reference.",
     "pi": "PI control of the load, with anti-windup.",
     "pid": "The same with a derivative, whose gain follows from --harvest-pole.",
@@ -138,8 +139,11 @@ SETTLING: Setting[float | None] = Setting(
 OVERSHOOT = Setting("harvest_overshoot", _fraction, 0.0, "Tune for this overshoot.", "SHARE")
 POLE = Setting("harvest_pole", _pole, 0.0, "The third pole of pid.", "P")
 GAINS: Setting[tuple[float, ...] | None] = Setting(
-    "harvest_gains", _gains, None, "Use these in place of tuning. For model-free: ALPHA,K.",
+    "harvest_gains", _gains, None,
+    "Use these in place of tuning. For model-free: ALPHA,K. For integral: K.",
     "KP[,KI[,KD]]")
+DEAD_BAND = Setting(
+    "harvest_dead_band", non_negative, 0.0, "integral ignores an error smaller than this.", "LOAD")
 TRACE = Setting(
     "harvest_trace", natural, 50_000, "Record this many tasks one by one; all count in the totals.",
     "ROWS")
@@ -147,5 +151,5 @@ TRACE = Setting(
 
 OTHERS: tuple[Setting[Any], ...] = (
     *(MERGE, BAG, UNTIL, TASK, WRITE, JITTER, PERIOD, REFERENCE, THREADS, OUTSIDE, HORIZON),
-    *(PLANT, SETTLING, OVERSHOOT, POLE, GAINS, TRACE),
+    *(PLANT, SETTLING, OVERSHOOT, POLE, GAINS, DEAD_BAND, TRACE),
 )

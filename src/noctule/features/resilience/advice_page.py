@@ -22,6 +22,9 @@ _COLUMNS = {
     "factor": Metric("Assumed MTBF over the true one"),
     "price": Metric("Overhead multiplied by"),
     "first_order_price": Metric("The same, to first order"),
+    "time_to_interruption": Metric("Mean time to interruption, in pairs", "s"),
+    "replicated_share": Metric("Useful node time, in pairs", "share"),
+    "plain_share": Metric("Useful node time, singly", "share"),
     "mean": Metric("Mean", "s"),
     "aic": Metric("AIC"),
     "ks_distance": Metric("KS distance"),
@@ -57,6 +60,14 @@ def advice_page(
         ax.legend()
     caption = "Young/Daly when it is given a wrong MTBF."
     page.table("wrong_mtbf", pd.DataFrame(advice["wrong_mtbf"]), caption, columns=_COLUMNS)
+    if replicated := advice["replication"]:
+        page.heading("Replication")
+        caption = (
+            f"From {replicated['threshold']:,} nodes up, running everything twice beats Young/Daly "
+            "alone. This assumes independent failures, and checkpoints that take as long at any "
+            "size."
+        )
+        page.table("replication", pd.DataFrame(replicated["sizes"]), caption, columns=_COLUMNS)
     if gaps is not None and fits:
         page.heading("The log")
         caption = "Laws fitted to the gaps between the machine's failures, the best first."
@@ -66,7 +77,7 @@ def advice_page(
     if test:
         caption = (
             f"A short gap follows another {test.ratio:.2f} times as often as by chance "
-            f"(p = {test.p_value:.3f}): {'' if test.cascades else 'no evidence of '}cascades."
+            f"(p = {test.p_value:.3f}). Cascades: {test.verdict}."
         )
         with page.figure("lag_plot", caption, size=(5, 3.8)) as ax:
             plot_lags(ax, test)

@@ -1,7 +1,7 @@
 """Controllers: each period, one reading in and a number of tasks out. They know no simulator.
 
-The tap is CiGri's. P, PI and model-free control follow Guilloteau et al. (2021, 2022). Anti-windup,
-the adaptive PI and the two rules that fill the plan are our own.
+The tap is CiGri's. Integral, P, PI and model-free control follow Guilloteau et al. (2021, 2022).
+Anti-windup, the adaptive PI and the two rules that fill the plan are our own.
 """
 
 from abc import ABC, abstractmethod
@@ -83,6 +83,34 @@ class Tap(Controller):
             return 0
         batch, self.rate = self.rate, min(floor(1.5 * self.rate), self.most)
         return batch
+
+
+class Integral(Controller):
+    """Add `gain` times the error to the last output, unless the error is under `dead_band`.
+
+    The output starts at 0. It never falls below that, and does not rise while it is past the limit.
+    """
+
+    def __init__(self, gain: float = 1.0, dead_band: float = 0.0) -> None:
+        if not (gain > 0 and dead_band >= 0):
+            raise ValueError("the gain must be above 0, and the dead band 0 or more")
+        self.gain, self.dead_band = gain, dead_band
+        self._output = 0.0
+
+    @property
+    def gains(self) -> Gains:
+        """Those of the PI controller that it equals, outside the band and away from the limits."""
+        return Gains(0.0, self.gain)
+
+    def step(self, reading: Reading) -> float:
+        error = reading.reference - reading.load
+        if abs(error) >= self.dead_band:
+            most = max(reading.limit, self._output)
+            self._output = min(max(self._output + self.gain * error, 0.0), most)
+        return min(self._output, reading.limit)
+
+    def track(self, applied: float) -> None:
+        self._output = applied
 
 
 class Pid(Controller):

@@ -7,7 +7,13 @@ from noctule.theory.io.pattern import Application, Pattern, persched
 from noctule.theory.io.strategies import STRATEGIES, Request, greedy
 
 if TYPE_CHECKING:  # these need numpy, which a run that only shares bandwidth should not pay for
-    from noctule.theory.io.buffer import idle_fraction, least_size, load_law, size_buffer
+    from noctule.theory.io.buffer import (
+        idle_fraction,
+        least_size,
+        load_law,
+        overflow_idle,
+        size_buffer,
+    )
     from noctule.theory.io.period import find_period
 
 __all__ = [
@@ -20,6 +26,7 @@ __all__ = [
     "idle_fraction",
     "least_size",
     "load_law",
+    "overflow_idle",
     "persched",
     "size_buffer",
 ]

@@ -15,6 +15,11 @@ from noctule.theory.resilience.periods import (
     young_daly_period,
 )
 from noctule.theory.resilience.replay import replay_job
+from noctule.theory.resilience.replication import (
+    failures_to_interruption,
+    replication,
+    replication_threshold,
+)
 from noctule.theory.resilience.traces import draw_failures, with_cascades
 from noctule.theory.resilience.workflows import Workflow, simulate_workflow
 
@@ -32,6 +37,7 @@ __all__ = [
     "exact_period",
     "expected_time",
     "failure_gaps",
+    "failures_to_interruption",
     "fit_laws",
     "job_mtbf",
     "optimal_pattern",
@@ -40,6 +46,8 @@ __all__ = [
     "refined_period",
     "regimes",
     "replay_job",
+    "replication",
+    "replication_threshold",
     "simple_pattern",
     "simulate_workflow",
     "waste",

@@ -1,7 +1,7 @@
 """Do failures come in cascades? After Aupy, Robert and Vivien (2017).
 
 Count how often a short gap between two failures follows another, against what independent
-gaps would give. The shuffle test and its threshold are our own choice.
+gaps would give. The shuffle test and its thresholds are our own choice.
 """
 
 from typing import NamedTuple
@@ -15,6 +15,11 @@ QUANTILES = 10
 """A gap is short if it lies in the first of this many quantiles."""
 MIN_GAPS = QUANTILES**2
 SIGNIFICANCE = 0.01
+DOUBT = 0.1
+"""Up to this p-value, the test is inconclusive."""
+BLOCK = 50
+"""Gaps are shuffled within blocks of this many. A rate that drifts over the years also puts short
+gaps side by side; the blocks keep the drift in the shuffled logs, and break up only cascades."""
 
 
 class CascadeTest(NamedTuple):
@@ -27,6 +32,11 @@ class CascadeTest(NamedTuple):
     @property
     def cascades(self) -> bool:
         return self.p_value < SIGNIFICANCE
+
+    @property
+    def verdict(self) -> str:
+        """Are there cascades: "yes", "inconclusive" or "no"."""
+        return "yes" if self.cascades else "inconclusive" if self.p_value <= DOUBT else "no"
 
 
 class Regimes(NamedTuple):
@@ -42,7 +52,7 @@ def failure_gaps(times: ArrayLike) -> Floats:
 
 
 def cascade_test(gaps: ArrayLike, *, shuffles: int = 1000, seed: int = 0) -> CascadeTest:
-    """Compare the pairs of short gaps with those of the same gaps in random orders."""
+    """Compare the pairs of short gaps with those of the same gaps, shuffled within blocks."""
     sample = np.asarray(gaps, dtype=float)
     size = len(sample)
     if size < MIN_GAPS:
@@ -55,9 +65,12 @@ def cascade_test(gaps: ArrayLike, *, shuffles: int = 1000, seed: int = 0) -> Cas
     pairs = int(lag_plot[0, 0])
 
     rng, as_many = np.random.default_rng(seed), 0
+    short, whole = quantile == 0, size - size % BLOCK
+    blocks = short[:whole].reshape(-1, BLOCK)  # a view
     for _ in range(shuffles):
-        places = np.sort(rng.choice(size, edges[0], replace=False))
-        as_many += bool(np.count_nonzero(np.diff(places) == 1) >= pairs)
+        rng.permuted(blocks, axis=1, out=blocks)
+        rng.shuffle(short[whole:])
+        as_many += bool(np.count_nonzero(short[:-1] & short[1:]) >= pairs)
     ratio = pairs / ((size - 1) / QUANTILES**2)
     return CascadeTest(ratio, (1 + as_many) / (1 + shuffles), lag_plot)
 
