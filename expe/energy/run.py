@@ -1,10 +1,12 @@
 """What frequency scaling, shutdown and a power cap save, and what they cost."""
 
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
+from real_measures import counters, dvfs
 
 from noctule import InputError, read_workload
 from noctule.analysis import legend
@@ -65,6 +67,15 @@ def models(study):
     study.page.table("models", pd.DataFrame(rows, columns=columns), caption)
 
 
+def real(study):
+    given, shared = study.args.measures, os.environ.get("NOCTULE_SHARED")
+    if given and not any(any(Path(given).glob(f"{kind}_*.csv")) for kind in ("dvfs", "counters")):
+        raise InputError(f"--measures {given}: holds no dvfs_*.csv and no counters_*.csv.")
+    if folder := given or (shared and Path(shared, "data/power")):
+        dvfs(study, Path(folder))
+        counters(study, Path(folder))
+
+
 def levers(study, common):
     points = [(lever, label, own) for lever, each in LEVERS.items() for label, own in each.items()]
     cases = {f"{lever} {label}".strip(): own for lever, label, own in points}
@@ -120,6 +131,7 @@ with (
         "Energy: frequencies, shutdown and power caps",
         "EASY backfilling on nodes with the watts of Batsim's example platform.",
         log="The log to replay. Default: a workload of the Lublin-Feitelson model.",
+        measures="A folder of real measures. Default: data/power in NOCTULE_SHARED.",
         nodes="The size of the machine, if the log does not state it.",
     ) as study,
     TemporaryDirectory() as folder,
@@ -140,5 +152,6 @@ with (
     )
     common = {"workload": workload, "platform": platform}
     models(study)
+    real(study)
     levers(study, common)
     margins(study, common)

@@ -8,6 +8,7 @@ from noctule import read_workload
 from noctule.analysis import load_results
 from noctule.campaign import Campaign
 from noctule.features.energy import tables as energy_tables
+from noctule.features.energy.counter_tables import read_counters
 from noctule.features.feedback.session_files import read_sessions
 from noctule.features.harvest.load_measures import read_load_measures
 from noctule.features.io import tables as io_tables
@@ -120,6 +121,11 @@ TABLES = [
         "frequencies.csv",
         energy_tables.read_measures,
         "frequency,time,power\n1.2,200,90.5\n2.4,110.25,150\n",
+    ),
+    Reader(
+        "counters.csv",
+        lambda path: read_counters(path)[:3],
+        "workload,cycles,volts,watts\ncg,100,0.9,90.5\nlu,2500,1.25,150\n",
     ),
     Reader("loads.csv", read_load_measures, "time,tasks,load\n0,10,1.5\n30,20,3.25\n60,5,1\n"),
 ]

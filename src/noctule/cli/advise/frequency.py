@@ -35,7 +35,9 @@ def command(
     max_slowdown: float | None = option(
         "X", "Accept no more than this, as in 1.1 or 10%.", energy.max_slowdown
     ),
-    exponent: float = option("K", "Dynamic power grows as frequency to this power.", default="2.0"),
+    exponent: float | None = option(
+        "K", "Dynamic power grows as frequency to this power. Default: fitted."
+    ),
     out: Path | None = output("DIR", "Also draw the curves here."),
     overwrite: bool = OVERWRITE,
     json: bool = JSON,
@@ -65,9 +67,10 @@ def command(
     for at, (name, each) in enumerate(advice.items()):
         say("\n" * bool(at) + f"{name}{': ' * bool(name)}{_sentences(each)}\n")
         header = ("Frequency", "Time", "Power", "Energy", "Slowdown", "Saving")
-        print_table(map(_row, each["curve"][::-_SHOWN_EVERY]), header, left=())
+        points = each["curve"][::-_SHOWN_EVERY] if each["best"] else each["measured"][::-1]
+        print_table(map(_row, points), header, left=())
         for sentence in each["warnings"]:
-            warn(sentence)
+            warn(f"{name}: {sentence}" if name else sentence)
 
 
 def _measure(text: str) -> tuple[float, float, float]:
@@ -81,12 +84,18 @@ def _measure(text: str) -> tuple[float, float, float]:
 
 def _sentences(advice: dict[str, Any]) -> str:
     best, step = advice["best"], advice["best_measured"]
+    fitted = "The measures contradict the fit, so it gives no advice, and the table shows them."
+    if best:
+        fitted = (
+            f"The fluid share is {advice['fluid_share']:.3g}, the static power "
+            f"{advice['static_watts']:.4g} W and the dynamic power {advice['dynamic_watts']:.4g} "
+            f"W, with the exponent {advice['exponent']:.3g}.\n"
+            f"The best frequency is {best['frequency']:.6g}: it saves {best['saving']:.1%} of the "
+            f"energy, and takes {best['slowdown'] - 1:.1%} longer."
+        )
     return (
-        f"The fluid share is {advice['fluid_share']:.3g}, the static power "
-        f"{advice['static_watts']:.4g} W and the dynamic power {advice['dynamic_watts']:.4g} W.\n"
-        f"The best frequency is {best['frequency']:.6g}: it saves {best['saving']:.1%} of the "
-        f"energy, and takes {best['slowdown'] - 1:.1%} longer. Of those measured, the best is "
-        f"{step['frequency']:.10g}, which saves {step['saving']:.1%}."
+        f"{fitted} Of those measured, the best is {step['frequency']:.10g}, which saves "
+        f"{step['saving']:.1%}."
     )
 
 

@@ -20,7 +20,7 @@ _NODES = ["capacity", "count", "node count", "available", "available nodes", "va
 _UNITS = {"W": ("kw", "mw", "w"), "Hz": ("ghz", "mhz", "khz", "hz"), "J": ("kwh", "wh", "kj", "j")}
 
 
-def _with_units(unit: str, *names: str) -> list[str]:
+def with_units(unit: str, *names: str) -> list[str]:
     """These names of a column, also as in `power_kw`, and the bare units."""
     return [
         *names,
@@ -28,7 +28,7 @@ def _with_units(unit: str, *names: str) -> list[str]:
     ]
 
 
-_WATTS = _with_units("W", "power", "cap", "power cap", "limit", "value")
+_WATTS = with_units("W", "power", "cap", "power cap", "limit", "value")
 
 
 class Steps(NamedTuple):
@@ -42,7 +42,7 @@ def read_cap(path: str | Path, full: float, calendar: Calendar | None) -> Steps:
 
     def watts(row: Row) -> float:
         part = _part(row, "watts", full)
-        if not 0 <= (value := _amount(row, "watts", "W") if part is None else part) < 1e18:
+        if not 0 <= (value := amount_in(row, "watts", "W") if part is None else part) < 1e18:
             raise row.error("watts", "is no power; give watts from 0 up")
         return value
 
@@ -67,10 +67,10 @@ def read_measures(path: str | Path) -> dict[str, list[tuple[float, float, float]
     """Application -> its runs as (frequency, seconds, watts). The name is "" if there is none."""
     table = read_table(
         path,
-        {"frequency": _with_units("Hz", "frequency", "freq", "f"), "time": _RUN_TIME},
+        {"frequency": with_units("Hz", "frequency", "freq", "f"), "time": _RUN_TIME},
         {
-            "power": _with_units("W", "power", "watts", "mean power", "average power", "avg power"),
-            "energy": _with_units("J", "energy", "joules"),
+            "power": with_units("W", "power", "watts", "mean power", "average power", "avg power"),
+            "energy": with_units("J", "energy", "joules"),
             "application": ["app", "benchmark", "program", "name"],
         },
         headerless=["frequency", "time", "power"],
@@ -80,10 +80,10 @@ def read_measures(path: str | Path) -> dict[str, list[tuple[float, float, float]
     runs = defaultdict(list)
     names: dict[str, str] = {}  # each as it was first spelled
     for row in table:
-        frequency, seconds = _amount(row, "frequency", "Hz"), row.duration("time")
+        frequency, seconds = amount_in(row, "frequency", "Hz"), row.duration("time")
         frequency = in_gigahertz(frequency, bare=not _unit_of(row, "frequency", "Hz"))
         drawn = "power" if "power" in table else "energy"
-        amount = _amount(row, drawn, "W" if drawn == "power" else "J")
+        amount = amount_in(row, drawn, "W" if drawn == "power" else "J")
         for column, value in ("frequency", frequency), ("time", seconds), (drawn, amount):
             if not value > 0:
                 raise row.error(column, "must be above 0; correct or remove the row")
@@ -155,7 +155,7 @@ def _unit_of(row: Row, column: str, unit: str) -> str:
     )
 
 
-def _amount(row: Row, column: str, unit: str) -> float:
+def amount_in(row: Row, column: str, unit: str) -> float:
     number = _without(row, column, _suffix(row, column)).number(column)
     written = _unit_of(row, column, unit)
     try:

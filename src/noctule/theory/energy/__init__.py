@@ -3,6 +3,7 @@
 from noctule.theory.energy.advice import advise_frequency
 from noctule.theory.energy.allocation import greedy_allocation, most_busy_nodes
 from noctule.theory.energy.comparison import compare_models, synthetic_measures
+from noctule.theory.energy.counters import PowerModel, power_errors
 from noctule.theory.energy.dvfs import Dvfs, Measure, fit_dvfs, stretch
 from noctule.theory.energy.servers import (
     PowerSupply,
@@ -18,6 +19,7 @@ __all__ = [
     "FLUID_SHARES",
     "Dvfs",
     "Measure",
+    "PowerModel",
     "PowerSupply",
     "Switch",
     "advise_frequency",
@@ -27,6 +29,7 @@ __all__ = [
     "linear_power",
     "measured_share",
     "most_busy_nodes",
+    "power_errors",
     "stretch",
     "synthetic_measures",
     "thermal_power",

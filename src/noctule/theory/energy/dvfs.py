@@ -91,10 +91,11 @@ class Measure(NamedTuple):
     watts: float
 
 
-def fit_dvfs(measures: Iterable[Measure], exponent: float = 2.0) -> Dvfs:
+def fit_dvfs(measures: Iterable[Measure], exponent: float | None = 2.0) -> Dvfs:
     """Least squares, which passes through the mean of each frequency if there are only two.
 
-    x = 1 is the highest frequency measured. The fluid share is not clamped.
+    x = 1 is the highest frequency measured. The fluid share is not clamped. An exponent of None is
+    fitted too, from 1 to 10, if there are four frequencies or more. With fewer it is 2.
 
     >>> round(fit_dvfs([Measure(2.4, 100, 250), Measure(1.2, 130, 137.5)]).fluid, 9)
     0.3
@@ -104,6 +105,8 @@ def fit_dvfs(measures: Iterable[Measure], exponent: float = 2.0) -> Dvfs:
         raise ValueError("frequencies, times and powers must be above 0")
     if len({run[0] for run in runs}) < 2:
         raise ValueError("a fit needs measures at two different frequencies or more")
+    if exponent is None:
+        exponent = _best_exponent(runs) if len({run[0] for run in runs}) > 3 else 2.0
     if not 0 < exponent <= 10:
         raise ValueError(f"the exponent is {exponent:g}; give one above 0 and up to 10, such as 2")
     frequencies, times, powers = zip(*runs, strict=True)
@@ -113,3 +116,18 @@ def fit_dvfs(measures: Iterable[Measure], exponent: float = 2.0) -> Dvfs:
     if not seconds > 0:
         raise ValueError("the times do not follow the fluid model: its time at full speed is 0")
     return Dvfs(static, dynamic, fluid_seconds / seconds, seconds, exponent)
+
+
+def _best_exponent(runs: list[Measure]) -> float:
+    from scipy.optimize import minimize_scalar
+
+    highest, powers = max(runs)[0], [run[2] for run in runs]
+
+    def squares(exponent: float) -> float:
+        terms = [(run[0] / highest) ** exponent for run in runs]
+        dynamic, static = linear_regression(terms, powers)
+        return float(
+            sum((static + dynamic * t - p) ** 2 for t, p in zip(terms, powers, strict=True))
+        )
+
+    return float(minimize_scalar(squares, bounds=(1, 10), options={"xatol": 1e-9}).x)
