@@ -19,12 +19,15 @@ if TYPE_CHECKING:  # and on first use, so that `import noctule.theory` loads no 
     from noctule.features.resilience.failure_logs import read_failure_log
     from noctule.features.resilience.task_files import read_chain, read_workflow
     from noctule.features.resilience.workflow_shapes import fork_join, layered
+    from noctule.formats.machine_files import read_machine
+    from noctule.formats.named_nodes import Node, make_platform
     from noctule.formats.workload_writers import write_workload
     from noctule.model.errors import DecisionError, InputError, NoctuleError, SimulationError
     from noctule.model.job import Attempt, Job, State
+    from noctule.model.needs import Needs
     from noctule.model.nodeset import NodeSet
     from noctule.model.profiles import Busy, Composed, Pfs
-    from noctule.model.workload import JobSpec, Workload
+    from noctule.model.workload import JobSpec, Ties, Workload
     from noctule.simulation.catalogue import list_choices
     from noctule.simulation.explain import explain
     from noctule.simulation.run import Run
@@ -42,7 +45,9 @@ __all__ = [
     "InputError",
     "Job",
     "JobSpec",
+    "Needs",
     "NoctuleError",
+    "Node",
     "NodeSet",
     "Pfs",
     "Plan",
@@ -52,6 +57,7 @@ __all__ = [
     "Simulation",
     "SimulationError",
     "State",
+    "Ties",
     "Workload",
     "__version__",
     "advise_controller",
@@ -61,8 +67,10 @@ __all__ = [
     "fork_join",
     "layered",
     "list_choices",
+    "make_platform",
     "read_chain",
     "read_failure_log",
+    "read_machine",
     "read_run_times",
     "read_workflow",
     "read_workload",

@@ -1,4 +1,4 @@
-"""Generate and describe SimGrid platforms."""
+"""Generate SimGrid platforms, and describe any machine."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,13 +14,15 @@ from noctule.cli.options import (
     switch,
 )
 from noctule.cli.output import print_json, print_table, say, tell, warn
-from noctule.formats.simgrid import parse_roles, read_platform
+from noctule.formats.machine_files import read_machine
+from noctule.formats.named_nodes import Node, names_in, parse_memory
+from noctule.formats.simgrid import parse_roles
 from noctule.formats.simgrid_xml import SPEED, parse_quantity
 from noctule.formats.writing import whole_file
 from noctule.generators.platforms import SIGNATURE, PowerStates, platform_xml
 from noctule.model.platform_facts import describe_platform
 from noctule.model.units import format_quantity, parse_bytes, parse_duration
-from noctule.plugin.settings import number
+from noctule.plugin.settings import natural, number
 
 COMMANDS = "generate", "describe"
 
@@ -59,6 +61,10 @@ def generate(
     ),
     out: Path | None = output("XML", "Default: print it."),
     cores: int = option("N", "Cores of each node.", default="1"),
+    memory: float | None = option("SIZE", "Of each node. Default: no limit.", parse_memory),
+    gpus: int = option("N", "GPUs of each node.", natural, "0"),
+    gpu_type: str | None = option("NAME", "The type of those GPUs."),
+    features: str | None = option("NAME,...", "Of each node, for the constraints of jobs."),
     stores: str = option("NAME,...", 'The storage hosts; "" for none.', default="pfs"),
     node_bandwidth: float = option("RATE", "Of each node, each way.", parse_bytes, "10GBps"),
     pfs_bandwidth: float = option(
@@ -93,6 +99,7 @@ def generate(
         nodes,
         stores=filter(None, map(str.strip, stores.split(","))),
         cores=cores,
+        properties=Node(cores, memory, gpus, gpu_type or "", names_in(features or "")).properties,
         node_bandwidth=node_bandwidth,
         pfs_bandwidth=pfs_bandwidth,
         backbone_bandwidth=backbone_bandwidth,
@@ -107,25 +114,38 @@ def generate(
 
 
 def describe(
-    platform: Path = argument("XML", "A SimGrid platform file."),
+    platform: Path = argument("FILE", "SimGrid XML, a slurm.conf, sinfo's output or a table."),
     master: str | None = option("HOST", "The master host, if no role or name marks it."),
     roles: dict[str, str] | None = option(
         "HOST,...:ROLE", "Make hosts storage, master or compute_node.", parse_roles
     ),
     json: bool = JSON,
 ) -> None:
-    """Check a platform, and show its hosts with the ids that Batsim gives them."""
-    facts = describe_platform(read_platform(platform, master, roles))
+    """Check a platform, and show its hosts with the ids that a run gives them."""
+    facts = describe_platform(read_machine(platform, master, roles))
     if json:
         print_json(facts)
         return
     totals = [(key.replace("_", " ").capitalize(), facts[key]) for key in _TOTALS]
+    totals += [("Memory", _memory(facts["memory"]))] if facts["memory"] else []
+    totals += [("GPUs", f"{facts['gpus']:,.10g}")] if facts["gpus"] else []
     print_table([*totals, ("Peak speed", _rate(facts["flops"], "flop/s"))], left=(0, 1))
     say()
     header = ("Ids", "First host", "Nodes", "Cores", "Speed", "States", "Watts idle-busy")
     print_table(map(_group_row, facts["groups"][:_SHOWN]), header, left=(0, 1))
     if len(facts["groups"]) > _SHOWN:
         say(f"... and {len(facts['groups']) - _SHOWN} more groups, which --json lists.")
+    if any(group[key] for group in facts["groups"] for key in _RESOURCES):
+        say()
+        titles = ("Ids", "Memory", "GPUs", "GPU type", "Partitions", "Features")
+        print_table(map(_resource_row, facts["groups"][:_SHOWN]), titles, left=(0, 3, 4, 5))
+    if facts["partitions"]:
+        say()
+        rows = [
+            [name + " (default)" * own["default"], own["nodes"], own["cores"], f"{own['gpus']:g}"]
+            for name, own in facts["partitions"].items()
+        ]
+        print_table(rows, ("Partition", "Nodes", "Cores", "GPUs"), left=(0,))
     if facts["stores"]:
         say()
         columns = ("Id", "Store", "Write", "Read", "Write, one node")
@@ -135,6 +155,7 @@ def describe(
 
 
 _TOTALS = ("compute_nodes", "cores", "storage_nodes", "master", "zones")
+_RESOURCES = ("memory", "gpus", "gpu_type", "partitions", "features")
 
 
 def _group_row(group: dict[str, Any]) -> list[object]:
@@ -146,6 +167,16 @@ def _group_row(group: dict[str, Any]) -> list[object]:
         group["power_states"],
         "-" if watts is None else f"{watts:g}-{group['busy_watts']:g}",
     ]
+
+
+def _resource_row(group: dict[str, Any]) -> list[object]:
+    names = group["gpu_type"], ",".join(group["partitions"]), ",".join(group["features"])
+    amounts = _memory(group["memory"]), f"{group['gpus']:g}"
+    return [_group_row(group)[0], *amounts, *(name or "-" for name in names)]
+
+
+def _memory(count: float | None) -> str:
+    return "-" if count is None else f"{count / 2**30:,.1f} GiB"
 
 
 def _store_row(store: dict[str, Any]) -> list[object]:

@@ -10,6 +10,7 @@ from noctule.model.errors import InputError
 from noctule.model.platform import Host, Platform
 
 MIB = 2**20
+PROPERTIES = {"memory", "gpus", "gpu_type", "features", "partition", "weight"}
 _MEMORY = re.compile(r"(\d+(?:\.\d*)?(?:e\+?\d\d?)?) *(?:([kmgtp])(i?)(b?)|(b|bytes?))?", re.I)
 
 

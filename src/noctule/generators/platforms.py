@@ -45,6 +45,7 @@ def platform_xml(
     pfs_bandwidth: float = PFS_BANDWIDTH,
     backbone_bandwidth: float | None = None,
     power: PowerStates | list[PowerStates] | None = None,
+    properties: Mapping[str, str] | None = None,
 ) -> str:
     """The XML of a flat cluster with a master and stores. No link has any latency.
 
@@ -55,6 +56,7 @@ def platform_xml(
         node_bandwidth: Bytes per second of each node's own link, in each direction.
         backbone_bandwidth: Bytes per second that all the traffic of a group shares, if limited.
         power: Gives the nodes wattages, DVFS states and a sleep state; a list, to each group.
+        properties: Of every node, such as `memory` and `gpus`.
     """
     groups = list(nodes) if isinstance(nodes, Sequence) else [(nodes, speed)]
     stores = sorted(set(stores))
@@ -79,12 +81,12 @@ def platform_xml(
     first = 10 ** len(str(total - 1))
     for index, (count, flops) in enumerate(groups):
         name = f"nodes-{index}"
-        speeds, properties = _states(flops, powers[index])
+        speeds, watts = _states(flops, powers[index])
         lines += [
             f'<cluster id="{name}" prefix="node-" suffix="" radical="{first}-{first + count - 1}"',
             f'         speed="{speeds}" core="{cores}"',
             f'         {wiring} router_id="{name}-router">',
-            *_props(properties, "  "),
+            *_props({**(properties or {}), **watts}, "  "),
             "</cluster>",
         ]
         ends.append((name, f"{name}-router", []))
@@ -177,7 +179,10 @@ def _states(speed: float, power: PowerStates | None) -> tuple[str, dict[str, str
 
 
 def _props(properties: Mapping[str, str], indent: str) -> list[str]:
-    return [f'{indent}<prop id="{key}" value="{value}"/>' for key, value in properties.items()]
+    return [
+        f'{indent}<prop id="{key}" value="{value.translate(_ESCAPES)}"/>'
+        for key, value in properties.items()
+    ]
 
 
 def _lone_host(zone: str, name: str, speed: float, properties: Mapping[str, str]) -> list[str]:

@@ -64,7 +64,7 @@ class Layout:
         self.size = platform.size
         self.kinds: dict[NodeKind, Mask] = {}
         for host, count in alike(platform.hosts):
-            kind = _kind_of(host, platform.name)
+            kind = kind_of(host, platform.name)
             self.kinds[kind] = self.kinds.get(kind, 0) | ((1 << count) - 1) << host.id
         self.partitions = frozenset().union(*(kind.partitions for kind in self.kinds))
         self.features = frozenset().union(*(kind.features for kind in self.kinds))
@@ -136,7 +136,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(filter(None, map(str.strip, re.split(r"[,|]", text.lower()))))
 
 
-def _kind_of(host: Host, place: str) -> NodeKind:
+def kind_of(host: Host, place: str) -> NodeKind:
     facts = {**host.zone_properties, **host.properties}
     try:
         memory = parse_bytes(facts["memory"]) if "memory" in facts else inf

@@ -5,6 +5,7 @@ from typing import Any
 
 from noctule.core.agent import Agent
 from noctule.core.policy import Predictor
+from noctule.formats.named_nodes import parse_memory
 from noctule.formats.simgrid import parse_roles
 from noctule.formats.user_code import is_python_file, load_function, make_instance
 from noctule.generators.platforms import MAX_NODES
@@ -79,10 +80,17 @@ WORKLOAD: Setting[Any] = Setting(
     "workload", anything, None, "A log, a Batsim workload or a recipe.", "FILE",
     path=True, serve=False)
 PLATFORM: Setting[Any] = Setting(
-    "platform", anything, None, "A SimGrid platform file.", "XML", path=True)
+    "platform", anything, None, "SimGrid XML, a slurm.conf, sinfo's output or a table of nodes.",
+    "FILE", path=True)
 NODES: Setting[int | None] = Setting(
-    "nodes", _nodes, None, "Generate a platform of this size. Default: the workload's header.",
+    "nodes", _nodes, None, "The number of nodes. Default: the log's header, or what it shows.",
     "N", serve=False)
+MEMORY_PER_NODE: Setting[float | None] = Setting(
+    "memory_per_node", parse_memory, None, "The memory of each node, such as 256GiB.", "SIZE",
+    serve=False)
+GPUS_PER_NODE: Setting[int | None] = Setting(
+    "gpus_per_node", natural, None, "The GPUs of each node. Default: what the log shows.", "N",
+    serve=False)
 MASTER: Setting[str | None] = Setting(
     "master", str, None, "The platform's master host, if no role or name marks it.", "HOST")
 ROLES: Setting[dict[str, str] | None] = Setting(

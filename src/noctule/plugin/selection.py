@@ -92,8 +92,9 @@ SINCE: Setting[float | Date | None] = Setting(
 UNTIL: Setting[float | Date | None] = Setting(
     "until", _moment, None, "Keep the jobs submitted before then.", "DATE|DURATION", serve=False)
 CORES_PER_NODE: Setting[int | None] = Setting(
-    "cores_per_node", count, None, "Turn sizes in processors into whole nodes of this many.", "N",
-    serve=False)
+    "cores_per_node", count, None,
+    "The cores of each node. Sizes that count only processors become whole nodes of this many.",
+    "N", serve=False)
 DEFAULT_LIMIT: Setting[dict[str, float] | None] = Setting(
     "default_limit", _limit, None,
     "The limit of jobs that have none: a duration, or a multiple of the run time such as 3x.",
@@ -164,11 +165,11 @@ def _period(workload: Workload, settings: Settings) -> tuple[float, float]:
 
 
 def _machine_size(workload: Workload, settings: Settings) -> int:
-    from noctule.formats.simgrid import read_platform
+    from noctule.formats.machine_files import read_machine
 
     if (platform := settings[PLATFORM]) is not None:
         if not isinstance(platform, Platform):
-            platform = read_platform(platform, settings[MASTER], settings[ROLES])
+            platform = read_machine(platform, settings[MASTER], settings[ROLES])
         return platform.size
     if nodes := settings[NODES] or workload.nodes:
         return nodes

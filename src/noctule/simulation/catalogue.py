@@ -44,6 +44,8 @@ def sections() -> dict[str, list[Setting[Any]]]:
             basics.WORKLOAD,
             basics.PLATFORM,
             basics.NODES,
+            basics.MEMORY_PER_NODE,
+            basics.GPUS_PER_NODE,
             basics.MASTER,
             basics.ROLES,
             basics.STORAGE,

@@ -1,18 +1,24 @@
 """The platform of a run, and the stores that its jobs use."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from noctule.formats.files import read_text
-from noctule.formats.simgrid import parse_platform, read_platform, with_gateways
-from noctule.generators.platforms import MAX_NODES, platform_xml
+from noctule.formats.machine_files import read_machine
+from noctule.formats.named_nodes import PROPERTIES, Node, make_platform
+from noctule.formats.simgrid import parse_platform, with_gateways
+from noctule.generators.platforms import MAX_NODES, SPEED, platform_xml
 from noctule.model.errors import InputError
-from noctule.model.platform import Platform
+from noctule.model.hosts import HostList, alike
+from noctule.model.platform import Host, Link, Platform, Spoke
 from noctule.model.profiles import Delay, storage_labels
 from noctule.model.workload import JobSpec, Workload
+from noctule.plugin import selection
 from noctule.plugin.basics import MASTER, NODES, PLATFORM, ROLES, STORAGE
 from noctule.plugin.settings import Settings
+from noctule.simulation.inference import nodes_from_lists
+from noctule.simulation.undescribed import equal_node, nodes_for, stated_node
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,11 @@ class Machine:
     xml: Path | str | None
     """For Batsim: the user's file, or the text of a generated or a mended one."""
 
+    @property
+    def is_renamed(self) -> bool:
+        """Whether `xml` has other names for the nodes, which every Batsim numbers as we do."""
+        return isinstance(self.platform.network, _Renamed)
+
 
 def labels_of(jobs: Iterable[JobSpec]) -> list[str]:
     profiles = {id(j.profile): j.profile for j in jobs if not isinstance(j.profile, Delay)}
@@ -28,35 +39,118 @@ def labels_of(jobs: Iterable[JobSpec]) -> list[str]:
 
 
 def load_machine(
-    settings: Settings, workload: Workload, labels: Collection[str], default_stores: Collection[str]
+    settings: Settings,
+    workload: Workload,
+    log: Workload,
+    default_stores: Collection[str],
+    inputs: list[Path],
 ) -> Machine:
-    """The user's platform, or else a generated one with a store for each label."""
+    """The user's platform, or else a generated one with a store for each label.
+
+    Args:
+        log: The workload as it was read, from which a machine can be inferred.
+        inputs: Gains the files that the platform includes.
+    """
     settings.refuse_without(PLATFORM, MASTER, ROLES)
-    if (source := settings[PLATFORM]) is not None:
-        if settings.given(NODES):
-            raise InputError("--platform and --nodes both set the machine; give only one.")
-        if isinstance(source, Platform):
-            settings.refuse_idle(ROLES, "needs the platform as a file, not as an object")
-            return Machine(source, None)
-        platform = read_platform(source, settings[MASTER], settings[ROLES])
-        if platform.gateways:
-            return Machine(platform, with_gateways(read_text(source), platform.gateways))
-        return Machine(platform, Path(source))
-    nodes = settings[NODES] or workload.nodes
-    if nodes is None:
+    renamed = settings[STORAGE] or {}
+    labels = labels_of(workload.jobs)
+    stores = sorted({renamed.get(label, label) for label in labels} or default_stores)
+    if settings[PLATFORM] is not None:
+        return _described(settings, workload, log, stores, inputs)
+    size = settings[NODES] or workload.nodes
+    if size and size > MAX_NODES:
         raise InputError(
-            f"{workload.name}: its header does not give the size of the machine; "
-            "add --nodes N or --platform XML."
-        )
-    if nodes > MAX_NODES:
-        raise InputError(
-            f"{workload.name}: its header gives {nodes:,} nodes, past the limit of "
+            f"{workload.name}: its header gives {size:,} nodes, past the limit of "
             f"{MAX_NODES:,}; correct it, or add --nodes N."
         )
-    renamed = settings[STORAGE] or {}
-    stores = sorted({renamed.get(label, label) for label in labels} or default_stores)
-    xml = platform_xml(nodes, stores=tuple(stores))
-    return Machine(parse_platform(xml, f"{nodes} nodes"), xml)
+    nodes, notes = nodes_for(_as_recorded(log, settings), size, settings)
+    if isinstance(nodes, dict):
+        return _wired(make_platform(nodes, "the inferred machine", warnings=notes), stores)
+    size, node = nodes
+    xml = platform_xml(size, stores=stores, cores=node.cores, properties=node.properties)
+    return Machine(replace(parse_platform(xml, f"{size} nodes"), warnings=notes), xml)
+
+
+def _described(
+    settings: Settings, workload: Workload, log: Workload, stores: list[str], inputs: list[Path]
+) -> Machine:
+    if settings.given(NODES):
+        raise InputError("--platform and --nodes both set the machine; give only one.")
+    xml: Path | str | None = None
+    if isinstance(platform := (source := settings[PLATFORM]), Platform):
+        settings.refuse_idle(ROLES, "needs the platform as a file, not as an object")
+    else:
+        platform = read_machine(source, settings[MASTER], settings[ROLES], inputs)
+        gateways = platform.gateways
+        xml = with_gateways(read_text(source), gateways) if gateways else Path(source)
+    hosts = [host for host, _ in alike(platform.hosts)]
+    is_bare = platform.network is None and not platform.stores
+    asks = any(job.needs and any(job.needs[:3]) for job in workload.jobs)
+    stated = stated_node(settings, asks)
+    notes = []
+    if any(h.cores > 1 or {"memory", "gpus"} & {*h.properties, *h.zone_properties} for h in hosts):
+        if stated:
+            flag = f"--{next(iter(stated))}-per-node"
+            raise InputError(f"--platform and {flag} both describe the nodes; give only one.")
+        if is_bare and not (asks or settings[selection.CORES_PER_NODE]):
+            notes.append(
+                "No job says how many cores it needs of a node, so each takes as many whole nodes "
+                "as its size. If sizes count processors, add --cores-per-node."
+            )
+    elif (asks or stated) and not is_bare:  # SimGrid's default of one core describes no node
+        log = _as_recorded(log, settings)
+        node, notes = equal_node(log, platform.size, stated, nodes_from_lists(log))
+        platform = replace(platform, hosts=_with_resources(platform.hosts, node))
+    platform = replace(platform, warnings=[*platform.warnings, *notes])
+    if is_bare and all(h.speeds == (SPEED,) and h.properties.keys() <= PROPERTIES for h in hosts):
+        return _wired(platform, stores)
+    return Machine(platform, xml)
+
+
+def _as_recorded(log: Workload, settings: Settings) -> Workload:
+    """The chosen partitions in the chosen unit, with no job moved, copied or cut off."""
+    kept = {name: settings.named(name) for name in ("partition", "cores_per_node")}
+    return selection.transform(log, Settings(selection.FEATURE.settings, kept))
+
+
+def _with_resources(hosts: Sequence[Host], node: Node) -> Sequence[Host]:
+    def grown(host: Host) -> Host:
+        return replace(host, cores=node.cores, properties={**host.properties, **node.properties})
+
+    if not isinstance(hosts, HostList):
+        return list(map(grown, hosts))
+    likes = {id(series.like): grown(series.like) for series in hosts.series}
+    return HostList([series._replace(like=likes[id(series.like)]) for series in hosts.series])
+
+
+def _wired(platform: Platform, stores: list[str]) -> Machine:
+    """Put named nodes on a generated network, whose hosts Batsim numbers in the same order."""
+    cores = max(host.cores for host in platform.hosts)
+    xml = platform_xml(platform.size, stores=stores, cores=max(cores, 1))
+    plain = parse_platform(xml, platform.name)
+    network = _Renamed(plain, {host.name: host.id for host in platform.hosts})
+    return Machine(
+        replace(platform, stores=plain.stores, network=network, master=plain.master), xml
+    )
+
+
+@dataclass(frozen=True)
+class _Renamed:
+    """The network of `plain`, for hosts that have other names and the same ids."""
+
+    plain: Platform
+    ids: dict[str, int]
+
+    def route(self, source: str, target: str) -> Sequence[Link]:
+        assert self.plain.network
+        return self.plain.network.route(self._name(source), self._name(target))
+
+    def spoke(self, host: str) -> Spoke | None:
+        assert self.plain.network
+        return self.plain.network.spoke(self._name(host))
+
+    def _name(self, host: str) -> str:
+        return self.plain.hosts[self.ids[host]].name if host in self.ids else host
 
 
 def map_stores(settings: Settings, platform: Platform, labels: Collection[str]) -> dict[str, int]:

@@ -29,12 +29,14 @@ from noctule.model.workload import Workload, refuse_far_future
 from noctule.plugin import basics
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.feature import install_features
-from noctule.plugin.settings import Settings
+from noctule.plugin.settings import Settings, files_in
 from noctule.plugin.traits import refuse, traits_of
 from noctule.policies.predictors import Perfect
+from noctule.simulation.bad_jobs import naming_lines
 from noctule.simulation.catalogue import features, features_by_stage
 from noctule.simulation.effects import refuse_idle
 from noctule.simulation.machine import Machine, labels_of, load_machine, map_stores
+from noctule.simulation.matching import matched
 from noctule.simulation.request import Request
 from noctule.simulation.run import Run, Summary
 from noctule.simulation.speed import at_speed
@@ -55,7 +57,9 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
         why = "has no effect without --backend batsim; add that"
         settings.refuse_idle(basics.BATSIM, why, basics.TIMEOUT)
     inputs: list[Path] = []
-    workload = load_workload(settings[basics.WORKLOAD], settings, settings[basics.SEED], inputs)
+    workload = log = load_workload(
+        settings[basics.WORKLOAD], settings, settings[basics.SEED], inputs
+    )
     for feature in features_by_stage():
         if feature.transform and feature.is_given(settings):
             workload = feature.transform(workload, settings)
@@ -64,9 +68,11 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
         refuse_far_future(workload.jobs[-1:], workload.name)
     # Some pybatsim schedulers take a store for one more node, so they get none that is unused.
     default_stores = () if isinstance(request.policy, ForeignScheduler) else ("pfs",)
-    machine = load_machine(settings, workload, labels_of(workload.jobs), default_stores)
+    with naming_lines(files_in(settings[basics.WORKLOAD]), workload.name):
+        machine = load_machine(settings, workload, log, default_stores, inputs)
+        workload = matched(workload, machine.platform)
     as_read = machine.platform
-    if backend == "batsim":
+    if backend == "batsim" and not machine.is_renamed:
         from noctule.batsim.launch import as_numbered_by
 
         program = settings[basics.BATSIM] or "batsim"
