@@ -163,7 +163,7 @@ def _levels(jobs: Iterable[JobSpec], amount: Callable[[JobSpec], float]) -> list
 def _stay(job: JobSpec) -> _Stay | None:
     if job.recorded_wait is None or not (runtime := job.runtime):
         return None
-    start = job.submit + job.recorded_wait
+    start = job.recorded_start
     return start, start + runtime - min(_ROUNDING, runtime / 2)
 
 
@@ -172,11 +172,9 @@ def _seen_on(jobs: list[JobSpec], split: Callable[[str], tuple[str, ...]]) -> tu
     asked = set(map(_needs, jobs))
     levels = _levels(jobs, lambda job: _needs(job).cores)
     cores = max(*levels, *(needs.cores for needs in asked), 1)
-    memory, gpus = (
-        most and max(most, peak(jobs, lambda job: _needs(job)[at]))  # noqa: B023
-        for at in (1, 2)
-        for most in [max(needs[at] for needs in asked)]
-    )
+    memory, gpus = max(needs.memory for needs in asked), max(needs.gpus for needs in asked)
+    memory = memory and max(memory, peak(jobs, lambda job: _needs(job).memory))
+    gpus = gpus and max(gpus, peak(jobs, lambda job: _needs(job).gpus))
     types = {needs.gpu_type for needs in asked if needs.gpu_type and "|" not in needs.gpu_type}
     # A job that names several partitions does not tell in which of them it ran.
     named = {split(text) for text in {job.partition for job in jobs} if text}
