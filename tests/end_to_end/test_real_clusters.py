@@ -156,22 +156,7 @@ def test_flags_describe_equal_nodes(save):
 
 
 def test_generated_xml_has_the_resources(cli, save, tmp_path):
-    cli(
-        *[
-            "platform",
-            "generate",
-            "--nodes",
-            "2",
-            "--cores",
-            "8",
-            "--memory",
-            "4G",
-            "--gpus",
-            "1",
-            "--out",
-            "m.xml",
-        ]
-    )
+    cli("platform", "generate", "--nodes=2", "--cores=8", "--memory=4G", "--gpus=1", "-o", "m.xml")
     facts = json.loads(cli("platform", "describe", "m.xml", "--json").stdout)
     assert (facts["cores"], facts["memory"], facts["gpus"]) == (16, 2**33, 2)
     log = save([job(n, ReqTRES="cpu=1,gres/gpu=1") for n in range(3)])
