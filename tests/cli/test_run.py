@@ -101,7 +101,6 @@ def test_bad_input_exits_2_with_one_message(cli, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({}, "--nodes N or --platform"),
         ({"nodes": 0}, "--nodes: 0 is not a whole number from 1 up"),
         ({"nodes": 10**9}, "past the limit"),
         ({"nodes": 4, "platform": "x.xml"}, "give only one"),

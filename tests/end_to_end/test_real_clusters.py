@@ -213,7 +213,7 @@ def test_each_slurm_log_runs_on_its_machine_and_shows_it(public_data):
     folders = sorted(public_data.parent.glob("slurm/0*"))
     for folder in folders:
         conf, sinfo, inferred = (
-            simulate(folder / "jobs.sacct", platform=name and folder / name, validate=True).summary
+            simulate(folder / "jobs.sacct", platform=name and folder / name).summary
             for name in ("slurm.conf", "sinfo.txt", None)
         )
         assert conf["rejected"] == inferred["rejected"] == 0

@@ -33,8 +33,7 @@ def test_a_period_is_half_open_and_begins_at_time_zero(period):
 
 def test_a_partition_does_not_inherit_the_whole_machine():
     assert field("id", partition="small") == ["1", "3"]
-    with pytest.raises(InputError, match="--nodes"):
-        simulate(LOG, partition="small")
+    assert simulate(LOG, partition="small").summary["nodes"] == 16  # its own recorded peak
 
 
 def test_processors_become_nodes():
