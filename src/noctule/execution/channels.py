@@ -218,11 +218,19 @@ class BufferedChannel(Channel[Owner]):
 
     def share(self, now: float, horizon: float) -> None:
         pending, buffer = self.pending, self.buffer
-        readers = [flow for flow in pending if not flow.write]
+        cached = self._from_buffer()
+        readers = [flow for flow in pending if not flow.write and flow not in cached]
         reads = self.strategy(readers, self.bandwidth, now, horizon) if readers else ()
-        writers = [Request(min(f.peak, buffer.bandwidth), f.volume) for f in pending if f.write]
-        writes = fair_share(writers, buffer.bandwidth)
-        growth = sum(writes) + sum(reads) - self.bandwidth
+        near = [*(flow for flow in pending if flow.write), *cached]
+        asked = [Request(min(f.peak * f.unit, buffer.bandwidth), f.volume) for f in near]
+        served = fair_share(asked, buffer.bandwidth)
+        writes = sum(served[: len(near) - len(cached)])
+        staging = self._stage(
+            self.bandwidth - sum(reads), writes, sum(served[len(near) - len(cached) :])
+        )
+        rates = {flow: rate / flow.unit for flow, rate in zip(near, served, strict=True)}
+        rates.update(zip(readers, reads, strict=True))
+        growth = writes + sum(reads) + staging - self.bandwidth
         floor = buffer.lazy * buffer.size
         if abs(growth) <= self.bandwidth * 1e-12 or (growth < 0 and self.content <= floor):
             growth = 0.0
@@ -230,10 +238,9 @@ class BufferedChannel(Channel[Owner]):
         self._stalled = growth > 0 and self.content >= buffer.size
         if self._stalled:
             growth = 0.0
-            super().share(now, horizon)
-        else:
-            by_direction = iter(reads), iter(writes)
-            self._apply([next(by_direction[flow.write]) for flow in pending], now)
+            far = [flow for flow in pending if flow not in cached]
+            rates.update(zip(far, self.strategy(far, self.bandwidth, now, horizon), strict=True))
+        self._apply([rates[flow] for flow in pending], now)
 
         if growth != self._growth and len(self.history.rows) < self._trace_rows:
             self.history.rows.append((now, self.content))
@@ -242,14 +249,28 @@ class BufferedChannel(Channel[Owner]):
         self._target = (now + (level - self.content) / growth if growth else inf), level
         self.due = min(self.due, self._target[0])
 
+    def _from_buffer(self) -> Sequence[Flow[Owner]]:
+        """The reads that find their bytes in the buffer."""
+        return ()
+
+    def _stage(self, spare: float, writes: float, freeing: float) -> float:
+        """What staging takes of the PFS's `spare` rate, as jobs write to and read the buffer."""
+        return 0.0
+
 
 class FileSystem(Generic[Owner]):
     """The channel for writes and the one for reads, which are the same unless it is duplex."""
 
-    def __init__(self, storage: Storage, strategy: Strategy, trace_rows: int = 0) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        strategy: Strategy,
+        trace_rows: int = 0,
+        writes: Channel[Owner] | None = None,
+    ) -> None:
         self.storage = storage
         total = storage.write.total
-        self.writes: Channel[Owner] = (
+        self.writes: Channel[Owner] = writes or (
             BufferedChannel(total, strategy, storage.buffer, trace_rows)
             if storage.buffer
             else _channel(total, strategy)

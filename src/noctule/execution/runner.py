@@ -155,6 +155,12 @@ class Runner(Agent):
             self._wake(now)
         run.stretch = stretch
 
+    def share_again(self, channel: Channel[Execution]) -> None:
+        """Bring a channel up to now, before a change that must be followed by new rates."""
+        channel.advance(self._cluster.now)
+        channel.stale = True
+        self._wake(self._cluster.now)
+
     # Hooks
 
     def on_begin(self, cluster: Cluster) -> None:

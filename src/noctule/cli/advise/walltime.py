@@ -122,6 +122,7 @@ def command(
         "dropped": dict(history.dropped),
         "fit": advice.fit.name,
         "prices": asdict(cost),
+        "regime": _regime(cost),
         "tasks": chain.as_rows() if chain else [],
         "warnings": history.warnings + _cautions(advice, kind),
     }
@@ -133,6 +134,16 @@ def command(
     if json:
         return print_json(result)
     _print(result)
+
+
+def _regime(prices: Any) -> str:
+    if not prices.alpha:
+        return "These prices assume that unused time is free, as it is for the machine under EASY."
+    return (
+        "These prices assume that a request costs something even where it is not used: it is "
+        "billed, or it lengthens the wait, or the scheduler holds its dates. Under EASY the "
+        "machine gets unused time back, and a short request saves no node time."
+    )
 
 
 def _cautions(advice: Any, kind: str) -> list[str]:
@@ -183,6 +194,7 @@ def _print(result: dict[str, Any]) -> None:
         f"{result['longest_run_cost']:,.7g}: a {'saving' if saving >= 0 else 'loss'} of "
         f"{abs(saving):.1%}."
     )
+    say(result["regime"])
     if len(result["tasks"]) > 1:
         say()
         chain = [

@@ -44,6 +44,7 @@ FEATURE = Feature(
         "io_dilation": Metric("Dilation", "", "lower"),
         "io_system_efficiency": Metric("System efficiency", "share", "higher"),
         "buffer_stall_seconds": Metric("Time with writers stalled by a full buffer", "s", "lower"),
+        "buffer_bytes_prefetched": Metric("Bytes read from the burst buffer", "count"),
         "buffer_peak": Metric("Highest fill of the burst buffer", "share"),
     },
 )

@@ -14,7 +14,8 @@ from noctule.model.units import format_duration
 _FIGURES = (
     *("io_window_start", "io_window_end", "io_measured_pressure", "io_min_yield", "io_mean_yield"),
     *("io_efficiency", "io_utilization", "io_dilation", "io_system_efficiency", "io_overhead"),
-    *("buffer_stall_seconds", "buffer_peak", "pattern_dilation", "pattern_efficiency"),
+    *("buffer_stall_seconds", "buffer_peak", "buffer_bytes_prefetched"),
+    *("pattern_dilation", "pattern_efficiency"),
 )
 _DRAWN = 6
 """Runs that get a chart of their own."""

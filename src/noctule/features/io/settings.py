@@ -95,10 +95,13 @@ BUFFER_BANDWIDTH: Setting[float | None] = Setting(
     "RATE")
 BUFFER_LAZY = Setting(
     "buffer_lazy", share, 0.0, "The buffer does not drain below this share of its size.", "SHARE")
+BUFFER_PREFETCH = Setting(
+    "buffer_prefetch", share, 0.0,
+    "Keep this share of the buffer for jobs' input, which is staged before they read it.", "SHARE")
 # fmt: on
 
 OF_THE_PFS: tuple[Setting[Any], ...] = (
     *(PFS_BANDWIDTH, NODE_BANDWIDTH, PFS_READ_BANDWIDTH, NODE_READ_BANDWIDTH),
     *(IO_WINDOW, IO_INTERVAL, IO_PERIODS, IO_TRACE, IO_PRESSURE, IO_EVERY, IO_LIMIT_FACTOR),
-    *(BUFFER, BUFFER_BANDWIDTH, BUFFER_LAZY),
+    *(BUFFER, BUFFER_BANDWIDTH, BUFFER_LAZY, BUFFER_PREFETCH),
 )

@@ -15,6 +15,7 @@ from noctule.features.io.jobs import (
     steady_window,
     with_added_writes,
 )
+from noctule.features.io.prefetch import Prefetcher, PrefetchingChannel
 from noctule.features.io.programs import Knowledge
 from noctule.features.io.strategy import plays_a_pattern, sharing_of
 from noctule.features.io.trace import Trace
@@ -28,6 +29,7 @@ from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import STORAGE, TRIM, WINDOW
 from noctule.plugin.runner import runner_of
 from noctule.plugin.settings import Setting, Settings
+from noctule.theory.io.strategies import Strategy
 
 
 def transform(workload: Workload, settings: Settings) -> Workload:
@@ -79,12 +81,15 @@ def _add_file_system(assembly: Assembly, runner: Runner, jobs: Sequence[IoJob], 
         window = steady_window(assembly, jobs, storage)
     runner.horizon = window[1] if window else inf
     sharing = sharing_of(assembly, jobs, storage, window)
-    runner.pfs = FileSystem(storage, sharing.strategy, settings[io.IO_TRACE])
+    prefetching = _prefetching(settings, jobs, storage, sharing.strategy)
+    runner.pfs = FileSystem(storage, sharing.strategy, settings[io.IO_TRACE], prefetching)
     for channel in runner.pfs.channels:
         channel.recall = sharing.recall
 
     programs = assembly.add(Stage.PROGRAMS, Programs(jobs))
     assembly.add(Stage.RUNNER, Knowledge(runner, programs, storage, sharing.periods))
+    if prefetching:
+        assembly.add(Stage.RUNNER, Prefetcher(runner, prefetching, programs))
     submissions = (spec.submit for spec in assembly.workload.jobs)
     measured = window or chosen_window(submissions, settings[WINDOW], settings[TRIM])
     assembly.add(Stage.ACCOUNTING, Accounts(runner, measured))
@@ -97,6 +102,27 @@ def _add_file_system(assembly: Assembly, runner: Runner, jobs: Sequence[IoJob], 
             "profile that cannot become a program, and no PFS step. They run as they are: their "
             "messages and the transfers of other jobs do not slow each other."
         )
+
+
+def _prefetching(
+    settings: Settings, jobs: Sequence[IoJob], storage: Storage, strategy: Strategy
+) -> PrefetchingChannel | None:
+    share, flag = settings[io.BUFFER_PREFETCH], io.BUFFER_PREFETCH.flag
+    if not (share and storage.buffer):
+        return None
+    if share == 1:
+        raise InputError(f"{flag}: this leaves no room for writes; give a share under 100%.")
+    if not any(job.totals.read for job in jobs):
+        settings.refuse_idle(io.BUFFER_PREFETCH, "has no effect, since no job reads; leave it out")
+        return None
+    if storage.duplex:
+        raise InputError(
+            f"{flag} shares one bandwidth between staging and draining, and this platform has one "
+            "for each direction; give --pfs-bandwidth."
+        )
+    if storage.buffer.bandwidth == storage.read.node == inf:
+        raise InputError(f"{flag}: nothing bounds reads from the buffer; give --buffer-bandwidth.")
+    return PrefetchingChannel(storage, strategy, storage.buffer, share, settings[io.IO_TRACE])
 
 
 def _storage(assembly: Assembly, jobs: Sequence[IoJob], flag: str) -> Storage:
@@ -127,7 +153,7 @@ def _storage(assembly: Assembly, jobs: Sequence[IoJob], flag: str) -> Storage:
     storage = Storage(write, read, links.duplex and not total)
     if not (size := settings[io.BUFFER]):
         why = f"has no effect without {io.BUFFER.flag}; add that"
-        settings.refuse_idle(io.BUFFER_BANDWIDTH, why, io.BUFFER_LAZY)
+        settings.refuse_idle(io.BUFFER_BANDWIDTH, why, io.BUFFER_LAZY, io.BUFFER_PREFETCH)
         return storage
     buffer = BurstBuffer(size, settings[io.BUFFER_BANDWIDTH] or inf, settings[io.BUFFER_LAZY])
     if buffer.bandwidth == write.node == inf:
