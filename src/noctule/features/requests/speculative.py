@@ -4,6 +4,10 @@ Once the policy has decided, a waiting job of q nodes may fit in a gap of G seco
 for more. If it has already survived L, its score is q * E[X * 1{X <= G} | X > L], the work that
 the gap is expected to finish. The best positive score starts with the limit G, the oldest job on a
 tie, and so on while nodes remain. No reservation is delayed.
+
+Under the authors' own policy, `Batches`, the rule is that of their code. Only jobs without a date
+take part, and no gap passes the batch's end. The score is q * E[X * 1{L < X <= G}], which is not
+conditioned on X > L, and a gap that is expected to finish under 0.18 h of work is left alone.
 """
 
 from copy import copy
@@ -11,8 +15,11 @@ from math import inf, nextafter
 
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster
+from noctule.features.requests.batches import Batches, batch_end
 from noctule.features.requests.users import Progress, Requests
 from noctule.model.job import Attempt, Job, State
+
+_LEAST_WORK = 0.18 * 3600
 
 
 class SpeculativeBackfilling(Agent):
@@ -34,7 +41,8 @@ class SpeculativeBackfilling(Agent):
         if not decided or not cluster.free_count or not cluster.queue:
             return
         plan, head = cluster.plan, cluster.queue[0]
-        unplanned = not plan.reservations  # a policy that promises nothing: guard the oldest job
+        # Under a policy that promises nothing, guard the oldest job.
+        unplanned = not plan.reservations and not isinstance(cluster.policy, Batches)
         if unplanned:
             plan.reserve(head)
         while bet := self._best_bet(cluster):
@@ -47,16 +55,19 @@ class SpeculativeBackfilling(Agent):
         awake = cluster.free_count - cluster.nodes.parked_count
         plan, now = cluster.plan, cluster.now
         gap_ends: dict[int, float] = {}
+        batches = isinstance(cluster.policy, Batches)
+        last = batch_end(cluster) if batches else inf
         bets = []
         for job in cluster.queue:
             if job.size > awake or (progress := self._progress.get(job)) is None:
                 continue
             if job.size not in gap_ends:
                 gap_ends[job.size] = next((time for time, free in plan if free < job.size), inf)
-            end = gap_ends[job.size]
+            end = min(gap_ends[job.size], last)
             if promise := plan.reservations.get(job):
-                end = min(end, promise.start)
-            if 0 < end - now < job.walltime and (score := _score(job, progress, end - now)) > 0:
+                end = now if batches else min(end, promise.start)
+            gap = end - now
+            if 0 < gap < job.walltime and (score := _score(job, progress, gap, batches)) > 0:
                 bets.append((-score, job.submit, job.rank, job, end))
         for *_, job, end in sorted(bets):
             if plan.fits_briefly(job, _until(now, end)):  # it may know of a power cap too
@@ -98,13 +109,16 @@ class _WithinTheGap(Agent):
             launch.limit = min(launch.limit, _until(cluster.now + launch.delay, end))
 
 
-def _score(job: Job, progress: Progress, gap: float) -> float:
+def _score(job: Job, progress: Progress, gap: float, published: bool) -> float:
     saved = progress.account.kept
     reach = saved + gap - progress.account.restart
     if reach <= progress.survived + 1e-6 or not progress.application.informed:
         return 0.0
     belief = progress.application.belief
-    return job.size * belief.expected_work(reach, progress.survived, saved)
+    work = belief.expected_work(reach, progress.survived, saved)
+    if published and (work := work * belief.survival(progress.survived)) < _LEAST_WORK:
+        return 0.0
+    return job.size * work
 
 
 def _until(start: float, end: float) -> float:

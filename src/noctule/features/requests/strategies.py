@@ -100,6 +100,10 @@ class Belief:
             return 0.0
         return (work[first] - work[last] - saved * (odds[first] - odds[last])) / odds[first]
 
+    def survival(self, seconds: float) -> float:
+        values, odds, _ = self._tails
+        return odds[bisect_right(values, seconds)]
+
     @cached_property
     def _tails(self) -> tuple[list[float], list[float], list[float]]:
         """Lists, since every pass scores every waiting job, and numpy is slow on scalars."""
