@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +15,7 @@ from noctule.plugin.traits import Trait, refuse, refuse_profiles, traits_of
 if TYPE_CHECKING:
     from noctule.charts.page import Page
     from noctule.charts.results import Results
+    from noctule.charts.tracks import Track
     from noctule.metrics.schedule import Window
 
 _EMPTY: Mapping[Any, Any] = MappingProxyType({})
@@ -36,6 +37,8 @@ class Feature(NamedTuple):
             one of the feature's settings is given.
         section: Adds its part to a report. It gets every run, and the measured window or None for
             whole runs. It adds nothing unless some run has the feature's figures or tables.
+        tracks: Gives its amounts over time in one run, for the explorer. A track with no series
+            is left out.
         metrics: The label, unit and better direction of each figure that it adds to a summary.
         windowless: Those of its figures that are the same whatever the measured window.
         tables: Its tables in a run's folder -> the columns of numbers that its section needs.
@@ -52,6 +55,7 @@ class Feature(NamedTuple):
     wanted: Callable[[Assembly], bool] | None = None
     transform: Callable[[Workload, Settings], Workload] | None = None
     section: Callable[[Page, Sequence[Results], Window | None], None] | None = None
+    tracks: Callable[[Results], Iterable[Track]] | None = None
     metrics: Mapping[str, Metric] = _EMPTY
     windowless: Sequence[str] = ()
     tables: Mapping[str, Sequence[str]] = _EMPTY

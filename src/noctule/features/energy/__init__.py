@@ -35,6 +35,7 @@ FEATURE = Feature(
     wanted=_is_metered,
     tables={"power": ("time", "watts"), "power_cap": ("time", "watts")},
     section=Late(f"{__name__}.section", "add_section"),
+    tracks=Late(f"{__name__}.tracks", "tracks"),
     metrics={
         "energy_joules": Metric("Energy", "J", "lower"),
         "busy_joules": Metric("Energy of nodes that jobs hold", "J"),

@@ -15,6 +15,7 @@ FEATURE = Feature(
     refuses={Trait.BY_NODE: [settings.HARVEST]},
     tables={"harvest": ("time", "load")},
     section=Late(f"{__name__}.section", "add_section"),
+    tracks=Late(f"{__name__}.tracks", "tracks"),
     metrics={
         "harvest_window_start": Metric("Harvest window start", "s"),
         "harvest_window_end": Metric("Harvest window end", "s"),

@@ -25,6 +25,7 @@ FEATURE = Feature(
         "buffer": ("time", "bytes"),
     },
     section=Late(f"{__name__}.section", "add_section"),
+    tracks=Late(f"{__name__}.tracks", "tracks"),
     metrics={
         "io_bandwidth": Metric("Bandwidth of the PFS (B/s)", "count"),
         "io_bytes_read": Metric("Bytes read", "count"),

@@ -29,6 +29,7 @@ FEATURE = Feature(
     },
     tables={"failures": ("time", "node")},
     section=Late(f"{__name__}.section", "add_section"),
+    tracks=Late(f"{__name__}.tracks", "tracks"),
     metrics={
         "failures": Metric("Node failures", "count"),
         "job_failures": Metric("Failures that struck a job", "count"),
