@@ -196,13 +196,15 @@ def test_copies_follow_copies(how):
     assert set(map(groups.count, groups)) == {2}
 
 
-def test_load_and_demand_count_the_share_of_a_node():
+def test_the_load_is_that_of_the_busiest_resource():
     needs = Needs(1), Needs(2, gpus=1), None
     log = Workload([job(str(n), 50.0 * n, needs=each) for n, each in enumerate(needs)], nodes=1)
     machine = {"cores_per_node": 8}
     scaled = read_workload(log, load=0.5, **machine)
-    assert scaled.jobs[-1].submit == (1 / 8 + 1 + 1) * 60 / 0.5
+    assert scaled.jobs[-1].submit == (0 + 1 + 1) * 60 / 0.5  # the one GPU
     assert simulate(log, load=0.5, gpus_per_node=4, **machine).jobs["submission_time"].max() == 165
+    with pytest.raises(InputError, match="--cores-per-node"):
+        read_workload(log, load=0.5)
 
 
 RICH = [
@@ -233,8 +235,7 @@ def test_what_is_lost_travels_with_the_file(tmp_path, first, fact, then):
 def test_what_is_lost_reaches_runs_and_advice(tmp_path):
     write_workload(Workload(RICH, nodes=8), path := tmp_path / "a.swf")
     assert "GPUs" in simulate(path).summary["warnings"][0]
-    with pytest.raises(InputError, match="lost .*GPUs.*original log"):
-        find_capacity(path, "mean_wait<1h")
+    assert any("Lost" in w and "GPUs" in w for w in find_capacity(path, "mean_wait<1h").warnings)
 
 
 @pytest.mark.parametrize(

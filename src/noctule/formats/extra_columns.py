@@ -37,6 +37,7 @@ def is_kept(column: str) -> bool:
     """Whether a column of this name may reach `job.extra`."""
     key = name_and_unit(column)[0]
     hidden = key in _OUTCOMES or key in _PRIVATE or _OUTCOME.search(key)
+    hidden = hidden or _OUTCOME.search(re.sub(r"[\W_]", "", column.lower()))  # as in node_hours
     return bool(key) and not hidden and not key.startswith("unnamed")
 
 

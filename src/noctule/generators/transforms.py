@@ -1,7 +1,7 @@
 """Selecting and scaling a workload. Each function gives a new one, and counts what it changed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from math import floor, fsum, inf
@@ -10,7 +10,7 @@ from random import Random
 
 from noctule.generators.recipes import MAX_JOBS
 from noctule.generators.ties import UNTIED, tie_copies, with_orphans_held
-from noctule.metrics.demand import area, offered_load
+from noctule.metrics.demand import offered_load, work_measure
 from noctule.model.calendar import Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError
 from noctule.model.seeds import stream_seed
@@ -112,13 +112,22 @@ def fill_limits(workload: Workload, *, seconds: float = 0.0, factor: float = 1.0
     return _with(workload, jobs, changed=changed)
 
 
-def scale_to_load(workload: Workload, load: float, nodes: int) -> Workload:
+def scale_to_load(
+    workload: Workload, load: float, nodes: int, node: Sequence[float] = (0, 0, 0)
+) -> Workload:
     """Stretch or shrink the time between submissions until the jobs offer this load.
 
     That moves day and night, and the recorded waits belong to another queue, so both are dropped.
+    `node` is as in `offered_load`.
     """
     _need_runtimes(workload, "--load")
-    offered = offered_load(workload.jobs, nodes)
+    shared = {job.needs.cores for job in workload.jobs if job.needs and not job.needs.is_whole}
+    if len(shared - {0}) > 1 and not node[0]:
+        raise InputError(
+            f"{workload.name}: its jobs share nodes, so --load needs the size of one; add "
+            "--cores-per-node N or --platform FILE."
+        )
+    offered = offered_load(workload.jobs, nodes, node)
     if not offered:
         raise InputError(f"{workload.name}: --load needs jobs that fit, submitted at two times.")
     first, stretch = workload.jobs[0].submit, offered / load
@@ -159,8 +168,9 @@ def scale_demand(workload: Workload, factor: float, seed: int) -> Workload:
         ].append(job)
     users = list(by_user.values())
     rng.shuffle(users)
+    area = work_measure(workload.jobs)
     total = fsum(map(area, workload.jobs))
-    part = _users_worth(users, factor % 1 * total)
+    part = _users_worth(users, factor % 1 * total, area)
     if factor < 1:
         kept = {id(job) for jobs in part for job in jobs}
         jobs = [job for job in workload.jobs if id(job) in kept]
@@ -179,7 +189,9 @@ def scale_demand(workload: Workload, factor: float, seed: int) -> Workload:
     return result
 
 
-def _users_worth(users: list[list[JobSpec]], wanted: float) -> list[list[JobSpec]]:
+def _users_worth(
+    users: list[list[JobSpec]], wanted: float, area: Callable[[JobSpec], float]
+) -> list[list[JobSpec]]:
     """The first users, and the first jobs of the next, whose area is nearest to `wanted`."""
     chosen: list[list[JobSpec]] = []
     for history in users:
