@@ -72,9 +72,11 @@ def fill_needs(one: Allocation, row: Row) -> dict[str, str]:
     if (word := _text(row, "exclusive").lower()) and word not in _YES and word not in _NO:
         raise row.error("exclusive", "is neither yes nor no; write 1 or 0")
     one.exclusive = word in _YES
-    one.after = parents_in(_text(row, "after"))
-    if "." not in one.id:  # pandas writes whole numbers so, in a column with gaps
-        one.after = tuple(re.sub(r"^(\d+)\.0$", r"\1", id) for id in one.after)
+    # pandas writes whole numbers as 3.0 in a column with gaps: spell them as the ids are.
+    spelling = r"\1.0" if one.id.endswith(".0") else r"\1"
+    one.after = tuple(
+        re.sub(r"^(\d+)(?:\.0)?$", spelling, id) for id in parents_in(_text(row, "after"))
+    )
     one.think_time, one.recorded_hold = _time(row, "think_time"), _time(row, "recorded_hold")
     one.group, one.node_list = _text(row, "start_group"), _text(row, "recorded_nodes")
     return bare

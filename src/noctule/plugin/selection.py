@@ -5,12 +5,22 @@ from typing import Any
 
 from noctule.model.calendar import Date, zone_named
 from noctule.model.errors import InputError
+from noctule.model.needs import Layout
 from noctule.model.platform import Platform
 from noctule.model.units import format_duration
 from noctule.model.unsimulated import with_fresh_notes
 from noctule.model.workload import Workload
 from noctule.plugin.assembly import Assembly, Stage
-from noctule.plugin.basics import MASTER, NODES, PLATFORM, ROLES, SEED, SPEED
+from noctule.plugin.basics import (
+    GPUS_PER_NODE,
+    MASTER,
+    MEMORY_PER_NODE,
+    NODES,
+    PLATFORM,
+    ROLES,
+    SEED,
+    SPEED,
+)
 from noctule.plugin.feature import Feature
 from noctule.plugin.settings import (
     Setting,
@@ -131,7 +141,7 @@ def transform(workload: Workload, settings: Settings) -> Workload:
     if settings.given(DEMAND):
         workload = transforms.scale_demand(workload, settings[DEMAND], settings[SEED])
     if load := settings[LOAD]:
-        workload = transforms.scale_to_load(workload, load, _machine_size(workload, settings))
+        workload = transforms.scale_to_load(workload, load, *_machine(workload, settings))
     return with_fresh_notes(workload)
 
 
@@ -164,15 +174,23 @@ def _period(workload: Workload, settings: Settings) -> tuple[float, float]:
     return since, until
 
 
-def _machine_size(workload: Workload, settings: Settings) -> int:
+def _machine(workload: Workload, settings: Settings) -> tuple[int, list[float]]:
+    """Its size, and the cores, memory and GPUs of its mean node, with 0 for what is not given."""
     from noctule.formats.machine_files import read_machine
 
     if (platform := settings[PLATFORM]) is not None:
         if not isinstance(platform, Platform):
             platform = read_machine(platform, settings[MASTER], settings[ROLES])
-        return platform.size
+        kinds = Layout(platform).kinds.items()
+        totals = (sum(kind[:3][at] * nodes.bit_count() for kind, nodes in kinds) for at in range(3))
+        return platform.size, [total / platform.size for total in totals]
     if nodes := settings[NODES] or workload.nodes:
-        return nodes
+        cores, memory, gpus = (
+            settings[CORES_PER_NODE],
+            settings[MEMORY_PER_NODE],
+            settings[GPUS_PER_NODE],
+        )
+        return nodes, [cores or 0, memory or 0, gpus or 0]
     raise InputError(f"{workload.name}: --load needs the size of the machine; add --nodes N.")
 
 
