@@ -79,7 +79,6 @@ def test_a_predictor_lets_a_job_backfill_within_a_node():
         {"power_cap": "80%"},
         {"run_noise": 0.1},
         {"capacity": "1"},
-        {"load": 0.5},
         {"stealing": "111", "failures": [(1, 0, 1)]},
         {"checkpoint_volume": 1e9, "checkpoint": 5},
         {"speculative_backfilling": True, "requests": "speculative"},

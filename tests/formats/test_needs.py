@@ -205,6 +205,9 @@ def test_the_load_is_that_of_the_busiest_resource():
     assert simulate(log, load=0.5, gpus_per_node=4, **machine).jobs["submission_time"].max() == 165
     with pytest.raises(InputError, match="--cores-per-node"):
         read_workload(log, load=0.5)
+    alike = [job(str(n), n // 4, needs=Needs(1), recorded_nodes="a") for n in range(8)]
+    with pytest.raises(InputError, match="--load alone"):
+        simulate(Workload(alike, nodes=1), load=0.5)
 
 
 RICH = [

@@ -31,7 +31,7 @@ from noctule.plugin.settings import (
     positive,
     positive_duration,
 )
-from noctule.plugin.traits import Trait
+from noctule.plugin.traits import Trait, refuse, traits_of
 
 _SIZES = {"nodes": "Whole nodes.", "cpus": "CPUs, for a machine whose jobs share nodes."}
 _STATES = (
@@ -197,6 +197,9 @@ def _machine(workload: Workload, settings: Settings) -> tuple[int, list[float]]:
 def _install(assembly: Assembly) -> None:
     """Warn of the settings whose meaning shifts with a selection."""
     settings = assembly.settings
+    if settings[LOAD] and not (settings[CORES_PER_NODE] or settings.given(PLATFORM)):
+        cure = f"add {CORES_PER_NODE.flag} N or {PLATFORM.flag} FILE"
+        refuse(assembly, f"{LOAD.flag} alone", traits_of(assembly) & Trait.SHARED, cure)
     if (load := settings[LOAD]) and settings.given(SPEED):
         assembly.warnings.append(
             f"{LOAD.flag} applies before {SPEED.flag}, so the machine is offered a load of "
@@ -217,6 +220,5 @@ FEATURE = Feature(
     "Reading, selecting and scaling the workload",
     (COLUMNS, SIZE_IN, STATES, *_SELECTING),
     install={Stage.USERS: _install},
-    refuses={Trait.SHARED: [LOAD]},
     transform=transform,
 )
