@@ -9,7 +9,7 @@ from typing import Any
 from noctule.batsim.settings import OPTIONS
 from noctule.formats.recipe import read_toml
 from noctule.model.errors import InputError
-from noctule.simulation.catalogue import all_settings
+from noctule.simulation.catalogue import all_settings, with_folder_opened
 
 _HAS_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
 
@@ -33,6 +33,11 @@ def anchored(settings: Mapping[str, Any], base: Path) -> dict[str, Any]:
                 raise InputError(f"{name} is empty; give it a value, or leave it out.")
             takes_files = declared[name].may_be_file(value)
         result[name] = _anchor(value, base, takes_files)
+    result = with_folder_opened(result, base)
+    for name in list(result):
+        whole, dot, key = name.partition(".")
+        if dot and whole in declared and declared[whole].keyed:
+            result[whole] = [result.get(whole, []), {key: result.pop(name)}]
     for name in [name for name in result if name.startswith("workload.")]:
         recipe = result.get("workload")
         if isinstance(recipe, str | Path) and str(recipe).lower().endswith(".toml"):

@@ -2,6 +2,6 @@
 
 COMMANDS = (
     *("demo", "run", "serve", "report", "explain", "rerun", "campaign"),
-    *("workload", "platform", "advise", "list"),
+    *("workload", "platform", "slurm", "advise", "list"),
 )
 """Each is a module with a function `command`, or with `COMMANDS` of its own: see `parser`."""

@@ -12,6 +12,11 @@ from noctule.model.platform import Platform
 _SLURM_CONF = r"(?im)^[ \t]*(?:(?:nodename|partitionname|clustername)[ \t]*=|include[ \t]+\S+\s*$)"
 
 
+def is_slurm_conf(path: str | Path) -> bool:
+    text = read_text(path, MAX_PLATFORM_BYTES).replace("\r", "\n")
+    return not text.lstrip().startswith("<") and re.search(_SLURM_CONF, text) is not None
+
+
 def read_machine(
     path: str | Path,
     master: str | None = None,
@@ -30,7 +35,7 @@ def read_machine(
         return parse_platform(text, str(path), master, roles)
     if master or roles:
         raise InputError(f"{path}: only SimGrid XML has a master and roles; leave out that flag.")
-    if re.search(_SLURM_CONF, text.replace("\r", "\n")):
+    if is_slurm_conf(path):
         from noctule.formats.slurm_conf import platform_of, read_slurm_conf
 
         conf = read_slurm_conf(path)

@@ -39,6 +39,8 @@ class SlurmConf:
         members: The names of each partition's nodes, with `ALL` and node sets resolved.
         down: The nodes of `DownNodes` lines.
         files: The file itself, then those that it includes.
+        missing: The includes that were not found, if they may be skipped; else None.
+        spellings: How the file writes each key.
     """
 
     path: Path
@@ -48,6 +50,8 @@ class SlurmConf:
     members: dict[str, list[str]] = field(default_factory=dict)
     down: set[str] = field(default_factory=set)
     files: list[Path] = field(default_factory=list)
+    missing: list[str] | None = None
+    spellings: dict[str, str] = field(default_factory=dict)
 
     @property
     def default_partition(self) -> str | None:
@@ -60,9 +64,9 @@ class SlurmConf:
         return claims[-1] if claims else None
 
 
-def read_slurm_conf(path: str | Path) -> SlurmConf:
+def read_slurm_conf(path: str | Path, *, skip_missing: bool = False) -> SlurmConf:
     """Read the file and those that it includes."""
-    conf = SlurmConf(Path(path))
+    conf = SlurmConf(Path(path), missing=[] if skip_missing else None)
     defaults: dict[str, dict[str, str]] = {"nodename": {}, "partitionname": {}}
     known: dict[str, NodeLine] = {}
     sets: dict[str, tuple[dict[str, str], str]] = {}
@@ -89,7 +93,12 @@ def read_slurm_conf(path: str | Path) -> SlurmConf:
     groups = {name: _node_set(*own, known) for name, own in sets.items()} | {"ALL": list(known)}
     total = 0
     for name, values in conf.partitions.items():
-        conf.members[name] = _members(values.get("nodes", ""), places[name], known, groups)
+        try:
+            conf.members[name] = _members(values.get("nodes", ""), places[name], known, groups)
+        except InputError:
+            if not conf.missing:  # or else a file that was skipped may define them
+                raise
+            conf.members[name] = []
         if (total := total + len(conf.members[name])) > _MOST_MEMBERS:
             raise InputError(
                 f"{places[name]}: the partitions list more than {_MOST_MEMBERS:,} nodes in all; "
@@ -160,6 +169,7 @@ def _statements(path: Path, conf: SlurmConf) -> Iterator[tuple[str, dict[str, st
             for other in _included(include[1], place, conf):
                 yield from _statements(other, conf)
         elif line:
+            conf.spellings |= {key.lower(): key for key in re.findall(r"\b(\w+) *=", line)}
             yield place, _pairs(line, place)
 
 
@@ -189,6 +199,9 @@ def _included(name: str, place: str, conf: SlurmConf) -> list[Path]:
             if len(conf.files) > _MOST_FILES or conf.files.count(found[0]) > 20:
                 raise InputError(f"{place}: the includes lead back to {name}; remove this line.")
             return found
+    if conf.missing is not None:
+        conf.missing.append(name)
+        return []
     raise InputError(f"{place}: {name} is not found; copy it to {folder}, or remove this line.")
 
 

@@ -1,7 +1,7 @@
 """What logged jobs asked for that a simulation does not give them, and the warnings about it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from noctule.model.workload import Workload
@@ -18,17 +18,18 @@ _UNMET = {
 }
 
 
-def notes_on(workload: Workload) -> list[str]:
+def notes_on(workload: Workload, simulated: Collection[str] = ()) -> list[str]:
+    """`simulated` names the fields that this run does act on."""
     extras = [job.extra for job in workload.jobs if job.extra]
     fields = Counter(field for extra in extras for field in extra)
     unmet = _UNMET | {field: field for field in fields if field.startswith("gres/")}
     ignored = [
         f"{what} ({fields[field]:,} of {len(workload.jobs):,} jobs)"
         for field, what in unmet.items()
-        if fields[field]
+        if fields[field] and field not in simulated
     ]
     levels, clusters = ({str(e[name]) for e in extras if name in e} for name in ("QOS", "Cluster"))
-    if len(levels) > 1:
+    if len(levels) > 1 and "QOS" not in simulated:
         ignored.append(f"QOS ({len(levels)} in use)")
     notes = [f"{_IGNORED}{', '.join(ignored)}."] if ignored else []
     if len(clusters) > 1:
@@ -36,12 +37,12 @@ def notes_on(workload: Workload) -> list[str]:
     return notes
 
 
-def with_fresh_notes(workload: Workload) -> Workload:
+def with_fresh_notes(workload: Workload, simulated: Collection[str] = ()) -> Workload:
     """After a selection, warn only of what applies to the jobs that are left."""
     others = [note for note in workload.notes if not note.startswith(_PREFIXES)]
     if others == workload.notes:
         return workload
-    return replace(workload, notes=notes_on(workload) + others)
+    return replace(workload, notes=notes_on(workload, simulated) + others)
 
 
 def notes_of_loss(facts: Iterable[str]) -> list[str]:

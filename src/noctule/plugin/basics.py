@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from noctule.core.agent import Agent
-from noctule.core.policy import Predictor
+from noctule.core.policy import Policy, Predictor
 from noctule.formats.named_nodes import parse_memory
 from noctule.formats.simgrid import parse_roles
 from noctule.formats.user_code import is_python_file, load_function, make_instance
 from noctule.generators.platforms import MAX_NODES
+from noctule.lazy import FeatureTable, Late
 from noctule.model.errors import InputError
 from noctule.plugin.settings import (
     Setting,
@@ -32,6 +33,14 @@ BACKENDS = {
     "embedded": "Noctule's own engine, in this process.",
     "batsim": "Real Batsim, started for this run and driven over ZeroMQ.",
 }
+
+
+_OF_FEATURES: FeatureTable[Late] = FeatureTable({}, "policies")
+
+
+def every_policy() -> dict[str, type[Policy]]:
+    """The built-in ones, then those of features, which this imports."""
+    return POLICIES | {name: late.load() for name, late in _OF_FEATURES.items()}
 
 
 def _nodes(value: Any) -> int:
@@ -115,7 +124,7 @@ VALIDATE = Setting("validate", switch, False, "Check the cluster's invariants af
 
 POLICY: Setting[Any] = Setting(
     "policy", anything, "easy", "A built-in policy, or a file with your own.", "NAME|FILE.py",
-    choices=lambda: POLICIES, path=".py")
+    choices=every_policy, path=".py")
 ORDER: Setting[Any] = Setting(
     "order", _function("order", "job", "cluster"), None,
     "The order of the queue. Default: fcfs.", "NAME|FILE.py", choices=lambda: ORDERS, path=".py")

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from noctule.lazy import Late
 from noctule.metrics.labels import Metric
+from noctule.model.platform import Platform
 from noctule.model.workload import Workload
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.settings import Setting, Settings
@@ -44,6 +47,11 @@ class Feature(NamedTuple):
         tables: Its tables in a run's folder -> the columns of numbers that its section needs.
             They are checked when read, since a spreadsheet may have saved them otherwise.
         recipes: Its kinds of workload recipe, as name -> `module:function`.
+        policies: Its policies, by name. Choosing one of them turns the feature on.
+        folder: Given a folder in place of a workload, and the other settings, it gives the settings
+            that the folder stands for; None if the folder is not of its kind.
+        machine: Gives a platform to use in place of `--platform`'s, or None. It is called only if
+            one of the feature's settings is given.
         file_system: For the one feature that gives the runner a file system; see `runner_of`.
     """
 
@@ -60,10 +68,14 @@ class Feature(NamedTuple):
     windowless: Sequence[str] = ()
     tables: Mapping[str, Sequence[str]] = _EMPTY
     recipes: Mapping[str, str] = _EMPTY
+    policies: Mapping[str, Late] = _EMPTY
+    folder: Callable[[Path, Mapping[str, Any]], dict[str, Any] | None] | None = None
+    machine: Callable[[Settings], Platform | None] | None = None
     file_system: Callable[..., None] | None = None
 
     def is_given(self, settings: Settings) -> bool:
-        return any(map(settings.given, self.settings))
+        policy = str(settings.named("policy")).strip().lower()
+        return policy in self.policies or any(map(settings.given, self.settings))
 
 
 def install_features(assembly: Assembly, features: Sequence[Feature]) -> None:

@@ -41,6 +41,7 @@ class Setting(Generic[T]):
         path: Whether the value may name input files, which are then hashed and sent to workers.
             A suffix says that only such values do: `spf` stays a name beside a file called so.
         serve: Whether it has a meaning when Batsim was started by somebody else.
+        keyed: Whether its value is a list of tables, to which a campaign's `NAME.KEY` adds one.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Setting(Generic[T]):
     choices: Callable[[], Mapping[str, object]] | None = None
     path: bool | str = False
     serve: bool = True
+    keyed: bool = False
 
     @property
     def flag(self) -> str:
@@ -86,6 +88,14 @@ class Settings:
     def named(self, name: str) -> Any:
         """What was given for another feature's setting; None if nothing was, or it is absent."""
         return self._values.get(name)
+
+    def as_given(self, setting: Setting[Any]) -> Any:
+        """What the user gave, before it was parsed or replaced."""
+        return self._raw.get(setting.name)
+
+    def replace(self, setting: Setting[T], value: T) -> None:
+        """For the rest of this run. The manifest keeps what was given."""
+        self._values[setting.name] = value
 
     def given(self, setting: Setting[Any]) -> bool:
         """Whether the setting differs from its default."""

@@ -2,6 +2,8 @@
 
 from functools import cache
 from importlib import import_module
+from os.path import isdir
+from pathlib import Path
 from typing import Any
 
 from noctule.model.choices import choose, describe
@@ -20,6 +22,7 @@ FEATURES = (
     "features.pools",
     "features.requests",
     "features.resilience",
+    "features.slurm",
     "plugin.selection",
     "batsim.settings",
 )
@@ -76,6 +79,17 @@ def all_settings() -> dict[str, Setting[Any]]:
     by_name = {setting.name: setting for setting in every}
     assert len(by_name) == len(every), "two features declare the same setting"
     return by_name
+
+
+def with_folder_opened(given: dict[str, Any], base: Path = Path()) -> dict[str, Any]:
+    """A folder that a feature knows becomes the settings that it stands for, under those given."""
+    source = given.get(basics.WORKLOAD.name)
+    if isinstance(source, str | Path) and source and isdir(folder := base / source):
+        for feature in features():
+            if feature.folder and (implied := feature.folder(folder.absolute(), given)):
+                others = {name: v for name, v in given.items() if name != basics.WORKLOAD.name}
+                return {name: v for name, v in implied.items() if v is not None} | others
+    return given
 
 
 def list_choices(setting: str) -> dict[str, str]:

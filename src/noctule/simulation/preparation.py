@@ -56,6 +56,9 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
     if backend != "batsim":
         why = "has no effect without --backend batsim; add that"
         settings.refuse_idle(basics.BATSIM, why, basics.TIMEOUT)
+    for feature in features():
+        if feature.machine and feature.is_given(settings) and (own := feature.machine(settings)):
+            settings.replace(basics.PLATFORM, own)
     inputs: list[Path] = []
     workload = log = load_workload(
         settings[basics.WORKLOAD], settings, settings[basics.SEED], inputs

@@ -19,7 +19,7 @@ from noctule.plugin.settings import Setting, Settings, as_json, flag_of
 from noctule.policies import POLICIES
 from noctule.policies.base import make_placement, make_predictor
 from noctule.policies.orders import arrival, make_order
-from noctule.simulation.catalogue import all_settings
+from noctule.simulation.catalogue import all_settings, with_folder_opened
 
 _FOR_THE_POLICY: tuple[Setting[Any], ...] = (basics.ORDER, basics.BACKFILL_ORDER, basics.STARVATION)
 _FOR_BOTH: tuple[Setting[Any], ...] = (
@@ -56,7 +56,7 @@ def make_request(given: Mapping[str, Any]) -> Request:
     given. Until then it is harmless, so a setting added to Noctule later breaks few policies.
     """
     declared = all_settings()
-    given = {name: value for name, value in given.items() if value is not None}
+    given = with_folder_opened({name: value for name, value in given.items() if value is not None})
     policy = given.get("policy", basics.POLICY.default)
     kind = type(policy) if isinstance(policy, Policy) else _policy_class(policy)
     parameters = {} if isinstance(policy, Policy) else _parameters(kind)
@@ -155,7 +155,7 @@ def _policy_class(policy: object) -> type[Policy]:
     if not isinstance(policy, str | Path):
         raise InputError(f"--policy: {policy!r} is no name, file or subclass of noctule.Policy.")
     if not is_python_file(policy):
-        return choose("policy", str(policy), POLICIES)
+        return POLICIES.get(str(policy)) or choose("policy", str(policy), basics.every_policy())
     module = load_file(policy)
     kind = find_class(module, Policy) or foreign_class(module)  # type: ignore[type-abstract]
     if kind is None or isabstract(kind):
