@@ -145,6 +145,20 @@ def test_inference_comes_before_a_change_of_demand(save):
     assert "1 node (8 cores)" in said(simulate(log, demand=3))
 
 
+@pytest.mark.parametrize(
+    ("lists", "settings", "nodes"),
+    [
+        (True, {"growth": 2}, 4),
+        (False, {"growth": 2, "nodes": 2}, 4),
+        (False, {"cores_per_node": 4}, 4),
+        (False, {}, 8),
+    ],
+)
+def test_a_search_for_capacity_keeps_the_size_of_a_node(save, lists, settings, nodes):
+    jobs = [job(n, cpus=2, User=f"u{n}", NodeList=f"n{n % 2}" * lists) for n in range(8)]
+    assert find_capacity(save(jobs), "p95_wait<5m", **settings).nodes["rigid"] == nodes
+
+
 def test_flags_describe_equal_nodes(save):
     log = save([job(n, ReqTRES="cpu=1,mem=3G,gres/gpu=1") for n in range(4)])
     for memory, gpus, waiting in ("12G", 4, 0), ("9G", 4, 1), ("12G", 2, 2):

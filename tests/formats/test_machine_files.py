@@ -95,9 +95,9 @@ def test_memory_is_no_limit_where_slurm_does_not_count_it(read):
 def test_sinfo_joins_the_rows_of_a_node(read):
     platform = read(
         "Tue Mar  4 10:00:00 2025\n"
-        "NODELIST NODES PARTITION   STATE CPUS S:C:T MEMORY WEIGHT AVAIL_FE\n"
-        "c[2,1]       2    batch*    idle   16 2:8:1  64000      1   (null)\n"
-        "c1           1    urgent drained   16 2:8:1  64000      1   (null)\n"
+        "NODELIST NODES PARTITION   STATE CPUS S:C:T MEMORY WEIGHT AVAIL_FE REASON\n"
+        "c[2,1]       2    batch*    idle   16 2:8:1  64000      1   (null) none\n"
+        "c1           1    urgent drained   16 2:8:1  64000      1   (null) Not responding\n"
     )
     facts = {"memory": "64000MiB", "weight": "1"}
     assert nodes_of(platform) == [
@@ -106,6 +106,10 @@ def test_sinfo_joins_the_rows_of_a_node(read):
     ]
     assert platform.default_partition == "batch"
     assert "(c1)" in platform.warnings[-1]
+
+
+def test_a_missing_memory_is_said(read):
+    assert "(b)" in read("name,cores,memory\na,4,8G\nb,4,").warnings[0]
 
 
 def test_a_table_may_count_its_nodes(read):
@@ -128,6 +132,8 @@ def test_a_table_may_count_its_nodes(read):
         ("NodeName=a Gres=gpu:a:b:c", "line 1: the GRES"),
         ("Include machine", "line 1: the includes lead back"),
         ("Include nodes.conf", "line 1: nodes.conf is not found"),
+        ("NodeName=a CoresPerSocket=8\n  CPUAlloc=0 CPUTot=16", "line 2: this is scontrol's"),
+        ("sockets,cores\n2,8", "call it `cores per socket` or `cpus`"),
         ("ClusterName=x", "has no NodeName line"),
         ("node,cores\nc[1,4", "line 2"),
         ("node,cores,memory\nc1,4,64", "line 2: memory '64' is no amount with a unit"),

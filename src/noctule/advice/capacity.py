@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from math import ceil
 from typing import Any, NamedTuple
@@ -111,6 +111,10 @@ def find_capacity(
     if not all(workload.jobs for workload in workloads.values()):
         raise InputError(f"{log.name}: holds no job; `noctule workload describe` says why.")
     advice = Capacity({}, log.nodes, factor, draws)
+    if any(job.needs and job.needs.cores for job in log.jobs):
+        running["cores_per_node"] = settings.get("cores_per_node")
+        # Or else each smaller machine would be taken for the log's own, and get larger nodes.
+        workloads = {seed: replace(w, nodes=w.nodes or MAX_NODES) for seed, w in workloads.items()}
 
     def run(workload: Workload, **further: Any) -> Figures:
         # A policy that is given as an object must begin each run afresh.

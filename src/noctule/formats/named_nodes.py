@@ -10,6 +10,7 @@ from noctule.model.errors import InputError
 from noctule.model.platform import Host, Platform
 
 MIB = 2**20
+SINFO = "sinfo -N -o '%N|%P|%c|%m|%G|%f|%T'"
 PROPERTIES = {"memory", "gpus", "gpu_type", "features", "partition", "weight"}
 _MEMORY = re.compile(r"(\d+(?:\.\d*)?(?:e\+?\d\d?)?) *(?:([kmgtp])(i?)(b?)|(b|bytes?))?", re.I)
 
@@ -98,8 +99,9 @@ def gpus_in(gres: str) -> Counter[str]:
 
 
 def names_in(text: str) -> tuple[str, ...]:
-    """Partitions or features, with commas, semicolons or blanks between them."""
-    return tuple(dict.fromkeys(re.findall(r"[^,;|\s]+", text.replace("(null)", ""))))
+    """Partitions or features, with commas, semicolons or bars between them."""
+    names = map(str.strip, re.split("[,;|]", text.replace("(null)", "")))
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def _size(count: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from noctule.formats.named_nodes import Node, gpus_in, make_platform, names_in, parse_memory
+from noctule.formats.named_nodes import SINFO, Node, gpus_in, make_platform, names_in, parse_memory
 from noctule.formats.node_lists import MAX_NAMES, expand
 from noctule.formats.quantities import number_and_unit
 from noctule.formats.tables import InputTable, Row, read_table
@@ -14,7 +14,6 @@ from noctule.model.platform import Platform
 
 T = TypeVar("T")
 
-SINFO = "sinfo -N -o '%N|%P|%c|%m|%G|%f|%T'"
 _MEMORY_UNITS = "MiB", "GiB", "TiB", "KiB", "MB", "GB", "TB", "kB", "bytes"
 _COLUMNS = {
     "name": [
@@ -52,14 +51,22 @@ _OUT_OF_SERVICE = ("down", "drain", "drng", "fail", "maint", "inval")
 
 def read_node_table(path: Path, text: str) -> Platform:
     """A row has one node, a list of them, or a count. A node may have a row for each partition."""
-    table = read_table(path, {}, _COLUMNS, text=text)
+    table = read_table(path, {}, _COLUMNS, text=_without_reasons(text))
     if not {"cpus", "millicores", "cpu states", "shape", "cores per socket"} & set(table.index):
         raise InputError(
             f"{path}: is no SimGrid XML and no slurm.conf, and as a table of nodes it has no "
             f"column `cores` or `cpus`; add one, or save what this prints: {SINFO}"
         )
+    if {"sockets", "cpus"} <= table.index.keys() and table.header[
+        table.index["cpus"]
+    ].lower() == "cores":
+        raise InputError(
+            f"{path}: beside `sockets`, `cores` may be those of a socket or of a node; call it "
+            "`cores per socket` or `cpus`."
+        )
     nodes: dict[str, Node] = {}
-    default, idle = None, {}
+    idle: dict[str, None] = {}
+    default = None
     for row in table:
         node = _node(row)
         if starred := [name for name in names_in(row.text("partition")) if name.endswith("*")]:
@@ -73,6 +80,11 @@ def read_node_table(path: Path, text: str) -> Platform:
             if row.text("state").lower().startswith(_OUT_OF_SERVICE):
                 idle[name] = None
     notes = _unused(table)
+    if 0 < len(blank := [name for name, node in nodes.items() if node.memory is None]) < len(nodes):
+        notes.append(
+            f"{path.name}: memory is not given, and so has no limit, on {len(blank):,} of the "
+            f"nodes ({first_few(blank)})."
+        )
     if idle:
         notes.append(
             f"{path.name}: simulated as in service, though down or drained when listed: "
@@ -80,6 +92,14 @@ def read_node_table(path: Path, text: str) -> Platform:
             "them out."
         )
     return make_platform(nodes, str(path), default, notes)
+
+
+def _without_reasons(text: str) -> str:
+    """`sinfo -Nl` ends its rows with free text, among columns that only blanks separate."""
+    if not (header := re.search(r"(?m)^((?:[A-Z_:()/]+ +)+)REASON\s*$", text)):
+        return text
+    width = len(header[1].split())
+    return "\n".join(" ".join(line.split()[:width]) for line in text.split("\n"))
 
 
 def _unused(table: InputTable) -> list[str]:
@@ -126,7 +146,7 @@ def _node(row: Row) -> Node:
         _memory(row) if _has(row, "memory") else None,
         gpus,
         gpu_type or (row.text("gpu type") if gpus and _has(row, "gpu type") else ""),
-        names_in(row.text("features")),
+        names_in(row.text("features").replace(" ", ",")),
         tuple(name.rstrip("*") for name in names_in(row.text("partition"))),
         _whole(row, "weight", least=0) if _has(row, "weight") else None,
     )

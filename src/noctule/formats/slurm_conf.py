@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from noctule.formats.files import lines_of, read_text
-from noctule.formats.named_nodes import MIB, Node, gpus_in, make_platform, names_in
+from noctule.formats.named_nodes import MIB, SINFO, Node, gpus_in, make_platform, names_in
 from noctule.formats.node_lists import MAX_NAMES, expand
 from noctule.model.errors import InputError, as_input_error, first_few
 from noctule.model.platform import Platform
@@ -174,6 +174,8 @@ def _statements(path: Path, conf: SlurmConf) -> Iterator[tuple[str, dict[str, st
 
 
 def _pairs(line: str, place: str) -> dict[str, str]:
+    if "CPUTot=" in line:  # its first lines look alike, and would give smaller nodes
+        raise InputError(f"{place}: this is scontrol's output; give slurm.conf, or run: {SINFO}")
     values: dict[str, str] = {}
     at = 0
     while pair := _PAIR.match(line, at):

@@ -214,6 +214,7 @@ def _moved_copy(history: list[JobSpec], copy: int, log: Workload, rng: Random) -
             job,
             id=f"{job.id}-copy{copy}",
             user=job.user and f"{job.user}-copy{copy}",
+            recorded_nodes=None,  # it never ran on them, and they would seem larger
             # Jobs in the last, partial step stay there, so that the load stays even.
             submit=first + (age + shift) % loop
             if (age := job.submit - first) < loop

@@ -98,6 +98,8 @@ class Workload:
     time_zone: TimeZone | None = None
     dates_lost: bool = False
     """Whether the log had dates, and its jobs were moved off them."""
+    origin: "Workload | None" = field(default=None, compare=False, repr=False)
+    """The log before its demand or load was changed, which still shows its machine."""
     traces: list[str] = field(default_factory=list)
     """The files that its profiles name, which are inputs of a run too."""
 

@@ -1,5 +1,6 @@
 """How a log is read, which of its jobs are kept, and how they are scaled."""
 
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -143,6 +144,14 @@ def transform(workload: Workload, settings: Settings) -> Workload:
     if load := settings[LOAD]:
         workload = transforms.scale_to_load(workload, load, *_machine(workload, settings))
     return with_fresh_notes(workload)
+
+
+def as_recorded(log: Workload, settings: Settings) -> Workload:
+    """The chosen partitions in the chosen unit, with no job moved, copied or cut off."""
+    if log.origin:
+        log = replace(log.origin, nodes=log.nodes)
+    kept = {setting.name: settings[setting] for setting in (PARTITION, CORES_PER_NODE)}
+    return transform(log, Settings(_SELECTING, kept))
 
 
 def time_of(setting: Setting[Any], workload: Workload, settings: Settings, default: float) -> float:

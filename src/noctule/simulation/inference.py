@@ -56,7 +56,7 @@ def nodes_from_lists(log: Workload) -> dict[str, Node]:
     for name in sorted(seen, key=_by_number):
         node = seen[name][0]
         families[re.sub(r"\d+", "", name), node.partitions, bool(node.gpus)].append(name)
-    nodes = {}
+    nodes: dict[str, Node] = {}
     for names in families.values():
         most = max(seen[name][0].cores for name in names)
         kinds: dict[int, list[str]] = defaultdict(list)

@@ -63,7 +63,7 @@ def load_machine(
             f"{workload.name}: its header gives {size:,} nodes, past the limit of "
             f"{MAX_NODES:,}; correct it, or add --nodes N."
         )
-    nodes, notes = nodes_for(_as_recorded(log, settings), size, settings)
+    nodes, notes = nodes_for(selection.as_recorded(log, settings), size, settings)
     if isinstance(nodes, dict):
         return _wired(make_platform(nodes, "the inferred machine", warnings=notes), stores)
     size, node = nodes
@@ -98,19 +98,13 @@ def _described(
                 "as its size. If sizes count processors, add --cores-per-node."
             )
     elif (asks or stated) and not is_bare:  # SimGrid's default of one core describes no node
-        log = _as_recorded(log, settings)
+        log = selection.as_recorded(log, settings)
         node, notes = equal_node(log, platform.size, stated, nodes_from_lists(log))
         platform = replace(platform, hosts=_with_resources(platform.hosts, node))
     platform = replace(platform, warnings=[*platform.warnings, *notes])
     if is_bare and all(h.speeds == (SPEED,) and h.properties.keys() <= PROPERTIES for h in hosts):
         return _wired(platform, stores)
     return Machine(platform, xml)
-
-
-def _as_recorded(log: Workload, settings: Settings) -> Workload:
-    """The chosen partitions in the chosen unit, with no job moved, copied or cut off."""
-    kept = {name: settings.named(name) for name in ("partition", "cores_per_node")}
-    return selection.transform(log, Settings(selection.FEATURE.settings, kept))
 
 
 def _with_resources(hosts: Sequence[Host], node: Node) -> Sequence[Host]:

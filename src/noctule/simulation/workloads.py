@@ -50,7 +50,10 @@ def read_with_inputs(
             )
     checked = Settings(READING.values(), settings)
     inputs: list[Path] = []
-    workload = selection.transform(load_workload(source, checked, checked[SEED], inputs), checked)
+    log = load_workload(source, checked, checked[SEED], inputs)
+    workload = selection.transform(log, checked)
+    if checked.given(selection.DEMAND) or checked.given(selection.LOAD):
+        workload = replace(workload, origin=selection.as_recorded(log, checked))
     return replace(workload, nodes=checked[NODES] or workload.nodes), inputs
 
 
