@@ -33,7 +33,7 @@ def workload(count: int) -> Workload:
 def with_batsched(simulator: str, platform: Path, jobs: Path) -> Together:
     endpoint = f"ipc://{jobs.parent}/socket"
     quiet = "-q", "--disable-schedule-tracing", "--disable-machine-state-tracing"
-    files = "-p", platform, "-w", jobs, "-e", jobs.parent / "out"
+    files = "-p", platform, "-w", jobs, "-e", jobs.parent / simulator
     scheduler = "batsched", "-v", "easy_bf_fast", "--verbosity", "silent"
     return Together([[simulator, *files, *quiet, "-s", endpoint], [*scheduler, "-s", endpoint]])
 
