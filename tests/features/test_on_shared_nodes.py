@@ -156,6 +156,14 @@ def test_the_gantt_chart_gives_each_job_its_share_and_covers_none(tmp_path):
     assert (page.parent / "partitions.csv").read_text().count("\n") == 3
 
 
+def test_the_example_reserves_the_burst_buffer(root):
+    log, policy = root / "workloads/burst-buffer.csv", root / "schedulers/burst_buffer.py"
+    for reserve, minutes in (True, 60), (False, 300):
+        run = simulate(log, nodes=8, pool="burst_buffer=10TB", policy=policy, reserve=reserve)
+        assert run.jobs.set_index("job_id")["starting_time"]["large"] == 60 * minutes
+        assert not run.summary["warnings"]
+
+
 def test_batsims_file_with_compute_sharing_is_reported(root, tmp_path):
     path = root / "tests/data/batsim4/27_sharing_multicore/out_jobs.csv"
     busy = 14 + 12 + 12 + 10 + 17.85  # the stretches in which its nodes have any job

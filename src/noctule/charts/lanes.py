@@ -62,7 +62,8 @@ def _stack(holdings: Sequence[Holding], shares: Sequence[float]) -> Iterator[Ban
 
 
 def _most_at_once(holdings: Sequence[Holding]) -> list[int]:
-    most, running = [1] * len(holdings), []
+    most = [1] * len(holdings)
+    running: list[int] = []
     for row, holding in enumerate(holdings):
         running = [row, *(r for r in running if holdings[r].end > holding.start + SLACK)]
         for other in running:

@@ -12,6 +12,7 @@ from noctule.model.workload import JobSpec
 
 _SERIAL_DAYS = 30_000, 60_000
 """A spreadsheet's numbers for the days from 1982 to 2064."""
+UNUSED = "Columns that were not used: "
 _MOST_NAMED = 120
 _RARE_SIZES = ("cpu_milli", "gpus", "AllocTRES", "ReqTRES")
 LOST = "noctule_lost"
@@ -129,12 +130,23 @@ def size_column(table: InputTable, nodes: list[str], cpus: list[str], size_in: s
     )
 
 
+def now_used(notes: Sequence[str], names: Collection[str]) -> list[str]:
+    """The notes, with these columns, in lower case, struck from those that were not used."""
+    kept = []
+    for note in notes:
+        if not note.startswith(UNUSED):
+            kept.append(note)
+        elif left := [n for n in note[len(UNUSED) : -1].split(", ") if n.lower() not in names]:
+            kept.append(f"{UNUSED}{', '.join(left)}.")
+    return kept
+
+
 def unused_columns(table: InputTable, ignored: Collection[str] = ()) -> list[str]:
     """A note that lists the columns that nothing is read from, if there are any."""
     used = {at for name, at in table.index.items() if name not in ignored}
     names = [name[:60] for at, name in enumerate(table.header) if name and at not in used]
     more = " and more" * (len(names) > _MOST_NAMED)
-    return [f"Columns that were not used: {', '.join(names[:_MOST_NAMED])}{more}."] * bool(names)
+    return [f"{UNUSED}{', '.join(names[:_MOST_NAMED])}{more}."] * bool(names)
 
 
 def could_be_serial_dates(jobs: Sequence[JobSpec]) -> bool:

@@ -97,7 +97,7 @@ def free_over_time(
 ) -> Iterator[tuple[float, float, Amounts, int]]:
     """For one node, each stretch in which it has jobs: its ends, what is free, and their number."""
     first, last = window
-    changes = []
+    changes: list[tuple[float, int, Amounts]] = []
     for start, end, _, amounts, _, _ in holdings:
         if (start := max(start, first)) < (end := min(end, last)):
             # Of a whole node the cores alone: they keep any job out, and memory may be unlimited.

@@ -70,7 +70,7 @@ def explain(run: str | Path, job: str | int, *, replay: bool = False) -> Verdict
         summary["nodes"],
         attempts=read_attempts(attempts).columns if attempts.is_file() else None,
         spans=read_spans(spans).columns if spans.is_file() else None,
-        sharing=kinds and Sharing(kinds, amounts, allowed_nodes(kinds, jobs, row)),
+        sharing=Sharing(kinds, amounts, allowed_nodes(kinds, jobs, row)) if kinds else None,
         pools=read_pools(folder, file),
     )
 

@@ -147,7 +147,7 @@ def _portions_for(assembly: Assembly) -> Portions | None:
     jobs, layout = assembly.workload.jobs, assembly.layout
     if not layout and any(needs.gpus for needs in filter(None, map(attrgetter("needs"), jobs))):
         layout = Layout(assembly.platform)
-    return layout and Portions(layout, jobs)
+    return Portions(layout, jobs) if layout else None
 
 
 def make_dispatcher(assembly: Assembly, progress: Progress | None) -> Dispatcher:

@@ -7,6 +7,7 @@ from typing import Any
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.features.pools import POOL, amount
+from noctule.formats.job_tables import now_used
 from noctule.metrics.machine import bounded_window
 from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.errors import as_input_error, first_few
@@ -39,7 +40,7 @@ def state_needs(workload: Workload, settings: Settings) -> Workload:
         found = f"; the workload has {first_few(fields)}" if fields else ""
         why = f"{unused[0]} has no effect, since no job has a column or field of that name{found}"
         settings.refuse_idle(POOL, why)
-    return replace(workload, jobs=jobs)
+    return replace(workload, jobs=jobs, notes=now_used(workload.notes, names))
 
 
 class Pools(Agent):
