@@ -122,7 +122,7 @@ class Cycle:
         most = self._parameters.bf_max_job_array_resv
         if kind in self._hopeless or (request.array and self._tasks[request.array] >= most):
             return 0
-        trial, seconds = controller.now, request.seconds
+        trial, seconds, rounded_down = controller.now, request.seconds, controller.site.rounded_down
         while trial <= plan.horizon:
             nodes, later = plan.left(controller.usable(request, trial), trial, trial + seconds)
             for each in controller.reservations:
@@ -133,7 +133,7 @@ class Cycle:
                 moment, fitting = controller.selector.will_run(request, nodes)
                 if (start := max(moment[0], trial)) <= min(later, plan.horizon):
                     chosen = controller.selector.choose(request, fitting, moment)
-                    begin, end = start // step * step, (start + seconds) // step * step
+                    begin, end = (rounded_down(time, step) for time in (start, start + seconds))
                     if not plan.taken(begin, end) & chosen:
                         plan.add(begin, end, chosen)
                         self._tasks[request.array] += 1

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import accumulate
-from math import ceil, inf
+from math import inf
 from operator import or_
 from typing import NamedTuple, TypeAlias
 
@@ -14,7 +14,7 @@ from noctule.features.slurm.site import Site
 from noctule.model.masks import Mask, members, nodes_of
 
 Moment: TypeAlias = tuple[float, int]
-"""The expected end of a running job, and a serial number that orders equal ends."""
+"""The expected end of a running job, and its number: Slurm orders equal ends by submission."""
 NOW: Moment = (-inf, 0)
 _NEVER: Moment = (inf, 0)
 _FIRST_WINDOW = 30.0
@@ -53,11 +53,10 @@ class Selector:
         self._on_node: list[list[Running]] = [[] for _ in range(self._size)]
         self._futures: list[_Future | None] = [None] * self._size
         self._readiness: dict[int, _Readiness] = {}
-        self._serial = 0
+        self._epoch = site.epoch
 
     def occupy(self, request: Request, nodes: Mask, end: float) -> Running:
-        self._serial += 1
-        running = Running((end, self._serial), nodes, request)
+        running = Running((end, request.job.number), nodes, request)
         at = bisect_left(self._ends, running.end)
         self._ends.insert(at, running.end)
         self._masks.insert(at, nodes)
@@ -111,7 +110,7 @@ class Selector:
             while at < count and not masks[at] & nodes:
                 at += 1
             if at < count and base is None:
-                base = ceil(ends[at][0] / _FIRST_WINDOW) * _FIRST_WINDOW
+                base = ends[at][0] + -(ends[at][0] + self._epoch) % _FIRST_WINDOW
             if at < count and base is not None:
                 last, at = at, max(at, bisect_left(ends, (base + window, inf)) - 1)
                 while at < count and not masks[at] & nodes:

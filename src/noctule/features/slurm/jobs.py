@@ -1,6 +1,8 @@
 """The log's jobs as Slurm takes them: with its defaults, and with those from before time 0."""
 
-from collections import Counter
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from math import inf
@@ -18,6 +20,9 @@ from noctule.plugin.selection import SINCE, TIME_ZONE, UNTIL, time_of
 from noctule.plugin.settings import Settings
 
 _LONG_WAIT = 10 * MINUTE
+_COUNTDOWN_FROM = 2**31
+"""`priority/basic` counts down from near twice this."""
+_DEPENDENCY_LAG = 5.0
 
 
 def as_submitted(workload: Workload, settings: Settings) -> Workload:
@@ -33,6 +38,30 @@ def as_submitted(workload: Workload, settings: Settings) -> Workload:
         "does, so the replay begins then. Give the export's own first date as --since."
     )
     return workload if settings.given(UNTIL) else select_period(workload, begin, inf)
+
+
+def released_holds(jobs: Sequence[JobSpec]) -> frozenset[str]:
+    """The jobs that were held and released, which `priority/basic` sends to the back.
+
+    One that was submitted on hold has the Priority 0. A later hold shows otherwise: each job's
+    Priority is one below the last one's, and a release takes a number too, which the log skips.
+    """
+    numbered = [(job, (job.extra or {}).get("Priority")) for job in jobs]
+    counted = [(job.submit, n) for job, n in numbered if isinstance(n, int) and n > _COUNTDOWN_FROM]
+    ends: dict[str | None, list[float]] = defaultdict(list)
+    for job in sorted(jobs, key=lambda job: job.recorded_start + (job.runtime or 0)):
+        ends[job.user].append(job.recorded_start + (job.runtime or 0))
+    released = set()
+    for job, number in numbered:
+        if not (job.ties and job.ties.eligible):
+            continue
+        time, own = job.submit + job.ties.eligible, ends[job.user]
+        at = bisect_left(counted, (time,))
+        is_skipped = 0 < at < len(counted) and counted[at - 1][1] - counted[at][1] > 1
+        follows_a_job = bisect_left(own, time - _DEPENDENCY_LAG) < bisect_right(own, time)
+        if number == 0 or (is_skipped and not follows_a_job and "_" not in job.id):
+            released.add(job.id)
+    return frozenset(released)
 
 
 def _with_defaults(workload: Workload, conf: SlurmConf, recorded: SlurmConf) -> Workload:

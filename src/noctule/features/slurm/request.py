@@ -68,8 +68,8 @@ def requests_of(job: Job, shape: Shape, site: Site) -> list[Request]:
     needs = spec.needs or WHOLE
     eligible = job.submit - extra.get(ELIGIBLE, 0.0)
     submit = min(spec.submit, job.submit) - extra.get(SUBMITTED, 0.0)
-    if site.weights is None and str(extra.get("Priority")) in ("0", "0.0"):
-        submit = eligible  # a job that was held rejoins at the back
+    if job.id in site.released:
+        submit = eligible
     numbers = re.fullmatch(r"(\d{1,18})(?:_(\d{1,18}))?", job.id)
     number, task = map(int, numbers.groups("-1")) if numbers else (0, -1)
     requests = []

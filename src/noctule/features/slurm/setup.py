@@ -9,6 +9,7 @@ from noctule.features.slurm.accounting import ASSOC_LIMITS, QOS_LIMITS, Accounti
 from noctule.features.slurm.caveats import contradictions, missing_parts
 from noctule.features.slurm.downtime import Downtime, down_over_time, drained_earlier
 from noctule.features.slurm.folder import own_folder
+from noctule.features.slurm.jobs import released_holds
 from noctule.features.slurm.machine import changes_machine
 from noctule.features.slurm.policy import Slurm
 from noctule.features.slurm.request import partition_names, qos_name
@@ -65,11 +66,12 @@ def _site(assembly: Assembly) -> Site:
     levels = {qos_name(job.extra or {}) or "normal" for job in jobs}
     levels |= {each.qos for each in partitions.values() if each.qos}
     enforced = words(conf.options.get("accountingstorageenforce", ""))
+    weights = config.weights_of(conf, changes)
     site = Site(
         layout,
         config.parameters_of(conf),
         "builtin" not in conf.options.get("schedulertype", "").lower(),
-        config.weights_of(conf, changes),
+        weights,
         frozenset(words(conf.options.get("priorityflags", ""))),
         not {"limits", "safe", "all"}.isdisjoint(enforced),
         _by_weight(platform),
@@ -81,6 +83,8 @@ def _site(assembly: Assembly) -> Site:
         down_over_time(drained_earlier(downtime, jobs, ids) if folder else downtime),
         ids if folder else {},
         frozenset(spelled(change).key for change in changes),
+        calendar.unix_time if calendar else 0.0,
+        frozenset() if weights else released_holds(jobs),
     )
     _refuse_idle_changes(site, changes)
     if folder and not any(map(changes_machine, changes)):

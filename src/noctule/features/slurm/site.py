@@ -121,6 +121,8 @@ class Site:
         accounts: The account of each user, for the jobs that name none.
         down: From each time on, the nodes that take no job.
         node_ids: By name, if the log was recorded on these nodes; else empty.
+        released: The ids of the jobs that rejoined the queue at its back.
+        epoch: The Unix time of time 0.
         tried: The keys that the user has changed, in lower case.
     """
 
@@ -139,6 +141,12 @@ class Site:
     down: Sequence[tuple[float, Mask]]
     node_ids: Mapping[str, int]
     tried: frozenset[str]
+    epoch: float
+    released: frozenset[str]
+
+    def rounded_down(self, time: float, step: float) -> float:
+        """Slurm rounds on its own clock."""
+        return (time + self.epoch) // step * step - self.epoch
 
     def up_at(self, time: float) -> Mask:
         at = bisect_right(self.down, time, key=itemgetter(0))
