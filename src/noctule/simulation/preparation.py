@@ -4,6 +4,7 @@ import gc
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from math import inf
 from operator import attrgetter, countOf, le
 from pathlib import Path
@@ -49,6 +50,34 @@ Progress = Callable[[int, int], object]
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    """Some of the jobs that `read_inputs` gave, to run as they are on the machine of them all."""
+
+    workload: Workload
+    machine: Machine
+
+
+def read_inputs(request: Request, inputs: list[Path]) -> tuple[Workload, Machine]:
+    """The jobs, selected and scaled, and their machine. Further files read go to `inputs`."""
+    settings = request.settings
+    workload = log = load_workload(
+        settings[basics.WORKLOAD], settings, settings[basics.SEED], inputs
+    )
+    for feature in features_by_stage():
+        if feature.transform and feature.is_given(settings):
+            workload = feature.transform(workload, settings)
+    _check_order(workload)
+    if settings[basics.BACKEND] == "embedded":
+        refuse_far_future(workload.jobs[-1:], workload.name)
+    # Some pybatsim schedulers take a store for one more node, so they get none that is unused.
+    default_stores = () if isinstance(request.policy, ForeignScheduler) else ("pfs",)
+    with naming_lines(files_in(settings[basics.WORKLOAD]), workload.name):
+        machine = load_machine(settings, workload, log, default_stores, inputs)
+        workload = matched(workload, machine.platform)
+    return workload, machine
+
+
 def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
     """Read and check every input. Gives the assembly, its machine and its storage mapping."""
     settings = request.settings
@@ -60,20 +89,10 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
         if feature.machine and feature.is_given(settings) and (own := feature.machine(settings)):
             settings.replace(basics.PLATFORM, own)
     inputs: list[Path] = []
-    workload = log = load_workload(
-        settings[basics.WORKLOAD], settings, settings[basics.SEED], inputs
-    )
-    for feature in features_by_stage():
-        if feature.transform and feature.is_given(settings):
-            workload = feature.transform(workload, settings)
-    _check_order(workload)
-    if backend == "embedded":
-        refuse_far_future(workload.jobs[-1:], workload.name)
-    # Some pybatsim schedulers take a store for one more node, so they get none that is unused.
-    default_stores = () if isinstance(request.policy, ForeignScheduler) else ("pfs",)
-    with naming_lines(files_in(settings[basics.WORKLOAD]), workload.name):
-        machine = load_machine(settings, workload, log, default_stores, inputs)
-        workload = matched(workload, machine.platform)
+    if isinstance(excerpt := settings[basics.WORKLOAD], Excerpt):
+        workload, machine = excerpt.workload, excerpt.machine
+    else:
+        workload, machine = read_inputs(request, inputs)
     as_read = machine.platform
     if backend == "batsim" and not machine.is_renamed:
         from noctule.batsim.launch import as_numbered_by
