@@ -140,6 +140,12 @@ def test_a_node_that_was_often_full_with_fewer_cores_is_smaller(save):
     assert "2 nodes (40 cores); 1 node (32 cores)" in said(simulate(save(jobs)))
 
 
+def test_a_long_log_is_cut_to_its_end_and_every_job_still_fits(save, monkeypatch):
+    monkeypatch.setattr("noctule.simulation.inference._MOST_STAYS", 1)
+    jobs = [job(n, submit=n, start=n, cpus=c, NodeList=f"n{n}") for n, c in enumerate((8, 2, 2))]
+    assert "2 nodes (8 cores)" in said(simulate(save(jobs)))
+
+
 def test_inference_comes_before_a_change_of_demand(save):
     log = save([job(n, cpus=2, NodeList="n1", User=f"u{n}") for n in range(4)])
     assert "1 node (8 cores)" in said(simulate(log, demand=3))

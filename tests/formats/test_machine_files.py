@@ -134,6 +134,7 @@ def test_a_table_may_count_its_nodes(read):
         ("Include nodes.conf", "line 1: nodes.conf is not found"),
         ("NodeName=a CoresPerSocket=8\n  CPUAlloc=0 CPUTot=16", "line 2: this is scontrol's"),
         ("sockets,cores\n2,8", "call it `cores per socket` or `cpus`"),
+        ("NODELIST|CPUS|MEMORY\nc1|16|64.000", "line 2: MEMORY '64.000' is no plain number"),
         ("ClusterName=x", "has no NodeName line"),
         ("node,cores\nc[1,4", "line 2"),
         ("node,cores,memory\nc1,4,64", "line 2: memory '64' is no amount with a unit"),

@@ -158,7 +158,9 @@ def _cores(row: Row) -> int:
         return _whole(row, "millicores", least=1000) // 1000
     if "cpu states" in table or "/" in row.text("cpus"):
         column = "cpu states" if "cpu states" in table else "cpus"
-        total = _parsed(row, column, lambda text: int(text.rpartition("/")[2]))
+        if not (states := re.fullmatch(r"(?:\d+/){3}([1-9]\d{0,9})", row.text(column))):
+            raise row.error(column, "is not a number of CPUs; write it as 16")
+        total = int(states[1])
         return total // _whole(row, "count") if "count" in table else total
     if "cpus" in table:
         return _whole(row, "cpus")
@@ -177,6 +179,8 @@ def _memory(row: Row) -> float | None:
     named = re.search(r"(?i)(?:[kmgt]i?b|bytes)$", header)
     unit = unit or table.unit("memory") or (named[0] if named else "")
     if not unit and _OF_SINFO.intersection(map(str.lower, table.header)):
+        if not row.text("memory").isdecimal():
+            raise row.error("memory", "is no plain number of MiB; write it as 64000")
         return number * 2**20 if number > 1 else None  # Slurm's 1 stands for "not configured"
     try:
         return parse_memory(number, unit)

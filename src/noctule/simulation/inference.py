@@ -24,6 +24,8 @@ _ROUNDING = 1.0
 _NODE_SIZED = 16
 """Cores from which a job's share may well be a whole node."""
 _TIMES_FULL = 3
+_MOST_STAYS = 1_000_000
+"""Of a job on a node. Before the last so many, only one job of each shape is looked at."""
 _OVERLAPPING = 1.5
 """Partitions share nodes if their own peaks add up to this many times the machine's."""
 
@@ -33,9 +35,13 @@ _Stay = tuple[float, float]
 def nodes_from_lists(log: Workload) -> dict[str, Node]:
     """Each node that the log names, with the most that it or its like ever held at once."""
     by_list: dict[str, list[JobSpec]] = defaultdict(list)
-    for job in log.jobs:
+    budget, shapes = _MOST_STAYS, set()
+    for job in reversed(log.jobs):
         if job.recorded_nodes:
-            by_list[job.recorded_nodes].append(job)
+            shape = job.needs, job.partition, job.size
+            if (budget := budget - job.size) >= 0 or shape not in shapes:
+                by_list[job.recorded_nodes].append(job)
+                shapes.add(shape)
     if any(text.endswith("+") for text in by_list):  # sacct cut them to fit its column
         return {}
     on_node: dict[str, list[JobSpec]] = defaultdict(list)
@@ -44,7 +50,7 @@ def nodes_from_lists(log: Workload) -> dict[str, Node]:
             for name in dict.fromkeys(expand(text)):
                 on_node[name] += jobs
         except ValueError as error:
-            raise BadJobError(f"{error}.", jobs[0].id, text) from None
+            raise BadJobError(f"{error}.", jobs[-1].id, text) from None
         if len(on_node) > MAX_NAMES:
             raise InputError(f"{log.name}: names more than {MAX_NAMES:,} nodes; add --platform.")
     split = cache(names_in)
@@ -81,7 +87,7 @@ def nodes_from_lists(log: Workload) -> dict[str, Node]:
 def shares_unstated(log: Workload) -> bool:
     """Whether jobs that state no need were on one node at once, and so cannot have had it whole."""
     on_node: dict[str, list[JobSpec]] = defaultdict(list)
-    for job in log.jobs:
+    for job in filter(attrgetter("recorded_nodes"), log.jobs):
         if job.recorded_nodes and job.size == 1 and not any(_needs(job)[:3]):
             on_node[job.recorded_nodes].append(job)
     return any(peak(jobs, lambda _: 1) > 1 for jobs in on_node.values())

@@ -26,9 +26,9 @@ def matched(workload: Workload, platform: Platform) -> Workload:
             "takes whole nodes here and waits are too long. Add their cores, as sacct's NCPUS."
         )
         workload = replace(workload, notes=[*workload.notes, note])
-    asked: _Asked = Counter(map(attrgetter("needs", "partition"), workload.jobs))
-    if not asked.keys() - {(None, None)}:
+    if not any(any(map(attrgetter(name), workload.jobs)) for name in ("needs", "partition")):
         return workload
+    asked: _Asked = Counter(map(attrgetter("needs", "partition"), workload.jobs))
     layout = Layout(platform)
     if layout.partitions:
         for partition in dict.fromkeys(partition for _, partition in asked):
