@@ -74,8 +74,8 @@ def main(study: Study) -> None:
     results, page = run_cases(study, hours, seeds), study.page
     means = results.groupby(["plain_load", "rule"], sort=False)[list(FIGURES)].mean().reset_index()
     page.text(
-        f"Eight nodes have 4 GPUs, and eight have none. GPU jobs ask for {GPU_LOAD:.0%} of the GPUs, "
-        "and the load of the other jobs is given as a share of the plain nodes' cores. The policy "
+        f"Eight nodes have 4 GPUs, and eight have none. GPU jobs ask for {GPU_LOAD:.0%} of the "
+        "GPUs, and the load of the other jobs is a share of the plain nodes' cores. The policy "
         f"is EASY. Arrivals last {hours} h, and the figures are means over {seeds} of the draws."
     )
     page.heading("Stranded GPUs and waits")
@@ -88,12 +88,14 @@ def main(study: Study) -> None:
             ax.set(title=FIGURES[key].label, xlabel="Load of other jobs", xticks=PLAIN_LOADS)
             ax.xaxis.set_major_formatter(PercentFormatter(1))
             if in_minutes:
-                ax.set_yscale("symlog", linthresh=10)
                 ax.yaxis.set_major_formatter("{x:g} min")
             else:
                 ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             ax.set_ylim(bottom=0)
-        axes[0].legend()
+        axes[2].set_yscale("symlog", linthresh=1)
+        axes[2].set_ylim(0, 2 * axes[2].dataLim.y1 + 1)
+        axes[2].yaxis.set_major_formatter("{x:g} min")
+        axes[2].legend()
     columns = FIGURES | {"plain_load": Metric("Load of other jobs", "share")}
     page.table("stranded", means, columns=columns)
 
@@ -102,8 +104,8 @@ def main(study: Study) -> None:
     chosen = results.query("plain_load == 0.6 and draw == 0").set_index("rule")
     with page.figure("schedules", caption, size=(9, 6), nrows=2, sharex=True) as axes:
         for ax, rule in zip(axes, ("Lowest ids", "Best fit"), strict=True):
-            ax.set_title(rule)
             plot_gantt(study.folder_of(chosen.loc[rule]), ax, window=(7200, 28800), color="user")
+            ax.set_title(rule)
             ax.label_outer()
 
 

@@ -8,6 +8,7 @@ from pytest import approx
 
 from noctule import InputError, NodeSet, Workload, simulate
 from noctule.analysis import load_results, write_report
+from noctule.campaign import Campaign
 from noctule.charts.lanes import bands_of
 from noctule.features.resilience.section import shares_of
 from noctule.model.profiles import Homogeneous
@@ -162,6 +163,19 @@ def test_the_example_reserves_the_burst_buffer(root):
         run = simulate(log, nodes=8, pool="burst_buffer=10TB", policy=policy, reserve=reserve)
         assert run.jobs.set_index("job_id")["starting_time"]["large"] == 60 * minutes
         assert not run.summary["warnings"]
+
+
+def test_a_campaign_measures_its_windows_by_the_shares(tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text(
+        "submit,nodes,cpus,gpus,runtime,user\n0,1,8,0,100,x\n0,1,2,2,100,y\n200,1,4,1,200,y\n"
+    )
+    common = {"workload": log, "nodes": 1, "cores_per_node": 8, "gpus_per_node": 4}
+    campaign = Campaign(common, grid={"policy": ["fcfs", "easy"]}, split=200)
+    results = campaign.run(tmp_path / "out", workers=1)
+    assert list(results["utilization"]) == [0.625, 0.5] * 2
+    assert list(results["stranded_gpus"]) == [0.5, 0] * 2
+    assert list(results["user_shares.y"]) == approx([1 / 3, 1] * 2)
 
 
 def test_batsims_file_with_compute_sharing_is_reported(root, tmp_path):

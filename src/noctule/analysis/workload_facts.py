@@ -52,6 +52,8 @@ def describe_workload(workload: Workload) -> dict[str, Any]:
     hours = Counter(int(time % DAY // HOUR) for time in clock)
     days = Counter(int(time // DAY + _EPOCH_WEEKDAY) % 7 for time in clock)
     busy = recorded_use(workload)
+    # Jobs that ask for unequal parts of a node fill no number of nodes that the log alone tells.
+    whole = len({job.needs.cores for job in jobs if job.needs and not job.needs.is_whole}) < 2
     return {
         "name": workload.name,
         "jobs": len(jobs),
@@ -59,9 +61,9 @@ def describe_workload(workload: Workload) -> dict[str, Any]:
         "nodes": nodes,
         "first_submission": _date(clock[0]) if clock else None,
         "span": jobs[-1].submit - jobs[0].submit if jobs else None,
-        "node_seconds": fsum(map(area, jobs)) if timed else None,
-        "offered_load": offered_load(jobs, nodes) if nodes else None,
-        "recorded_peak_nodes": max(busy.levels, default=None),
+        "node_seconds": fsum(map(area, jobs)) if timed and whole else None,
+        "offered_load": offered_load(jobs, nodes) if nodes and whole else None,
+        "recorded_peak_nodes": max(busy.levels, default=None) if whole else None,
         "too_large": sum(job.size > nodes for job in jobs) if nodes else None,
         "without_limit": sum(job.walltime == inf for job in jobs),
         "over_limit": sum((job.runtime or 0) > job.walltime for job in jobs),

@@ -36,6 +36,8 @@ Each pixel is the mean of many instants, since a single one would beat against t
 _IMAGE_COLUMNS, _IMAGE_ROWS, _INSTANTS = 600, 500, 24
 _FONT_POINTS = 7
 _MAX_CROSSES = 2000
+_MAX_RULED = 40
+"""Up to this many shared nodes have lines between them."""
 _GREY = "#c3c8cf"
 
 _WAITS = {
@@ -164,6 +166,9 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
         if bands := bands_of(run):
             jobs = jobs.assign(bands=pd.Series(bands, jobs.index, dtype=object))
             spans = spans.assign(bands=pd.Series(_within_jobs(spans, jobs), spans.index, object))
+        if bands and run.nodes <= _MAX_RULED:
+            for edge in range(1, run.nodes):
+                self._ax.axhline(edge, color="#5d6b82", linewidth=0.4)
         self._image_rows = _IMAGE_ROWS if bands else min(run.nodes or 1, _IMAGE_ROWS)
         color = self.color or ("state" if len(spans) or len(tasks) else "wait")
         job_paint = choose("colouring", color, COLORINGS)(jobs)
