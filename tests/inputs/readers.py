@@ -17,6 +17,7 @@ from noctule.features.resilience.failure_logs import read_failure_log
 from noctule.features.resilience.task_files import read_chain, read_workflow
 from noctule.formats.external_events import read_external_events
 from noctule.formats.simgrid import read_platform
+from noctule.learn import load_agent
 from tests.tools import J, workload
 
 ROOT = Path(__file__).parents[2]
@@ -138,6 +139,12 @@ SWF = Reader(
     "3 20 9 60 4 -1 -1 -1 60 -1 0 7 1 4 1 -1 -1 -1\n",
 )
 DOCUMENTS = [
+    Reader(
+        "agent.json",
+        lambda path: [(w.tolist(), b.tolist()) for w, b, _ in load_agent(path)().act.layers],
+        '{"noctule_agent": 1, "slots": 4, "binding": false, "backfill": true, "wait": -9,\n'
+        '"layers": [\n{"weight": [[0, 1.5, -1, 0, 0, 0, 0, 0]], "bias": [0.25]}\n]}\n',
+    ),
     Reader(
         "sacct.json",
         _jobs,

@@ -13,7 +13,7 @@ from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
 from noctule.core.cluster import Cluster
-from noctule.learn.observation import COLUMNS, Observe, action_mask, observe
+from noctule.learn.observation import COLUMNS, MAX_SLOTS, Observe, action_mask, observe
 from noctule.learn.policies import Act, AgentPolicy, ScorePolicy, masked
 from noctule.learn.rewards import DenseReward, MetricReward, Reward
 from noctule.learn.rules import Rules
@@ -26,8 +26,6 @@ from noctule.simulation.request import make_request
 from noctule.simulation.run import Run
 from noctule.simulation.simulation import Simulation
 from noctule.simulation.workloads import Source
-
-MAX_SLOTS = 65_536
 
 
 class SchedulingEnv(Env[Any, SupportsIndex]):

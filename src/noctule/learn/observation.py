@@ -15,6 +15,7 @@ from noctule.model.units import DAY
 Observe: TypeAlias = Callable[[Cluster, Sequence[Job]], Any]
 
 COLUMNS = ("present", "wait", "estimate", "size", "log_size", "fits", "free", "queue")
+MAX_SLOTS = 65_536
 _ROW = Struct(f"{len(COLUMNS)}f")
 _LONGEST = 30 * DAY
 _LONGEST_QUEUE = 1024

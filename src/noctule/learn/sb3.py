@@ -1,10 +1,11 @@
-"""A network for sb3-contrib's MaskablePPO that scores each slot alike. It needs PyTorch."""
+"""A network for sb3-contrib's MaskablePPO, and the reading of its weights. It needs PyTorch."""
 
 from itertools import pairwise
 from typing import Any
 
 import torch
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import Tensor, nn
 
 from noctule.learn.observation import COLUMNS
@@ -48,6 +49,32 @@ class SlotPolicy(MaskableActorCriticPolicy):  # type: ignore[misc]
     def _build(self, lr_schedule: Any) -> None:
         super()._build(lr_schedule)
         self.action_net = nn.Identity()  # the scores are the logits already
+
+
+def describe(model: Any) -> dict[str, Any]:
+    """The fields of an agent's file. Raises `ValueError` if they would not act as it does."""
+    policy, envs = model.policy, model.get_env()
+    if envs is None:
+        raise ValueError("the model has no environment; load it with env=...")
+    is_normalized = getattr(model.get_vec_normalize_env(), "norm_obs", False)
+    if is_normalized or any(envs.get_attr("observation")):
+        raise ValueError("it does not see the default observation, or sees it normalized")
+    fields = {name: envs.get_attr(name)[0] for name in ("slots", "binding", "backfill")}
+    if type(policy) is SlotPolicy:
+        modules, fields["wait"] = list(policy.mlp_extractor.score), policy.mlp_extractor.wait.item()
+    elif type(policy) is MaskableActorCriticPolicy:
+        modules = [*policy.mlp_extractor.policy_net, policy.action_net]
+    else:
+        raise ValueError(f"its policy is a {type(policy).__name__}")
+    if type(policy.pi_features_extractor) is not FlattenExtractor:
+        raise ValueError("it has a features extractor of its own")
+    layers: list[dict[str, Any]] = []
+    for module in modules:
+        if type(module) is nn.Linear:
+            layers.append({"weight": module.weight.tolist(), "bias": module.bias.tolist()})
+        else:
+            layers[-1]["activation"] = type(module).__name__.lower()
+    return fields | {"layers": layers}
 
 
 def _layers(*widths: int) -> list[nn.Module]:

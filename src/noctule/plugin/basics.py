@@ -123,8 +123,8 @@ TIMEOUT: Setting[float | None] = Setting(
 VALIDATE = Setting("validate", switch, False, "Check the cluster's invariants after every event.")
 
 POLICY: Setting[Any] = Setting(
-    "policy", anything, "easy", "A built-in policy, or a file with your own.", "NAME|FILE.py",
-    choices=every_policy, path=".py")
+    "policy", anything, "easy", "A built-in policy, a file with your own, or a trained AGENT.json.",
+    "NAME|FILE.py", choices=every_policy, path=(".py", ".json"))
 ORDER: Setting[Any] = Setting(
     "order", _function("order", "job", "cluster"), None,
     "The order of the queue. Default: fcfs.", "NAME|FILE.py", choices=lambda: ORDERS, path=".py")

@@ -50,7 +50,7 @@ class Setting(Generic[T]):
     help: str
     metavar: str = ""
     choices: Callable[[], Mapping[str, object]] | None = None
-    path: bool | str = False
+    path: bool | str | tuple[str, ...] = False
     serve: bool = True
     keyed: bool = False
 
@@ -59,7 +59,7 @@ class Setting(Generic[T]):
         return flag_of(self.name)
 
     def may_be_file(self, value: object) -> bool:
-        return str(value).endswith(self.path) if isinstance(self.path, str) else self.path
+        return self.path if isinstance(self.path, bool) else str(value).endswith(self.path)
 
 
 def flag_of(name: str) -> str:

@@ -11,6 +11,7 @@ from msgspec import DecodeError, ValidationError, convert, json
 from noctule.batsim.foreign import foreign_class
 from noctule.core.policy import Policy
 from noctule.formats.user_code import find_class, is_python_file, load_file
+from noctule.lazy import Late
 from noctule.model.choices import choose, suggestion
 from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
@@ -154,6 +155,9 @@ def _policy_class(policy: object) -> type[Policy]:
         return foreign
     if not isinstance(policy, str | Path):
         raise InputError(f"--policy: {policy!r} is no name, file or subclass of noctule.Policy.")
+    if str(policy).endswith(".json"):
+        trained: type[Policy] = Late("noctule.learn.trained", "load_agent")(policy)
+        return trained
     if not is_python_file(policy):
         return POLICIES.get(str(policy)) or choose("policy", str(policy), basics.every_policy())
     module = load_file(policy)
