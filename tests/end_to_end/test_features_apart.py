@@ -26,6 +26,7 @@ RUNS = {
     "events": ({"events": "events.txt"}, "makespan"),
     "feedback": ({"feedback": "10m"}, "mean_lateness"),
     "harvest": ({"harvest": 2, "harvest_write": 0}, "harvest_useful_share"),
+    "holds": ({}, "makespan"),
     "io": ({"io": "fair-share", "io_pressure": 0.3}, "io_mean_yield"),
     "requests": ({"requests": "longest"}, "mean_stretch"),
     "resilience": (

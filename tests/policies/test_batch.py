@@ -3,6 +3,7 @@ from math import inf
 import pytest
 
 from noctule import Agent
+from noctule.core import long_steps, steps
 from noctule.policies import Conservative, Easy, queue
 from tests.policies import oracle
 from tests.tools import J, run, starts, tied_jobs
@@ -47,6 +48,40 @@ def test_the_trees_of_a_long_queue_change_no_start(monkeypatch):
         jobs = tied_jobs(seed, 37, 120, gap=2 + seed % 4, unlimited=seed % 2 / 10)
         expected = oracle.schedule(oracle.easy, 37, jobs)
         assert starts(run(37, *jobs, validate=False)) == expected, seed
+
+
+@pytest.mark.parametrize("index_above", [1, 1000])
+def test_conservative_at_depth_one_is_easy_and_at_any_depth_delays_no_promise(
+    index_above, monkeypatch
+):
+    monkeypatch.setattr(queue, "INDEX_ABOVE", index_above)
+    for seed in range(10):
+        jobs, order = tied_jobs(seed), ["fcfs", "saf"][seed % 2]
+        found = run(8, *jobs, policy="conservative", depth=1, order=order)
+        assert starts(found) == starts(run(8, *jobs, order=order))
+        whole = starts(run(8, *jobs, policy="conservative"))
+        assert starts(run(8, *jobs, policy="conservative", depth=len(jobs))) == whole
+        run(8, *jobs, policy="conservative", depth=3, agents=[KeepsPromises()])
+
+
+class KeepsPromises(Agent):
+    def on_begin(self, cluster):
+        self.promised = {}
+
+    def after_policy(self, cluster, decided):
+        assert list(cluster.plan.reservations.keys() - cluster.waiting[:3]) == []
+        for job in cluster.waiting[:3]:
+            start = cluster.plan.reservations[job].start
+            assert start <= self.promised.setdefault(job, start)
+
+
+def test_the_arrays_of_a_long_plan_change_no_start(monkeypatch):
+    monkeypatch.setattr(steps, "LONG", 2)
+    monkeypatch.setattr(long_steps, "_WORTH_A_CALL", 1)
+    for seed in range(10):
+        jobs = tied_jobs(seed, count=25)
+        expected = oracle.schedule(oracle.conservative, 8, jobs)
+        assert starts(run(8, *jobs, policy="conservative")) == expected, seed
 
 
 def test_backfilling_to_depth_one_is_easy(root):

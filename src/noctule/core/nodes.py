@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from noctule.core.node_plan import NodePlan
 from noctule.core.steps import Steps
 from noctule.model.decisions import SetPstate
 from noctule.model.errors import DecisionError
-from noctule.model.job import Job
+from noctule.model.job import Attempt, Job
 from noctule.model.masks import nodes_of
 from noctule.model.nodeset import NodeSet
 
@@ -149,17 +149,27 @@ class Nodes:
     def _free_over_time(self) -> Steps:
         """Worked out from scratch, leaving out the policy's reservations."""
         cluster, pools = self._cluster, self._pools
-        draining = pools.draining.nodes
-        changes: Counter[float] = Counter()
-        for end, _, size, attempt in cluster.releases:
-            changes[end] += size - len(attempt.nodes & draining) if draining else size
-            for time, pool in pools.returns.items() if draining else ():
-                changes[max(time, end)] += len(attempt.nodes & draining & pool.nodes)
+        changes: defaultdict[float, int] = defaultdict(int)
+        for end, _, size, _ in cluster.releases:
+            changes[end] += size
         for time, pool in pools.returns.items():
-            changes[time] += len(pool.nodes - draining)
-        steps = Steps(cluster.now, cluster.free_count)
-        for time in sorted(changes):
-            steps.add(time, inf, changes[time])
+            changes[time] += pool.count
+        for attempt, leaving in self._draining_by_attempt():
+            end = attempt.expected_end
+            changes[end] -= len(leaving)
+            for time, pool in pools.returns.items():
+                if time < end:  # it is counted on only once the attempt has left it
+                    changes[time] -= (back := len(leaving & pool.nodes))
+                    changes[end] += back
+        steps = Steps.of_changes(cluster.now, cluster.free_count, changes)
         for start, end, count in self.outages:
             steps.add(start, end, -count)
         return steps
+
+    def _draining_by_attempt(self) -> Iterator[tuple[Attempt, NodeSet]]:
+        left = self._pools.draining.nodes
+        while left:
+            node = left.bounds[0]
+            attempt = next(each for each in self._cluster._running if node in each.nodes)
+            yield attempt, attempt.nodes & left
+            left -= attempt.nodes

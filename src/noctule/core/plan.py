@@ -209,7 +209,12 @@ class Plan:
         if not (self.modes or self.pools or self.by_node):
             # The job's own slot is known to be free for it, so it need not be lifted to search.
             start = self._nodes.earliest(job.size, job.estimate, held_from=held)
-            return self.reserve(job) if start < held else held
+            if start < held:
+                end = start + job.estimate
+                self._nodes.move(self._reservations[job], (start, end), -job.size)
+                self._reservations[job] = Reservation(start, end)
+                self._unplaced -= held == inf
+            return start
         booking = self._lift(job)
         if (start := self.reserve(job)) > held:  # its modes have changed
             self._lift(job)
@@ -305,9 +310,11 @@ class Plan:
 
     def _advance(self, now: float) -> None:
         self._nodes.advance(now)
+        self._nodes = self._nodes.for_its_length()
         self.fitted = None
         for pool in self.pools.values():
             pool.free.advance(now)
+            pool.free = pool.free.for_its_length()
 
     def _started(self, attempt: Attempt) -> None:
         self.release(attempt.job)

@@ -1,8 +1,11 @@
 """An amount of a resource over time, as a step function."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import inf
+
+LONG = 96
+"""Steps, above which they are better kept as `LongSteps`."""
 
 
 class Steps:
@@ -17,12 +20,23 @@ class Steps:
         self.times = [now]
         self.values = [value]
 
+    @staticmethod
+    def of_changes(now: float, value: int, changes: Mapping[float, int]) -> "Steps":
+        steps = Steps(now, value)
+        for time in sorted(changes):
+            if time <= now:
+                steps.values[0] += changes[time]
+            elif changes[time] and time < inf:
+                steps.times.append(time)
+                steps.values.append(steps.values[-1] + changes[time])
+        return steps
+
     def __iter__(self) -> Iterator[tuple[float, int]]:
         return zip(self.times, self.values, strict=True)
 
     def copy(self) -> "Steps":
         twin = Steps(0.0, 0)
-        twin.times, twin.values = self.times.copy(), self.values.copy()
+        twin.times, twin.values = self.times.copy(), list(self.values)
         return twin
 
     def advance(self, now: float) -> None:
@@ -33,6 +47,16 @@ class Steps:
                 past = bisect_right(times, now) - 1
                 del times[:past], self.values[:past]
             times[0] = now
+
+    def for_its_length(self) -> "Steps":
+        """Itself, or the same steps in the form that is faster at this length."""
+        if type(self) is not Steps:
+            return self if len(self.times) > LONG // 4 else Steps.copy(self)
+        if len(self.times) <= LONG or max(map(abs, self.values)) > 2**56:
+            return self
+        from noctule.core.long_steps import LongSteps  # a plain run needs no numpy
+
+        return LongSteps(self)
 
     def at(self, time: float) -> int:
         return self.values[max(bisect_right(self.times, time) - 1, 0)]
@@ -61,12 +85,18 @@ class Steps:
         if end < inf and (last == len(times) or times[last] != end):
             times.insert(last, end)
             values.insert(last, values[last - 1])
-        for i in range(first, last):
-            values[i] += amount
+        self._raise(first, last, amount)
         if last < len(times) and values[last] == values[last - 1]:
             del times[last], values[last]
         if first and values[first] == values[first - 1]:
             del times[first], values[first]
+
+    def move(self, old: tuple[float, float], new: tuple[float, float], amount: int) -> None:
+        """Move an amount that was added over `old` to the earlier `new`. What overlaps stays."""
+        if old[0] < new[1] <= old[1]:
+            old, new = (new[1], old[1]), (new[0], old[0])
+        self.add(*old, -amount)
+        self.add(*new, amount)
 
     def add_until(self, end: float, amount: int) -> None:
         """`add` from now on, in half its time: every start and every end comes here."""
@@ -76,8 +106,7 @@ class Steps:
         if end < inf and (last == len(times) or times[last] != end):
             times.insert(last, end)
             values.insert(last, values[last - 1])
-        for i in range(last):
-            values[i] += amount
+        self._raise(0, last, amount)
         if last < len(times) and values[last] == values[last - 1]:
             del times[last], values[last]
 
@@ -104,3 +133,8 @@ class Steps:
                 if end > held_from:
                     end = held_from
         return start if start < inf else held_from
+
+    def _raise(self, first: int, last: int, amount: int) -> None:
+        values = self.values
+        for i in range(first, last):
+            values[i] += amount

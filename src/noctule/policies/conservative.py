@@ -2,17 +2,40 @@
 
 Each job is promised the earliest slot that moves no other promise. When a job ends, every waiting
 job in turn is lifted and placed again, so no start ever moves later. New arrivals come after that.
+With a `depth`, only so many of the first jobs have a promise, and the others start if they fit.
 """
 
+from collections.abc import Sequence
 from math import inf
+from sys import maxsize
 
 from noctule.core.cluster import Cluster
-from noctule.model.job import Job
+from noctule.core.policy import Placement, Predictor
+from noctule.model.errors import InputError
+from noctule.model.job import Job, State
 from noctule.policies.base import QueuePolicy
+from noctule.policies.orders import Order
 
 
 class Conservative(QueuePolicy):
     """Conservative backfilling: a job may overtake others if it delays none of them."""
+
+    def __init__(
+        self,
+        *,
+        depth: int | None = None,
+        order: str | Order = "fcfs",
+        starvation: float | str | None = None,
+        predictor: str | Predictor = "limit",
+        placement: str | Placement = "lowest",
+    ) -> None:
+        super().__init__(
+            order=order, starvation=starvation, predictor=predictor, placement=placement
+        )
+        if depth is not None and (depth < 1 or depth != int(depth)):
+            raise InputError(f"--depth: {depth} is not a whole number from 1 up.")
+        self._depth = int(depth or maxsize)
+        self._queue.asks_the_plan = True
 
     def on_begin(self, cluster: Cluster) -> None:
         self._queue_jumped = False
@@ -24,27 +47,43 @@ class Conservative(QueuePolicy):
     def decide(self, cluster: Cluster) -> None:
         if not cluster.queue:
             return
-        plan, now = cluster.plan, cluster.now
+        plan, waiting = cluster.plan, self.ranking(cluster)
         promises = plan.reservations
-        waiting = list(self.ranking(cluster))
-        starts = [promise.start for promise in promises.values()]
+        self._compress(cluster, waiting[: self._depth])
+        at = promised = 0
+        while at < len(waiting) and promised < self._depth:
+            job = waiting[at]
+            start = promises[job].start if job in promises else plan.reserve(job)
+            if start == cluster.now and cluster.has_room(job):
+                cluster.start(job, backfilled=promised > 0)
+                at += waiting[at : at + 1] == [job]  # the list may follow the queue
+            else:
+                at, promised = at + 1, promised + 1
+        if at < len(waiting) and cluster.free_count:
+            self._backfill(cluster, waiting)
 
+    def _compress(self, cluster: Cluster, first: Sequence[Job]) -> None:
+        plan = cluster.plan
+        promises = plan.reservations
+        if len(first) < len(cluster.queue):
+            for job in promises.keys() - first:  # other jobs have gone ahead of these
+                plan.release(job)
+                plan.room_events += 1
+        starts = [promise.start for promise in promises.values()]
         # A failure, a wrong prediction or a job with priority voids the promises.
-        if self._queue_jumped or plan.overbooked or min(starts, default=now) < now:
+        if self._queue_jumped or plan.overbooked or min(starts, default=inf) < cluster.now:
             plan.release_all()
         elif plan.room_events > self._room_events_seen:
             if inf in starts:
                 for job in [job for job, promise in promises.items() if promise.start == inf]:
                     plan.release(job)
-            for job in waiting:
+            for job in first:
                 if job in promises:
                     plan.move_forward(job)
         self._room_events_seen, self._queue_jumped = plan.room_events, False
 
-        overtakes = False
-        for job in waiting:
-            start = promises[job].start if job in promises else plan.reserve(job)
-            if start == now and cluster.has_room(job):
-                cluster.start(job, backfilled=overtakes)
-            else:
-                overtakes = True
+    def _backfill(self, cluster: Cluster, waiting: list[Job]) -> None:
+        promises, candidates = cluster.plan.reservations, self._queue.candidates(cluster, waiting)
+        while candidates and (job := candidates.next(cluster, inf, cluster.size)):
+            if job.state is State.WAITING and job not in promises and cluster.fits(job):
+                cluster.start(job, backfilled=True)

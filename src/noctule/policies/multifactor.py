@@ -1,5 +1,6 @@
 """A priority in the manner of Slurm's multifactor plugin. The default weights are our own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite, pow
 
@@ -33,13 +34,31 @@ class Multifactor:
         self._cluster: Cluster | None = None
 
     def __call__(self, job: Job, cluster: Cluster) -> float:
+        return self.scores([job], cluster)[0]
+
+    def scores(self, jobs: Sequence[Job], cluster: Cluster) -> list[float]:
+        """Each user's term is worked out once, since a whole queue is scored at every pass."""
         self._catch_up(cluster)
-        share = self._used[job.user] / self._total if self._total else 0.0
-        return -(
-            self.age * min((cluster.now - job.submit) / self.max_age, 1.0)
-            + self.size * job.size / cluster.size
-            + self.usage * pow(2, -share * len(self._used))
+        users, total = len(self._used), self._total
+        fair = {
+            user: self.usage * pow(2, -(self._used[user] / total if total else 0.0) * users)
+            for user in (self._used if len(jobs) > users else [job.user for job in jobs])
+        }
+        age, size, now, nodes, max_age = (
+            self.age,
+            self.size,
+            cluster.now,
+            cluster.size,
+            self.max_age,
         )
+        return [
+            -(
+                age * (waited if (waited := (now - job.submit) / max_age) < 1.0 else 1.0)
+                + size * job.size / nodes
+                + fair[job._spec.user]
+            )
+            for job in jobs
+        ]
 
     def _catch_up(self, cluster: Cluster) -> None:
         """Decay each user's usage, and add what their jobs have used since the last call."""
@@ -56,7 +75,7 @@ class Multifactor:
             return
         decay = pow(0.5, (now - self._time) / self.half_life)
         self._used = {user: used * decay for user, used in self._used.items()}
-        for job in self._open:
+        for job in [job for job in self._open if job.attempts]:
             for attempt in job.attempts:
                 start, end = max(attempt.start, self._time), min(attempt.end, now)
                 if start < end:  # the integral of the decay over that time, less a constant factor
@@ -66,5 +85,6 @@ class Multifactor:
                         pow(0.5, (now - end) / self.half_life)
                         - pow(0.5, (now - start) / self.half_life)
                     )
-        self._open = [job for job in self._open if job.state not in FINAL_STATES]
+            if job.state in FINAL_STATES:
+                self._open.remove(job)
         self._time, self._total = now, sum(self._used.values())

@@ -9,6 +9,7 @@ from math import inf
 
 from noctule.core.cluster import Cluster
 from noctule.model.job import Job
+from noctule.policies.multifactor import Multifactor
 from noctule.policies.orders import FIXED_ORDERS, Order, arrival
 from noctule.policies.queue_index import (
     Candidates,
@@ -42,6 +43,9 @@ class _Scan(list[Job]):
 class Queue:
     """Jobs that an agent gave a priority go first, then the starved ones, then the rest."""
 
+    asks_the_plan = False
+    """Whether backfilling has more reservations to respect than one shadow time can stand for."""
+
     def __init__(self, order: Order, starvation: float = inf) -> None:
         self.order = order
         self.starvation = inf if order is arrival else starvation
@@ -61,7 +65,17 @@ class Queue:
             return index.jobs
         if self.order is arrival or len(queue) < 2:
             return queue
-        return sorted(queue, key=lambda job: self.place(job, cluster))
+        return self._sorted(queue, cluster)
+
+    def _sorted(self, queue: list[Job], cluster: Cluster) -> list[Job]:
+        """The queue is sorted by priority and rank already, and so most often by score alone."""
+        if self.starvation < inf or queue[0].priority or queue[-1].priority:
+            return sorted(queue, key=lambda job: self.place(job, cluster))
+        if isinstance(order := self.order, Multifactor):
+            scores = order.scores(queue, cluster)
+        else:
+            scores = [order(job, cluster) for job in queue]
+        return [queue[at] for at in sorted(range(len(queue)), key=scores.__getitem__)]
 
     def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates | None:
         """`waiting` is what is left of `jobs` after the starts in turn. None if none fits."""
@@ -82,7 +96,8 @@ class Queue:
             cluster.queue_watchers.remove(index)
             index = None
         elif not index and length > self._long and self._is_fixed:
-            kind = SizeIndex if cluster.asks_only_for_nodes else NeedsIndex
+            by_size = cluster.asks_only_for_nodes and not self.asks_the_plan
+            kind = SizeIndex if by_size else NeedsIndex
             index = kind(cluster, self.place, self.starvation)
         if index:
             index.catch_up(cluster)

@@ -23,6 +23,7 @@ class IdleShutdown(Agent):
             if (seconds := group.break_even if after is None else after) < inf:
                 self._patience[seconds] = self._patience.get(seconds, 0) | group.mask
         self._deadlines: dict[float, Mask] = {}
+        self._watched: Mask = 0
         self._alarm, self._freed = inf, False
         self._timer: Timer | None = None
         nodes.on_idle.append(self._watch)
@@ -36,20 +37,19 @@ class IdleShutdown(Agent):
             return
         if not cluster.is_settled:
             return
-        nodes, due, later, alarm = self._nodes, 0, {}, inf
-        spare = nodes.idle & ~nodes.claimed
-        for deadline, mask in self._deadlines.items():
-            if deadline <= cluster.now:
-                due |= mask & spare
-            elif left := mask & spare:
-                later[deadline] = left
-                alarm = deadline if deadline < alarm else alarm
-        self._deadlines, self._freed = later, False
+        nodes, deadlines, due = self._nodes, self._deadlines, 0
+        self._forget(self._watched & ~(nodes.idle & ~nodes.claimed))
+        while (alarm := min(deadlines, default=inf)) <= cluster.now:
+            due |= deadlines.pop(alarm)
+        self._watched ^= due
+        self._freed = False
         if alarm != self._alarm:
             if self._timer:
                 self._timer.cancel()
             self._alarm = alarm
-            self._timer = cluster.call_at(alarm, tuple) if later else None  # only for the instant
+            self._timer = (
+                cluster.call_at(alarm, tuple) if deadlines else None
+            )  # only for the instant
         if due:
             nodes.switch_off(due)
 
@@ -59,9 +59,21 @@ class IdleShutdown(Agent):
     def _watch(self, mask: Mask) -> None:
         """These nodes are idle from now on, whenever they were before."""
         deadlines, self._freed = self._deadlines, True
-        for time, old in deadlines.items():
-            deadlines[time] = old & ~mask
+        self._forget(mask & self._watched)
         for seconds, group in self._patience.items():
             if part := mask & group:
                 deadline = self._cluster.now + seconds
                 deadlines[deadline] = deadlines.get(deadline, 0) | part
+                self._watched |= part
+
+    def _forget(self, mask: Mask) -> None:
+        """Drop the deadlines of these nodes, all of which have one."""
+        if mask:
+            self._watched ^= mask
+            for time, old in reversed(list(self._deadlines.items())):
+                if part := old & mask:
+                    self._deadlines[time] = old ^ part
+                    if part == old:
+                        del self._deadlines[time]
+                    if not (mask := mask ^ part):
+                        break

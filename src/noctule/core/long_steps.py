@@ -1,0 +1,64 @@
+"""`Steps` with many steps, as under a long queue of promises: numpy does each long loop."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from noctule.core.steps import Steps
+
+_WORTH_A_CALL = 24
+"""Steps. Python goes through fewer than this in less time than a call of numpy takes."""
+
+
+class LongSteps(Steps):
+    """Its values are an `array`, which grows like a list and which numpy reads in place."""
+
+    __slots__ = ()
+
+    def __init__(self, steps: Steps) -> None:
+        values: Any = array("q", steps.values)
+        self.times, self.values = steps.times[:], values
+
+    def copy(self) -> Steps:
+        return LongSteps(self)
+
+    def least(self, start: float, end: float) -> int:
+        first = max(bisect_right(self.times, start) - 1, 0)
+        last = max(bisect_left(self.times, end), first + 1)
+        if last - first < 4 * _WORTH_A_CALL:
+            return min(self.values[first:last])
+        return int(self._view(first, last).min())
+
+    def lasts(self, amount: int) -> float:
+        if self.values[0] < amount:
+            return self.times[0]
+        at = (self._view(0, len(self.times)) < amount).tobytes().find(1)
+        return self.times[at] if at >= 0 else inf
+
+    def earliest(
+        self, amount: int, duration: float, after: float = -inf, held_from: float = inf
+    ) -> float:
+        times = self.times
+        count = bisect_left(times, held_from)
+        is_free = (self._view(0, count) >= amount).tobytes()
+        at = is_free.find(1, bisect_right(times, after) - 1 if after > times[0] else 0)
+        while at >= 0:
+            start = times[at] if times[at] > after else after
+            obstacle = is_free.rfind(0, at, bisect_left(times, start + duration, at, count))
+            if obstacle < 0:
+                return start
+            at = is_free.find(1, obstacle)
+        return held_from
+
+    def _raise(self, first: int, last: int, amount: int) -> None:
+        if last - first < _WORTH_A_CALL:
+            return Steps._raise(self, first, last, amount)
+        view = self._view(first, last)
+        view += amount
+
+    def _view(self, first: int, last: int) -> Any:
+        values: Any = self.values
+        return np.frombuffer(values, np.int64, last - first, 8 * first)
