@@ -184,6 +184,8 @@ class AccountingLog:
 
     def _needs(self, one: Allocation) -> Needs | None:
         nodes = one.nodes
+        if not (one.cpus or one.memory or one.gpus or one.constraint or one.exclusive):
+            return None
         if nodes > 1 and any(total > nodes and total % nodes for total in (one.cpus, one.gpus)):
             self.workload.changed["CPUs or GPUs that its nodes do not divide: spread evenly"] += 1
         amounts = one.cpus / nodes, one.memory / nodes, one.gpus / nodes

@@ -49,7 +49,7 @@ NEED_COLUMNS = {
 
 
 def has(row: Row, column: str) -> bool:
-    return row.text(column).lower() not in UNKNOWN
+    return column in row.table.index and row.text(column).lower() not in UNKNOWN
 
 
 def fill_needs(one: Allocation, row: Row) -> dict[str, str]:

@@ -61,6 +61,8 @@ class ExtraColumns:
 
     def of(self, row: Row, **more: object) -> dict[str, Any] | None:
         """Rows that are alike share their fields, which saves memory."""
+        if not (self._names or more):
+            return None
         cells = [row.cells[at].strip() for at in self._names]
         if (fields := self._made.get(key := (*cells, *more.items()))) is None:
             named = zip(self._names.values(), map(from_text_cell, cells), strict=True)
