@@ -150,7 +150,7 @@ def as_recorded(log: Workload, settings: Settings) -> Workload:
     """The chosen partitions in the chosen unit, with no job moved, copied or cut off."""
     if log.origin:
         log = replace(log.origin, nodes=log.nodes)
-    kept = {setting.name: settings[setting] for setting in (PARTITION, CORES_PER_NODE)}
+    kept = {PARTITION.name: settings[PARTITION], CORES_PER_NODE.name: settings[CORES_PER_NODE]}
     return transform(log, Settings(_SELECTING, kept))
 
 

@@ -139,6 +139,9 @@ class _Renamed:
         assert self.plain.network
         return self.plain.network.route(self._name(source), self._name(target))
 
+    def all_to_all(self, hosts: Sequence[str]) -> None:
+        """A generated network is flat, so its spokes count the crossings."""
+
     def spoke(self, host: str) -> Spoke | None:
         assert self.plain.network
         return self.plain.network.spoke(self._name(host))

@@ -31,7 +31,7 @@ def nodes_for(log: Workload, size: int | None, settings: Settings) -> Nodes:
     stated = stated_node(settings, asks)
 
     def given(node: Node) -> Node:
-        return node._replace(**({"memory": None} if "cores" in stated else {}) | stated)
+        return (node._replace(memory=None) if "cores" in stated else node)._replace(**stated)
 
     is_plain = not asks and len({job.partition for job in log.jobs}) < 2
     named = {} if size and is_plain else inference.nodes_from_lists(log)
