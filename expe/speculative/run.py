@@ -3,6 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from held_dates import CASES as AUTHORS
+from held_dates import utilizations
 from losses import losses, plot_losses, slant_costs, true_laws
 
 from noctule import read_run_times
@@ -91,6 +94,32 @@ def scheduling(study):
     page.table("against_neuro", changes, caption, columns=COLUMNS, folded=True)
 
 
+def held_dates(study):
+    page, draws = study.page, 1 if study.quick else 10
+    table = pd.DataFrame({policy: utilizations(policy, draws) for policy in ("easy", "batches")})
+    table["authors_code"] = [published for _, published in AUTHORS.values()]
+    page.heading("Under the authors' scheduler")
+    caption = (
+        "Useful utilization of 100 jobs of the whole machine. The authors' scheduler holds its "
+        "dates, so a long request wastes nodes. Under EASY it is free."
+    )
+    page.table("regimes", table.reset_index(names="case"), caption)
+
+    days = "1d" if study.quick else "14d"
+    common = {"workload": RECIPES / "stochastic.toml", "workload.duration": days}
+    common |= {"window": f"0,{days}", "policy": "batches"}
+    cloud = {"request_cost": "cloud"}
+    cases = {name: CASES[name] for name in ("Own limit", BASELINE)} | {
+        name: CASES[name] | cloud
+        for name in ("Speculative, 10 runs", "Speculative, 100 runs", "The same, backfilled")
+    }
+    grid = {"workload.load": [1.0] if study.quick else [0.6, 1.0]}
+    grid["seed"] = list(range(1 if study.quick else 3))
+    results = study.run(common, grid=grid, cases=cases, name="six-batches")
+    table = results.groupby(["workload.load", "case"], sort=False)[METRICS].mean().reset_index()
+    page.table("six_batches", table, "The six applications, at cloud prices.", columns=COLUMNS)
+
+
 def slant(study, rng):
     page = study.page
     counts, trials = ((5, 50), 4) if study.quick else ((5, 10, 20, 50), 200)
@@ -122,4 +151,5 @@ with Study(
 ) as study:
     learning(study, np.random.default_rng(0))
     scheduling(study)
+    held_dates(study)
     slant(study, np.random.default_rng(1))

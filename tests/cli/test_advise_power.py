@@ -18,8 +18,8 @@ pytest.importorskip("sklearn", reason="needs the extra learn")
 def table(tmp_path):
     """The power is 20 + 3 cycles volts^2."""
     drawn = np.random.default_rng(0).uniform(0.8, 1.2, (600, 2)) * (10, 1)
-    rows = [f"w{at % 4},{at},{c},{v},1,{20 + 3 * c * v * v}" for at, (c, v) in enumerate(drawn)]
-    header = "Workload,Time,Cycles,Voltage (V),Energy,Power (W)"
+    rows = [f"w{at % 4},{at},{c},{v},1,n1,{20 + 3 * c * v * v}" for at, (c, v) in enumerate(drawn)]
+    header = "Workload,Time,Cycles,Voltage (V),Energy,Host,Power (W)"
     (path := tmp_path / "samples.csv").write_text("\n".join([header, *rows]))
     return path
 
@@ -33,7 +33,7 @@ def test_a_known_law_is_found_and_predicts(table, tmp_path):
     advice = advise(table, "--predict", new)
     assert (advice["counters"], advice["unused_columns"]) == (
         ["cycles", "volts"],
-        ["Time", "Energy"],
+        ["Time", "Energy", "Host"],
     )
     assert advice["error"] < 0.002 < 0.1 < advice["baseline_error"]
     constant, terms = advice["formula"].values()
@@ -66,7 +66,7 @@ def test_no_row_of_a_workload_helps_to_predict_it():
         ("cycles,watts\n1,2\n", "workload"),
         ("workload,cycles,watts\na,1,2\nb,2,3\n", "three workloads at least, not 2"),
         ("workload,watts\na,1\n", "0 columns of counters"),
-        ("workload,host,watts\na,n1,2\n", "name those with --counters"),
+        ("workload,cycles,watts\na,1,2\nb,n/a,2\n", "name those with --counters"),
         ("workload,cycles,watts\na,1,0\n", "must be above 0"),
         ("workload,cycles,Cycles,watts\na,1,1,2\n", "two columns"),
     ],

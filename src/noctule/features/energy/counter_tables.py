@@ -33,8 +33,15 @@ def read_counters(path: str | Path, names: Sequence[str] = ()) -> Samples:
     """The counters are `names`, or else every column that can be one."""
     table = read_table(path, _MEASURED | _wanted(names), max_lines=MAX_ROWS)
     keys = [name_and_unit(cell)[0] for cell in table.header]
+    numeric = {
+        at
+        for _, cells in table.records()
+        for at, cell in enumerate(cells)
+        if cell.strip() and not cell.strip()[0].isalpha()
+    }
     for at, (cell, key) in enumerate(zip(table.header, keys, strict=True)):
-        if not (names or at in table.index.values() or key in _NO_COUNTERS or _gives_away(key)):
+        taken = at in table.index.values() or key in _NO_COUNTERS or _gives_away(key)
+        if not names and at in numeric and not taken:
             name = VOLTS if key in (VOLTS, "voltage") else cell.strip().lower()
             if name in table:
                 raise InputError(f"{path}: two columns are called {cell!r}; remove or rename one.")
