@@ -16,6 +16,7 @@ from noctule import (
     Workload,
     simulate,
 )
+from noctule.features.requests.batches import Batches
 from noctule.model.needs import Needs
 from noctule.model.platform import Host, Platform
 from noctule.model.workload import Ties
@@ -212,3 +213,14 @@ def test_parts_that_never_fit_together_are_all_rejected():
         3,
         3,
     ]
+
+
+def test_batches_keep_their_dates_on_shared_nodes():
+    for seed in range(4):
+        jobs = [job | {"submit": 0} for job in draw_jobs(seed, 20)]
+        settings = {"platform": MACHINE, "policy": Batches, "pool": "licences=3", "validate": True}
+        early, exact = (
+            starts(simulate(workload_of(own), **settings))
+            for own in (jobs, [job | {"run": job["limit"]} for job in jobs])
+        )
+        assert early == exact
