@@ -6,7 +6,6 @@ import pytest
 from pytest import approx
 
 from noctule import Busy, InputError, JobSpec, Simulation, Workload, simulate
-from noctule.features.requests.batches import Batches
 from noctule.generators import PowerStates, platform_xml
 
 HOUR = 3600
@@ -19,7 +18,7 @@ def starts(nodes, *jobs, past=(), **settings):
         JobSpec(str(at), submit * HOUR, size, limit * HOUR, Busy(hours * HOUR), **own)
         for at, (size, hours, limit, submit) in enumerate(jobs)
     ]
-    run = simulate(Workload(specs, nodes), policy=Batches, validate=True, **settings)
+    run = simulate(Workload(specs, nodes), policy="batches", validate=True, **settings)
     return [job.attempts[-1].start / HOUR for job in run._record.jobs]
 
 
@@ -65,7 +64,7 @@ def test_a_bet_needs_the_authors_least_score(short, start):
 def test_every_job_ends_when_dates_break_and_a_fork_agrees(tmp_path, settings):
     (platform := tmp_path / "platform.xml").write_text(platform_xml(16, power=PowerStates()))
     jobs = {"kind": "lublin", "nodes": 16, "load": 0.8, "jobs": 60}
-    simulation = Simulation(jobs, platform=platform, policy=Batches, validate=True, **settings)
+    simulation = Simulation(jobs, platform=platform, policy="batches", validate=True, **settings)
     for _ in range(20):
         simulation.next_decision()
     fork, run = simulation.fork().finish(), simulation.finish()
@@ -75,4 +74,4 @@ def test_every_job_ends_when_dates_break_and_a_fork_agrees(tmp_path, settings):
 
 def test_the_utilizations_of_the_authors_code(root):
     study = runpy.run_path(str(root / "expe/speculative/held_dates.py"))
-    assert list(study["utilizations"](Batches, 10)) == approx([0.404, 0.641, 0.673], abs=0.02)
+    assert list(study["utilizations"]("batches", 10)) == approx([0.404, 0.641, 0.673], abs=0.02)

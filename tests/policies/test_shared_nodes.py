@@ -16,7 +16,6 @@ from noctule import (
     Workload,
     simulate,
 )
-from noctule.features.requests.batches import Batches
 from noctule.model.needs import Needs
 from noctule.model.platform import Host, Platform
 from noctule.model.workload import Ties
@@ -218,7 +217,12 @@ def test_parts_that_never_fit_together_are_all_rejected():
 def test_batches_keep_their_dates_on_shared_nodes():
     for seed in range(4):
         jobs = [job | {"submit": 0} for job in draw_jobs(seed, 20)]
-        settings = {"platform": MACHINE, "policy": Batches, "pool": "licences=3", "validate": True}
+        settings = {
+            "platform": MACHINE,
+            "policy": "batches",
+            "pool": "licences=3",
+            "validate": True,
+        }
         early, exact = (
             starts(simulate(workload_of(own), **settings))
             for own in (jobs, [job | {"run": job["limit"]} for job in jobs])

@@ -17,6 +17,7 @@ FEATURE = Feature(
     },
     refuses={Trait.BY_NODE | Trait.JOINED | Trait.POOLS: [settings.BACKFILLING]},
     recipes={"stochastic": f"{__name__}.recipes:stochastic"},
+    policies={"batches": Late(f"{__name__}.batches", "Batches")},
     section=Late(f"{__name__}.section", "add_section"),
     metrics={
         "mean_stretch": Metric("Mean stretch", "", "lower"),
