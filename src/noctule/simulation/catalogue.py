@@ -19,6 +19,7 @@ FEATURES = (
     "features.harvest",
     "features.holds",
     "features.io",
+    "features.lookahead",
     "features.pools",
     "features.requests",
     "features.resilience",
