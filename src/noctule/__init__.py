@@ -9,6 +9,7 @@ if TYPE_CHECKING:  # and on first use, so that `import noctule.theory` loads no 
     from noctule.advice.capacity import find_capacity
     from noctule.advice.controller import advise_controller
     from noctule.advice.sessions import save_sessions
+    from noctule.advice.twin import check_slurm, compare_waits
     from noctule.cli.pybatsim import as_pybatsim
     from noctule.core.agent import Agent
     from noctule.core.cluster import Cluster
@@ -62,6 +63,8 @@ __all__ = [
     "__version__",
     "advise_controller",
     "as_pybatsim",
+    "check_slurm",
+    "compare_waits",
     "explain",
     "find_capacity",
     "fork_join",

@@ -32,6 +32,7 @@ RUNS = {
     "resilience": (
         {"failures": "exponential:4h", "checkpoint": 300, "checkpoint_cost": 20}, "useful_share"
     ),
+    "slurm": ({"policy": "slurm"}, "mean_wait_by_size"),
 }
 COMMANDS = (
     *("--help", "advise --help", "run --help", "list", "run log.csv --nodes 4 --out plain"),

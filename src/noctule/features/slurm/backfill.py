@@ -8,13 +8,19 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
-from math import inf
+from math import ceil, inf
 from operator import or_
 
+from noctule.features.slurm.cons_tres import time_of
 from noctule.features.slurm.controller import Controller, Launcher
 from noctule.features.slurm.request import Request
+from noctule.features.slurm.site import Association, Partition
 from noctule.model.masks import Mask
 from noctule.model.units import MINUTE
+
+_SPENT = [0]
+_INSTANT = 1e-6
+"""A plan that begins just as a job would end still keeps it out."""
 
 
 class Plan:
@@ -23,10 +29,14 @@ class Plan:
     def __init__(self, horizon: float) -> None:
         self._times, self._taken, self.horizon = [-inf], [0], horizon
 
-    def add(self, start: float, end: float, nodes: Mask) -> None:
+    def add(self, start: float, end: float, nodes: Mask) -> bool:
+        """Unless one of the nodes is planned for another job then."""
+        if self.taken(start, end) & nodes:
+            return False
         if start < (end := min(end, self.horizon)):
-            for at in range(self._cut(start), self._cut(end)):
-                self._taken[at] |= nodes
+            first, last = self._cut(start), self._cut(end)
+            self._taken[first:last] = map(nodes.__or__, self._taken[first:last])
+        return True
 
     def taken(self, start: float, end: float) -> Mask:
         times = self._times
@@ -59,7 +69,9 @@ class Cycle:
         self._parameters = parameters = controller.site.parameters
         self._plan = Plan(controller.now + parameters.bf_window * MINUTE)
         self._tasks: Counter[str] = Counter()
-        self._hopeless: set[tuple[object, ...]] = set()
+        self._crowded_out: set[int] = set()
+        self._trials: dict[int, float] = {}
+        """For each kind of job, the trial times before this one have failed for one ahead."""
 
     def run(self) -> int:
         """Gives the number of jobs that it started."""
@@ -82,47 +94,50 @@ class Cycle:
     def _tested(self) -> Iterator[Request]:
         controller, given = self._controller, self._parameters
         left, waiting = given.bf_max_job_test, controller.waiting
-        caps = given.bf_max_job_user, given.bf_max_job_part
-        caps += given.bf_max_job_user_part, given.bf_max_job_assoc  # type: ignore[assignment]
-        counts: Counter[object] = Counter()
-        full: set[object] = set()
+        room: dict[tuple[object, ...], list[float]] = {}
+        """What each cap has left, in a list that the jobs under it share."""
+        caps_of: dict[tuple[Association, Partition], list[list[float]]] = {}
         for request in controller.queue.copy():
-            association, partition = request.association, request.partition
-            if (association, partition) in full or request.job not in waiting:
+            if (caps := caps_of.get(key := (request.association, request.partition))) is None:
+                own = self._caps(request)
+                caps = caps_of[key] = [room.setdefault(group, [cap]) for group, cap in own if cap]
+            if _SPENT in caps or request.job not in waiting:
                 continue
             if request.rules and controller.blocking(request):
                 continue
-            if any(caps):
-                groups = association.user, partition, (association.user, partition), association
-                capped = [(group, cap) for group, cap in zip(groups, caps, strict=True) if cap]
-                if any(counts[group] >= cap for group, cap in capped):
-                    full.add((association, partition))
-                    continue
-                for group, _ in capped:
-                    counts[group] += 1
+            for each in caps:
+                each[0] -= 1
             yield request
             if (left := left - 1) <= 0:
                 return
 
+    def _caps(self, request: Request) -> Iterator[tuple[tuple[object, ...], float]]:
+        given, user, partition = self._parameters, request.association.user, request.partition
+        yield (user,), ceil(given.bf_max_job_user)
+        yield (partition,), ceil(given.bf_max_job_part)
+        yield (user, partition), ceil(given.bf_max_job_user_part)
+        yield (request.association,), ceil(given.bf_max_job_assoc)
+
     def _room(self, request: Request) -> Mask:
         """The nodes on which it can start now, given the plans so far; none if too few."""
-        controller = self._controller
-        nodes = controller.selector.shares.fitting(request.shape) & controller.up
-        if nodes.bit_count() < request.size:
+        if request.kind in self._crowded_out:  # a cycle only ever takes room away
             return 0
-        now = controller.now
-        nodes &= controller.usable(request, now)
-        nodes = self._plan.left(nodes, now, now + request.seconds)[0]
-        return nodes if nodes.bit_count() >= request.size else 0
+        controller, now = self._controller, self._controller.now
+        nodes = controller.selector.shares.fitting(request.shape) & controller.usable(request, now)
+        if nodes.bit_count() >= request.size:
+            nodes &= ~self._plan.taken(now, now + request.seconds + _INSTANT)
+        if nodes.bit_count() >= request.size:
+            return nodes
+        self._crowded_out.add(request.kind)
+        return 0
 
     def _place(self, request: Request) -> Mask:
         """Plan a job that does not start now. Gives its nodes, or none if it gets no plan."""
         controller, plan, step = self._controller, self._plan, self._parameters.bf_resolution
-        kind = request.shape, request.partition, request.size, request.seconds, request.reservation
-        most = self._parameters.bf_max_job_array_resv
-        if kind in self._hopeless or (request.array and self._tasks[request.array] >= most):
+        if request.array and self._tasks[request.array] >= self._parameters.bf_max_job_array_resv:
             return 0
-        trial, seconds, rounded_down = controller.now, request.seconds, controller.site.rounded_down
+        selector, seconds, epoch = controller.selector, request.seconds, controller.site.epoch
+        trial, chosen = self._trials.get(request.kind, controller.now), 0
         while trial <= plan.horizon:
             nodes, later = plan.left(controller.usable(request, trial), trial, trial + seconds)
             for each in controller.reservations:
@@ -130,15 +145,15 @@ class Cycle:
                 if trial < edge < later:
                     later = edge
             if nodes.bit_count() >= request.size:
-                moment, fitting = controller.selector.will_run(request, nodes)
-                if (start := max(moment[0], trial)) <= min(later, plan.horizon):
-                    chosen = controller.selector.choose(request, fitting, moment)
-                    begin, end = (rounded_down(time, step) for time in (start, start + seconds))
-                    if not plan.taken(begin, end) & chosen:
-                        plan.add(begin, end, chosen)
+                moment, fitting = selector.will_run(request, nodes)
+                start = max(time_of(moment), trial)
+                if start <= later and start <= plan.horizon:
+                    chosen, end = selector.choose(request, fitting, moment), start + seconds
+                    begin, end = start - (start + epoch) % step, end - (end + epoch) % step
+                    if plan.add(begin, end, chosen):
                         self._tasks[request.array] += 1
-                        return chosen
-                    later = start if start > trial else start + step
+                        break
+                    chosen, later = 0, start if start > trial else start + step
             trial = later
-        self._hopeless.add(kind)
-        return 0
+        self._trials[request.kind] = trial
+        return chosen

@@ -4,21 +4,29 @@ from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import accumulate
-from math import inf
-from operator import or_
+from operator import itemgetter, or_
 from typing import NamedTuple, TypeAlias
 
 from noctule.core.shares import Shares
 from noctule.features.slurm.request import Request
 from noctule.features.slurm.site import Site
-from noctule.model.masks import Mask, members, nodes_of
+from noctule.model.masks import Mask, members
 
-Moment: TypeAlias = tuple[float, int]
-"""The expected end of a running job, and its number: Slurm orders equal ends by submission."""
-NOW: Moment = (-inf, 0)
-_NEVER: Moment = (inf, 0)
+Moment: TypeAlias = int
+"""A running job's expected end, above its number: Slurm orders equal ends by submission."""
+NOW: Moment = -1 << 100
+_NEVER: Moment = 1 << 100
+_LAST_NUMBER = 2**28 - 1
 _FIRST_WINDOW = 30.0
 _SLACK = 1 - 1e-9
+
+
+def _moment(time: float, number: int) -> Moment:
+    return round(time * 1000) << 28 | number
+
+
+def time_of(moment: Moment) -> float:
+    return (moment >> 28) / 1000
 
 
 class Running(NamedTuple):
@@ -48,15 +56,19 @@ class Selector:
     def __init__(self, site: Site) -> None:
         self.shares = Shares(site.layout)
         self._by_weight, self._size = site.by_weight, site.layout.size
-        self._ends: list[Moment] = []
-        self._masks: list[Mask] = []
+        self._ends, self._masks = [_NEVER], [-1]
+        """Of the running jobs, by their ends. The last entry stops every search."""
+        self._empty = [(0.0, 0.0, 0.0)] * self._size
+        for kind, nodes in site.layout.kinds.items():
+            for node in members(nodes):
+                self._empty[node] = kind[:3]
         self._on_node: list[list[Running]] = [[] for _ in range(self._size)]
         self._futures: list[_Future | None] = [None] * self._size
         self._readiness: dict[int, _Readiness] = {}
         self._epoch = site.epoch
 
     def occupy(self, request: Request, nodes: Mask, end: float) -> Running:
-        running = Running((end, request.job.number), nodes, request)
+        running = Running(_moment(end, request.job.number), nodes, request)
         at = bisect_left(self._ends, running.end)
         self._ends.insert(at, running.end)
         self._masks.insert(at, nodes)
@@ -76,22 +88,21 @@ class Selector:
         """Best fit among runs of neighbours, from the lowest Weight. Enough nodes must fit."""
         chosen, missing = 0, request.size
         for equals in self._by_weight:
-            if (count := (nodes := fitting & equals).bit_count()) <= missing:
+            if not (nodes := fitting & equals):
+                continue
+            if (count := nodes.bit_count()) <= missing:
                 chosen, missing = chosen | nodes, missing - count
                 if missing:
                     continue
                 break
-            edges = iter(nodes_of(nodes).bounds)
-            runs = {low: self._usable(request, range(low, next(edges)), moment) for low in edges}
+            runs = self._runs(request, nodes, moment)
+            if request.size == 1:
+                _, low, cpus = min(runs)
+                return 1 << low + cpus.index(min(cpus))
             while missing:
-                if enough := [low for low, cpus in runs.items() if len(cpus) >= missing]:
-                    low = min(enough, key=lambda low: sum(runs[low]))
-                else:
-                    low = max(runs, key=lambda low: sum(runs[low]))
-                cpus = runs.pop(low)
-                if request.size == 1:
-                    return 1 << low + cpus.index(min(cpus))
-                taken = min(missing, len(cpus))
+                enough = [run for run in runs if len(run[2]) >= missing]
+                runs.remove(best := min(enough) if enough else max(runs, key=itemgetter(0)))
+                low, taken = best[1], min(missing, len(best[2]))
                 chosen, missing = chosen | ((1 << taken) - 1) << low, missing - taken
             break
         return chosen
@@ -103,46 +114,58 @@ class Selector:
         """
         if (fitting := self.shares.fitting(request.shape) & nodes).bit_count() >= request.size:
             return NOW, fitting
-        ready, ends, masks = self._ready(request), self._ends, self._masks
-        count, window, base, at = len(ends), _FIRST_WINDOW, None, 0
+        ready, ends, masks, size = self._ready(request), self._ends, self._masks, request.size
+        count, at = len(ends) - 1, 0
+        while not masks[at] & nodes:
+            at += 1
+        first = time_of(ends[at])
+        base = _moment(first + -(first + self._epoch) % _FIRST_WINDOW, _LAST_NUMBER)
+        window = _moment(_FIRST_WINDOW, 0)
         while at < count:
-            last = at - 1
-            while at < count and not masks[at] & nodes:
-                at += 1
-            if at < count and base is None:
-                base = ends[at][0] + -(ends[at][0] + self._epoch) % _FIRST_WINDOW
-            if at < count and base is not None:
-                last, at = at, max(at, bisect_left(ends, (base + window, inf)) - 1)
-                while at < count and not masks[at] & nodes:
+            last = at
+            if (edge := bisect_right(ends, base + window) - 1) > at:
+                at = edge
+                while not masks[at] & nodes:
                     at += 1
-                last = next(i for i in range(min(at, count - 1), last - 1, -1) if masks[i] & nodes)
-                at += 1
+                last = at if at < count else edge
+                while not masks[last] & nodes:
+                    last -= 1
+            fitting = ready.nodes[bisect_right(ready.moments, ends[last]) - 1] & nodes
+            if fitting.bit_count() >= size:
+                return ends[last], fitting
+            if (at := at + 1) >= count:
+                break
+            window *= 2
+            while ends[at] > base + window:
                 window *= 2
-                while at < count and ends[at][0] > base + window:
-                    window *= 2
-                fitting = ready.nodes[bisect_right(ready.moments, ends[last]) - 1] & nodes
-                if fitting.bit_count() >= request.size:
-                    return ends[last], fitting
+            while not masks[at] & nodes:
+                at += 1
         return _NEVER, 0
 
     def _change(self, node: int, request: Request, sign: int) -> None:
         self.shares.add(node, sign * (request.shape.need or self.shares.capacity[node]))
         self._futures[node] = None
 
-    def _usable(self, request: Request, nodes: range, moment: Moment) -> list[float]:
-        if request.needs.gpus:
-            return [1.0] * len(nodes)
-        futures, per_cpu, usable = self._futures, request.memory_per_cpu, []
-        for node in nodes:
-            moments, free = futures[node] or self._future(node)
-            cores, memory, _ = free[bisect_right(moments, moment) - 1]
-            usable.append(min(cores, memory // per_cpu) if per_cpu else cores)
-        return usable
+    def _runs(
+        self, request: Request, nodes: Mask, moment: Moment
+    ) -> list[tuple[float, int, list[float]]]:
+        """Each run of neighbours: its usable CPUs, its first node, and those of each node."""
+        futures, per_cpu, runs = self._futures, request.memory_per_cpu, []
+        counts_cpus, edges = not request.needs.gpus, nodes ^ nodes << 1
+        while edges:
+            edges ^= 1 << (high := edges.bit_length() - 1)
+            edges ^= 1 << (low := edges.bit_length() - 1)
+            usable = [] if counts_cpus else [1.0] * (high - low)
+            for node in range(low, high) if counts_cpus else ():
+                moments, free = futures[node] or self._future(node)
+                cores, memory, _ = free[bisect_right(moments, moment) - 1]
+                usable.append(min(cores, memory // per_cpu) if per_cpu else cores)
+            runs.append((sum(usable), low, usable))
+        return runs[::-1]
 
     def _future(self, node: int) -> _Future:
         """Worked back from the empty node, so that no rounding error builds up."""
-        kinds = self.shares.layout.kinds
-        cores, memory, gpus = next(kind for kind in kinds if kinds[kind] >> node & 1)[:3]
+        cores, memory, gpus = self._empty[node]
         free = [(cores, memory, gpus)]
         for running in reversed(self._on_node[node]):
             needs = running.request.needs

@@ -46,11 +46,14 @@ class Controller:
         self.running: dict[Job, Running] = {}
         self.up = (1 << site.layout.size) - 1
         self.reservations = list(site.reservations)
+        self._kinds: dict[tuple[object, ...], int] = {}
         self._in_partition: Counter[Partition] = Counter()
 
     def requests_of(self, job: Job) -> list[Request]:
         requests = requests_of(job, self.selector.shares.shape_of(job), self.site)
         for request in requests:
+            kind = request.needs, request.partition, request.size, request.seconds
+            request.kind = self._kinds.setdefault((*kind, request.reservation), len(self._kinds))
             request.rules = self.limits.rules_for(request)
             request.fixed_priority = self.priorities.fixed(request) if self.priorities else 0.0
         return requests

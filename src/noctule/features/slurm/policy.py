@@ -85,6 +85,8 @@ class Slurm(Policy):
         has_new_order = controller.advance(now)
         controller.up = controller.site.up_at(now) & ~mask_of(cluster.nodes.down)
         is_called = self._timer is None or self._timer.time != now
+        if controller.up & ~was_up:
+            self._quick = min(self._quick, now + self._lateness())
         if has_new_order or is_called or is_edge or was_up != controller.up:
             self._changed()
         if self._new:

@@ -39,6 +39,7 @@ class Request:
         arrival: Settles the order of equal priorities.
         array: The id of its array, if it is a task of one.
         fixed_priority: The factors that do not change while it waits.
+        kind: A number that it shares with the jobs that ask for just the same.
         key: Its place in the queue.
     """
 
@@ -59,6 +60,7 @@ class Request:
     array: str
     rules: tuple[Rule, ...] = ()
     fixed_priority: float = 0.0
+    kind: int = 0
     key: tuple[Any, ...] = ()
 
 

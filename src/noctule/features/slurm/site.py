@@ -122,7 +122,7 @@ class Site:
         down: From each time on, the nodes that take no job.
         node_ids: By name, if the log was recorded on these nodes; else empty.
         released: The ids of the jobs that rejoined the queue at its back.
-        epoch: The Unix time of time 0.
+        epoch: The Unix time of time 0, since Slurm rounds on its own clock.
         tried: The keys that the user has changed, in lower case.
     """
 
@@ -143,10 +143,6 @@ class Site:
     tried: frozenset[str]
     epoch: float
     released: frozenset[str]
-
-    def rounded_down(self, time: float, step: float) -> float:
-        """Slurm rounds on its own clock."""
-        return (time + self.epoch) // step * step - self.epoch
 
     def up_at(self, time: float) -> Mask:
         at = bisect_right(self.down, time, key=itemgetter(0))
