@@ -89,6 +89,11 @@ class NodePlan:
             [fitting(s) if seconds is None else self.open_to(s, now, seconds) for s, _ in parts],
         )
 
+    def has_room(self, job: Job) -> bool:
+        if job._parts:
+            return self.places_now(job, 0.0, None) is not None
+        return self.shares.fitting(self.shares.shape_of(job)).bit_count() >= job.size
+
     def latest_end(self, job: Job, now: float) -> float:
         """The latest end with which a job of this shape and size can start now."""
         shape, size = self.parts_of(job)[0]

@@ -126,7 +126,7 @@ class Plan:
 
     def lacking(self, job: Job) -> str | None:
         """What is not free for the job now, whatever is reserved."""
-        if self.by_node and not self.by_node.places_now(job, self.now, None):
+        if self.by_node and not self.by_node.has_room(job):
             return "nodes with room for it"
         for name, amount in pool_needs(job) if self.pools else ():
             if amount > self.pools[name].size - self.pools[name].in_use:

@@ -167,20 +167,32 @@ class NeedsIndex(QueueIndex):
         self, cluster: Cluster, place: Callable[[Job, Cluster], Place], starvation: float
     ) -> None:
         super().__init__(cluster, place, starvation)
-        self._cells: defaultdict[object, _Cell] = defaultdict(_Cell)
+        self._cells: dict[object, _Cell] = {}
+        self._unchecked: dict[object, _Cell] = {}
+        """All but those that have been found to lack room since any was last made."""
+        self._room_events = -1
         self._hopeful: list[_Cell] = []
 
     def search(self, cluster: Cluster) -> Candidates | None:
         self._after = _FIRST
-        for key in [key for key, cell in self._cells.items() if not cell.in_order]:
-            del self._cells[key]
-        latest_end = cluster.plan.latest_end
-        self._hopeful = [c for c in self._cells.values() if latest_end(c.in_order[0][2]) > -inf]
+        plan, self._hopeful = cluster.plan, []
+        if plan.room_events != self._room_events:
+            self._room_events, self._unchecked = plan.room_events, self._cells.copy()
+        for key, cell in list(self._unchecked.items()):
+            if not cell.in_order:
+                del self._cells[key], self._unchecked[key]
+            elif not cluster.has_room(cell.in_order[0][2]):
+                del self._unchecked[key]
+            else:
+                self._hopeful.append(cell)
         return self if self._hopeful else None
 
     def _cells_of(self, job: Job) -> Iterable[_Cell]:
         spec = job._spec
-        return (self._cells[job if job._parts else (spec.needs, spec.partition, job.size)],)
+        key = job if job._parts else (spec.needs, spec.partition, job.size)
+        if key not in self._cells:
+            self._cells[key] = self._unchecked[key] = _Cell()
+        return (self._cells[key],)
 
     def _first(self, cluster: Cluster, shadow: float, extra: int) -> _Entry | None:
         plan, found = cluster.plan, {}
