@@ -11,7 +11,7 @@ from noctule.analysis import load_results, write_report
 from noctule.campaign import Campaign
 from noctule.charts.lanes import bands_of
 from noctule.features.resilience.section import shares_of
-from noctule.model.profiles import Homogeneous
+from noctule.model.profiles import Homogeneous, Pfs
 from noctule.model.workload import Ties
 from noctule.simulation.explain import explain
 from noctule.simulation.witness import StoryTold, Witness
@@ -46,6 +46,17 @@ def test_a_node_draws_by_the_cores_in_use():
     assert list(run.tables["power"]["watts"])[:2] == [280, 260]
     assert (run.summary["busy_joules"], run.summary["idle_joules"]) == (3400, 2000)
     assert list(run.jobs["consumed_energy"]) == approx([600, 1200 + 1600])
+
+
+def test_whole_nodes_in_partitions_keep_io_and_energy():
+    watts = {"wattage_per_state": "100:120:200"}
+    platform = machine(*[(4, watts | {"partition": name}) for name in "ab"])
+    writing = [replace(job(n, 99, partition="b"), profile=Pfs(0, 100)) for n in "xy"]
+    settings = {"io": "fair-share", "pfs_bandwidth": 10, "node_bandwidth": 10}
+    run = simulate(Workload(writing), platform=platform, validate=True, **settings)
+    assert starts(run) == [0, 10]
+    assert run.summary["partition_core_utilization"] == {"a": 0, "b": 1}
+    assert run.summary["energy_joules"] == 20 * 300
 
 
 def test_a_job_is_rejected_when_its_nodes_never_return(tmp_path):

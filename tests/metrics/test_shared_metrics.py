@@ -140,3 +140,22 @@ def test_results_with_shared_hosts_count_each_node_once(seed, tmp_path):
         sum(area * row[1] for area, row in zip(areas, rows, strict=True)) / len(on)
     )
     assert "Jobs share nodes" in results.warnings[0]
+
+
+def test_a_pybatsim_scheduler_that_shares_a_node_counts_it_once(tmp_path):
+    pytest.importorskip("batsim")
+    (policy := tmp_path / "together.py").write_text(
+        "from batsim.batsim import BatsimScheduler\n"
+        "from procset import ProcSet\n"
+        "class Together(BatsimScheduler):\n"
+        "    def onJobSubmission(self, job):\n"
+        "        job.allocation = ProcSet(0)\n"
+        "        self.bs.execute_jobs([job])\n"
+        "    def onJobCompletion(self, job):\n"
+        "        pass\n"
+    )
+    workload = Workload([job("a", 10, submit=1), job("b", 20, submit=1)], 2)
+    run = simulate(workload, policy=policy, enable_compute_sharing=True)
+    for found in run.summary, load_results(run).measure():
+        assert found["utilization"] == approx(0.5, abs=1e-3)
+        assert found["area_weighted_response"] == approx((5 * 10 + 15 * 20) / 20, abs=1e-2)
