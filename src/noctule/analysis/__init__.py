@@ -9,6 +9,7 @@ from noctule.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from noctule.analysis.cautions import ranking_cautions
+    from noctule.analysis.explorer.page import explore
     from noctule.analysis.report import compare, write_report
     from noctule.analysis.workload_facts import describe_workload
     from noctule.charts.batch import (
@@ -40,6 +41,7 @@ __all__ = [
     "as_label",
     "compare",
     "describe_workload",
+    "explore",
     "legend",
     "load_results",
     "plot_bandwidth",
