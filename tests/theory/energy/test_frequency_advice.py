@@ -76,6 +76,14 @@ def test_the_errors_of_the_models_on_real_measures(real, root):
         assert (fit.fluid, fit.static, fit.dynamic) == approx(values, rel=2e-4)
 
 
+def test_two_frequencies_predict_the_other_times_of_the_titan_x(real):
+    misses = []
+    for lowest, *others, highest in map(sorted, real["titanx"].values()):
+        fit = fit_dvfs([lowest, highest])
+        misses += [abs(fit.time(f / highest.frequency) / time - 1) for f, time, _ in others]
+    assert 100 * sum(misses) / len(misses) == approx(2.09, abs=0.006)
+
+
 def test_the_best_of_those_measured_on_the_titan_x(real):
     advice = {name: advise_frequency(runs) for name, runs in real["titanx"].items()}
     for name, runs in real["titanx"].items():
