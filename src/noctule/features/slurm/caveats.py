@@ -14,12 +14,15 @@ from noctule.formats.machine_files import read_machine
 from noctule.formats.node_lists import expand
 from noctule.formats.slurm_conf import SlurmConf
 from noctule.model.errors import as_input_error, first_few
-from noctule.model.needs import RESOURCES, WHOLE
+from noctule.model.masks import members
+from noctule.model.needs import RESOURCES, Needs
 from noctule.model.platform import Platform
 from noctule.model.workload import JobSpec
 from noctule.plugin.assembly import Assembly
 
 _MOST_NAMED = 40
+_CLEAN_UP = 2.0
+"""Seconds by which the log may show two jobs overlap that followed one another."""
 
 
 def missing_parts(
@@ -70,27 +73,9 @@ def contradictions(
     jobs: Sequence[JobSpec], site: Site, platform: Platform, folder: Path
 ) -> Iterator[str]:
     """Where the log or `sinfo` shows another machine than the folder describes."""
-    kinds = site.layout.kinds.items()
     found: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for job in jobs:
-        with as_input_error(f"job {job.id}"):
-            names = expand(job.recorded_nodes or "")
-        needs = job.needs or WHOLE
-        within = site.partitions[partition_names(job.partition)[0]].nodes
-        for name in names:
-            if (node := site.node_ids.get(name)) is None:
-                fault = "which is not among its usable nodes"
-            elif not within >> node & 1 and "," not in (job.partition or ""):
-                fault = f"which is not in the partition {job.partition}"
-            else:
-                kind = next(kind for kind, nodes in kinds if nodes >> node & 1)
-                short = [r for r, a, b in zip(RESOURCES, needs, kind, strict=False) if a > b]
-                fault = (
-                    f"which has too little for it ({short[0]})" if short and job.size == 1 else ""
-                )
-            if fault:
-                found[fault].append((job.id, name))
-                break
+    for job, name, fault in _faults(jobs, site):
+        found[fault].append((job.id, name))
     machine = Path(platform.name).name
     for fault, cases in list(found.items())[:_MOST_NAMED]:
         yield (
@@ -102,3 +87,30 @@ def contradictions(
     hosts = read_machine(sinfo).hosts if sinfo else ()
     if other := [host.name for host in hosts if host.name not in site.node_ids]:
         yield f"sinfo.txt has nodes that {machine} lacks ({first_few(other)}); they are not used."
+
+
+def _faults(jobs: Sequence[JobSpec], site: Site) -> Iterator[tuple[JobSpec, str, str]]:
+    """At most one for each job. Only jobs of one node are known to have held just their needs."""
+    kinds = {node: kind for kind, nodes in site.layout.kinds.items() for node in members(nodes)}
+    stays: dict[int, list[tuple[float, Needs]]] = defaultdict(list)
+    for job in sorted(jobs, key=lambda job: job.recorded_start):
+        with as_input_error(f"job {job.id}"):
+            names = expand(job.recorded_nodes or "")
+        within = [site.partitions[name].nodes for name in partition_names(job.partition)]
+        for name in names:
+            if (node := site.node_ids.get(name)) is None:
+                yield job, name, "which is not among its usable nodes"
+                break
+            if not any(nodes >> node & 1 for nodes in within):
+                yield job, name, f"which is not in the partition {job.partition}"
+                break
+            if job.size == 1 and job.needs and job.recorded_wait is not None:
+                start = job.recorded_start
+                stays[node] = [stay for stay in stays[node] if stay[0] > start + _CLEAN_UP]
+                stays[node].append((start + (job.runtime or 0), job.needs))
+                for resource in RESOURCES:
+                    held = sum(getattr(needs, resource) for _, needs in stays[node])
+                    if held > getattr(kinds[node], resource) * (1 + 1e-6):
+                        others = " beside the other jobs there" * (len(stays[node]) > 1)
+                        yield job, name, f"which lacks the {resource} for it{others}"
+                        break

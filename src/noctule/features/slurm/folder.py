@@ -7,6 +7,7 @@ from typing import Any
 from noctule.features.slurm.settings import ASSOC, CONF, EVENTS, QOS, RESERVATIONS
 from noctule.formats.machine_files import is_slurm_conf, read_machine
 from noctule.formats.slurm_conf import read_slurm_conf
+from noctule.model.errors import InputError
 from noctule.plugin.basics import PLATFORM, WORKLOAD
 from noctule.plugin.settings import Settings
 
@@ -17,6 +18,8 @@ _TABLES[RESERVATIONS] = "reservations.txt"
 def settings_of(folder: Path, given: Mapping[str, Any]) -> dict[str, Any] | None:
     """The settings that the folder implies, or None if it has no log of Slurm's."""
     if not (log := part_of(folder, "jobs.sacct") or part_of(folder, "jobs.json")):
+        if part_of(folder, "slurm.conf") or part_of(folder, "sinfo.txt"):
+            raise InputError(f"{folder}: has no log; save sacct's output there as jobs.sacct.")
         return None
     found: dict[str, Any] = {own.name: part_of(folder, name) for own, name in _TABLES.items()}
     found |= {WORKLOAD.name: log, "policy": "slurm", CONF.name: part_of(folder, "slurm.conf")}
