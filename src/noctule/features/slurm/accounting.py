@@ -122,10 +122,12 @@ class Accounting:
         self._change(lines, "user", "user", keys)
         found: Associations = {}
         for line in lines:
-            key = account, user, _ = tuple(map(line.name, ("account", "user", "partition")))
+            account, user, partition = map(line.name, ("account", "user", "partition"))
             is_parent = line.name("share") == "parent"
-            found[key] = Association(  # type: ignore[index]
-                *key,  # type: ignore[arg-type]
+            found[account, user, partition] = Association(
+                account,
+                user,
+                partition,
                 shares=None if is_parent else read(line.cells, "Share", cap, 1.0, line.place),
                 priority=read(line.cells, "Priority", non_negative, None, line.place),
                 default_qos=line.name("defaultqos"),
@@ -209,7 +211,7 @@ class Accounting:
 def _caps_in(line: Line, limits: Sequence[str]) -> Iterator[tuple[tuple[str, str], float]]:
     for limit in limits:
         if "TRES" in limit:
-            for resource, most in read(line.cells, limit, amounts, {}, line.place).items():
+            for resource, most in read(line.cells, limit, amounts, amounts(""), line.place).items():
                 yield (limit, resource), most
         elif limit == "MaxWall":
             yield (limit, "seconds"), read(line.cells, limit, seconds, inf, line.place)

@@ -94,8 +94,8 @@ def named(change: Change, known: list[str]) -> list[str]:
 def parameters_of(conf: SlurmConf) -> Parameters:
     values, at = words(conf.options.get("schedulerparameters", "")), f"{conf.path}"
     above_zero = ("bf_resolution", "bf_window", "bf_max_job_test")
-    parsers = dict.fromkeys(("bf_interval", "sched_interval"), _interval)
-    parsers |= dict.fromkeys(above_zero, positive)
+    parsers = dict.fromkeys(above_zero, positive)
+    parsers |= {"bf_interval": _interval, "sched_interval": _interval}
     return Parameters(
         *(
             read(values, key, parsers.get(key, non_negative), default, at)
