@@ -12,7 +12,7 @@ from noctule.features.slurm.values import amounts, cap, read, seconds, words
 from noctule.formats.files import read_text
 from noctule.formats.node_lists import expand
 from noctule.formats.tables import Row, read_table
-from noctule.model.calendar import Calendar
+from noctule.model.calendar import UNIX_TIME_FROM, Calendar
 from noctule.model.errors import InputError, as_input_error, first_few
 from noctule.plugin.settings import non_negative
 
@@ -167,9 +167,9 @@ class Accounting:
             strangers |= set(names) - ids.keys()
             is_open = row.text("TimeEnd").lower() in ("", "unknown", "none")
             if nodes := sum({1 << ids[name] for name in names if name in ids}):
-                end = inf if is_open else row.time_in("TimeEnd", calendar)
-                name = row.text("State" if down else "Name").lower()
-                periods.append(Period(row.time_in("TimeStart", calendar), end, nodes, name))
+                end = inf if is_open else _time(row, "TimeEnd", calendar)
+                name = row.text("State" if down else "Name").lower() or f"line {line}"
+                periods.append(Period(_time(row, "TimeStart", calendar), end, nodes, name))
         if strangers:
             self.notes.append(
                 f"{path.name} names {len(strangers):,} nodes that this machine lacks "
@@ -178,7 +178,10 @@ class Accounting:
         return periods
 
     def _lines(self, path: Path | None, required: list[str], others: Sequence[str]) -> list[Line]:
-        if not path or not read_text(path).strip():
+        if not path:
+            return []
+        if len(read_text(path).strip().splitlines()) < 2:
+            self.notes.append(f"{path.name} has no rows, so it sets no share, priority or limit.")
             return []
         wanted = {name: _OTHER_NAMES.get(name, []) for name in (*others, *_UNMODELLED)}
         table = read_table(path, {name: [] for name in required}, wanted)
@@ -217,6 +220,12 @@ def _caps_in(line: Line, limits: Sequence[str]) -> Iterator[tuple[tuple[str, str
             yield (limit, "seconds"), read(line.cells, limit, seconds, inf, line.place)
         else:
             yield (limit, "jobs"), read(line.cells, limit, cap, inf, line.place)
+
+
+def _time(row: Row, column: str, calendar: Calendar) -> float:
+    if not row.is_date(column) and row.duration(column) < UNIX_TIME_FROM:
+        raise row.error(column, "is no date; write it as 2025-03-01T13:00:00")
+    return row.time_in(column, calendar)
 
 
 def _is_down(state: str) -> bool:

@@ -17,10 +17,13 @@ from noctule.model.errors import as_input_error, first_few
 from noctule.model.masks import members
 from noctule.model.needs import RESOURCES, Needs
 from noctule.model.platform import Platform
-from noctule.model.workload import JobSpec
+from noctule.model.unsimulated import with_fresh_notes
+from noctule.model.workload import JobSpec, Workload
 from noctule.plugin.assembly import Assembly
 
 _MOST_NAMED = 40
+_COLUMNS = ("QOS", "Reservation")
+_READ = ("qos", "priority")
 _CLEAN_UP = 2.0
 """Seconds by which the log may show two jobs overlap that followed one another."""
 
@@ -67,6 +70,18 @@ def missing_parts(
         if keys:
             more = f" and {len(keys) - _MOST_NAMED:,} more" * (len(keys) > _MOST_NAMED)
             yield f"{what}, and so passed over: {', '.join(keys[:_MOST_NAMED])}{more}."
+
+
+def notes_under_slurm(workload: Workload) -> list[str]:
+    """The reader's notes, without what they say of the columns that this policy does read."""
+    notes = []
+    for note in with_fresh_notes(workload, _COLUMNS).notes:
+        heading, _, listed = note.removesuffix(".").partition(": ")
+        if heading == "Columns that were not used":
+            names = [name for name in listed.split(", ") if name.lower() not in _READ]
+            note = f"{heading}: {', '.join(names)}." * bool(names)
+        notes += [note] * bool(note)
+    return notes
 
 
 def contradictions(

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 
 from noctule.features.slurm import config
 from noctule.features.slurm.accounting import ASSOC_LIMITS, QOS_LIMITS, Accounting, spelled
-from noctule.features.slurm.caveats import contradictions, missing_parts
+from noctule.features.slurm.caveats import contradictions, missing_parts, notes_under_slurm
 from noctule.features.slurm.downtime import Downtime, down_over_time, drained_earlier
 from noctule.features.slurm.folder import own_folder
 from noctule.features.slurm.jobs import released_holds
@@ -22,7 +23,6 @@ from noctule.model.errors import InputError
 from noctule.model.masks import Mask
 from noctule.model.needs import Layout
 from noctule.model.platform import Platform
-from noctule.model.unsimulated import with_fresh_notes
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import PLACEMENT
 from noctule.plugin.settings import non_negative
@@ -37,7 +37,7 @@ def install(assembly: Assembly) -> None:
         )
         policy.site, policy.jitter = site, settings[JITTER]
         policy.jitter_seed = assembly.stream("slurm")
-        assembly.workload = with_fresh_notes(assembly.workload, ("QOS", "Reservation"))
+        assembly.workload = replace(assembly.workload, notes=notes_under_slurm(assembly.workload))
     else:
         why = "has no effect without --policy slurm; leave it out"
         settings.refuse_idle(JITTER, why)
