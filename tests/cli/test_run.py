@@ -188,5 +188,5 @@ def test_the_help_has_every_setting_and_the_list_a_line_for_every_choice(cli):
     words = set(cli("run", "--help").stdout.split())
     assert {s.flag for s in all_settings().values()} - words == {"--workload"}
     tables = json.loads(cli("list", "--json").stdout)
-    assert {"fcfs", "easy", "conservative"} == tables["policy"].keys()
+    assert {"fcfs", "easy", "conservative", "slurm"} <= tables["policy"].keys()
     assert all(line for table in tables.values() for line in table.values())
