@@ -33,7 +33,7 @@ def cautions(runs: Sequence[Results], table: pd.DataFrame, window: Window | None
     about_runs: dict[str, list[str]] = defaultdict(list)
     for run, (_, figures) in zip(runs, table.iterrows(), strict=True):
         measured = _measured_jobs(run, window)
-        own = (*_one_run(run, measured), *_windows(run, window), *_starved(run, window, figures))
+        own = (*_one_run(run, measured), *_windows(run, window), *starvation(run, window, figures))
         for sentence in dict.fromkeys((*run.warnings, *own)):
             about_runs[sentence].append(run.name)
     found = [
@@ -185,7 +185,7 @@ def _windows(run: Results, window: Window | None) -> Iterator[str]:
         )
 
 
-def _starved(run: Results, window: Window | None, figures: "pd.Series[float]") -> Iterator[str]:
+def starvation(run: Results, window: Window | None, figures: "pd.Series[float]") -> Iterator[str]:
     starved = starved_jobs(run, window, figures["p95_wait"])
     if len(starved):
         worst = starved.iloc[starved["waiting_time"].argmax()]

@@ -10,6 +10,7 @@ import pandas as pd
 from noctule import metrics
 from noctule.analysis import recorded_waits, resources
 from noctule.analysis.cautions import cautions, same_jobs, starved_jobs, variances_compare
+from noctule.analysis.explorer.in_report import add_explorer
 from noctule.charts import batch
 from noctule.charts.page import Page
 from noctule.charts.results import Results, Sources, load_all
@@ -142,6 +143,7 @@ def report_page(
     if any(len(run.attempts) for run in runs):
         from noctule.analysis.report_gantt import add_gantt_charts  # evalys loads slowly
 
+        add_explorer(page, runs, table, *scope)
         add_gantt_charts(page, runs, scope.window, chosen_window((), zoom, 0), color)
         _add_load(page, runs, scope.window)
         resources.add_section(page, runs, scope.window)

@@ -50,6 +50,7 @@ class Page:
         self.title = title
         self.subtitle = subtitle
         self.warnings: list[str] = []
+        self.links: dict[str, tuple[str, str]] = {}  # a warning -> a link's text and target
         self._blocks: list[dict[str, Any]] = []
         self._images: dict[str, bytes] = {}
         self._tables: dict[str, pd.DataFrame] = {}
@@ -65,6 +66,10 @@ class Page:
         """Tell the reader, at the top of the page, what to know before trusting the figures."""
         if sentence not in self.warnings:
             self.warnings.append(sentence)
+
+    def embed(self, html: str, script_sources: str) -> None:
+        """Our own HTML, with no user's text in it, and the scripts that the page must allow."""
+        self._add("embedded", html=html, scripts=script_sources)
 
     def facts(self, values: Mapping[str, object]) -> None:
         """A short list of names and values."""

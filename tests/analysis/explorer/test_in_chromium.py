@@ -7,8 +7,8 @@ import pytest
 from matplotlib.image import imread
 from pytest import approx
 
-from noctule import Busy, JobSpec, Needs, Workload, simulate
-from noctule.analysis import compare, explore, load_results
+from noctule import Busy, JobSpec, Needs, Policy, Workload, simulate
+from noctule.analysis import compare, explore, load_results, write_report
 from noctule.model.nodeset import NodeSet
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -196,6 +196,23 @@ def test_a_bare_file_with_a_workflow_and_overlapping_jobs(show, tmp_path):
     assert tab.figures()[0] == 2
     tab.page.click("#legend .filter")
     assert tab.figures()[:2] == [3, 0.75]
+
+
+def test_a_reports_starved_job_links_to_its_wait(show, tmp_path):
+    jobs = [JobSpec(f"short{at}", at * 3000, 1, 4000, Busy(4000)) for at in range(200)]
+    jobs.insert(1, JobSpec("wide&#", 1, 2, 9000, Busy(9000)))
+
+    class NarrowFirst(Policy):
+        def decide(self, cluster):
+            for job in sorted(cluster.waiting, key=lambda job: job.size):
+                if job.size <= cluster.free_count:
+                    cluster.start(job)
+
+    tab = show(write_report(simulate(Workload(jobs, 2), policy=NarrowFirst), tmp_path / "report"))
+    tab.page.click("text=See why it waited.")
+    assert tab.text("#details header h3") == "Job wide&#"
+    assert "199 later jobs overtook it" in tab.text("#details")
+    assert 0 < tab.plot()[1] < 300
 
 
 def test_a_notebook_shows_even_a_run_in_which_nothing_ran(show, tmp_path):

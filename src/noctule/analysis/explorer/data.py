@@ -45,7 +45,7 @@ def document(runs: Sequence[Results], tau: float | None = None) -> dict[str, Any
     ends = (run.attempts["finish_time"].to_numpy(float).max(initial=first) for run in runs)
     submissions = (run.jobs["submission_time"].to_numpy(float).max(initial=first) for run in runs)
     last = float(max(first + 1, *ends, *submissions))
-    names = [_names(run.jobs) for run in runs]
+    names = [job_names(run.jobs) for run in runs]
     keys, distinct = pd.factorize(pd.concat(names))
     of_runs = np.split(keys, np.cumsum([len(each) for each in names])[:-1])
     return {
@@ -58,12 +58,8 @@ def document(runs: Sequence[Results], tau: float | None = None) -> dict[str, Any
     }
 
 
-def job_name(run: Results, row: int) -> str:
-    """As `noctule explain` takes it."""
-    return str(_names(run.jobs).iloc[row])
-
-
-def _names(jobs: pd.DataFrame) -> "pd.Series[str]":
+def job_names(jobs: pd.DataFrame) -> "pd.Series[str]":
+    """As `noctule explain` takes them."""
     ids, workloads = jobs["job_id"].astype(str), jobs["workload_name"].astype(str)
     return workloads + "!" + ids if workloads.nunique() > 1 else ids
 
