@@ -1,8 +1,8 @@
 // The picture: each run's chart, then the tracks. The cursor has a canvas of its own above it.
 
-import { drawNodeAxis, drawTimeAxis, FONT, timeScale, write } from "#axes";
+import { clipped, drawNodeAxis, drawTimeAxis, FONT, timeScale, write } from "#axes";
 import { cut, moment } from "#format";
-import { drawGantt, whatIsAt } from "#gantt";
+import { drawGantt, drawOutlines, whatIsAt } from "#gantt";
 import { lightHovered, lightPicked, STRIP } from "#lights";
 import { Raster } from "#raster";
 import { drawLane, drawReadings } from "#tracks";
@@ -70,6 +70,7 @@ export class Chart {
     for (const [index, box] of this.plots.entries()) {
       drawGantt(pen, scene, index, box, this.raster);
       lightPicked(pen, scene, index, box);
+      clipped(pen, box, () => drawOutlines(pen, scene, index, box));
       pen.strokeStyle = theme.rule;
       pen.strokeRect(box.x - 0.5, box.y - 0.5, box.width + 1, box.height + 1);
       drawNodeAxis(pen, scene, box);

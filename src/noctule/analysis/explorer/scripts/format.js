@@ -41,7 +41,7 @@ export function elapsed(time) {
 
 /** A date if the log has dates, or else the time since its start. @param {Data} data @param {number} time */
 export function moment(data, time) {
-  if (!data.clock.length) return elapsed(time);
+  if (!data.clock.length) return elapsed(data.span[1] < 600 ? time : Math.round(time));
   return new Date(clockAt(data, time) * 1000).toISOString().slice(0, 19).replace("T", " ");
 }
 

@@ -1,8 +1,8 @@
 // One run's chart, and what lies at a point of it.
 
-import { clipped, nodeScale, timeScale, write } from "#axes";
+import { nodeScale, timeScale, write } from "#axes";
 import { asNumber, GREY } from "#colorings";
-import { nameOf } from "#data";
+import { nameOf, twinOf } from "#data";
 
 /** @type {Map<string, {label: string, color: string, overJobs?: boolean}>} From the lowest layer up. */
 const MARKS = new Map([
@@ -69,15 +69,15 @@ export function drawGantt(pen, scene, index, box, raster) {
     raster.add(marks, asNumber(color), run.sets, view);
   }
   raster.flush(pen, box);
-  clipped(pen, box, () => drawOutlines(pen, scene, index, box));
 }
 
 /** Set apart, and name, the jobs that are large enough. @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {number} index @param {Box} box */
-function drawOutlines(pen, { data, view, paints }, index, box) {
+export function drawOutlines(pen, { data, view, paints, theme }, index, box) {
   const run = data.runs[index];
   const { start, end, job, size } = run.attempts;
   const shortest = (5 * (view.time[1] - view.time[0])) / box.width;
   const smallest = (2.5 * (view.nodes[1] - view.nodes[0])) / box.height;
+  const picked = view.picked && twinOf(data.runs[view.picked.run], view.picked.job, run);
   let outlines = 0;
   pen.fillStyle = "#0000003d";
   for (let at = 0; at < start.length && outlines < MOST_OUTLINES; at++) {
@@ -99,7 +99,7 @@ function drawOutlines(pen, { data, view, paints }, index, box) {
         name,
         room.x + room.width / 2,
         room.y + room.height / 2 + 1,
-        isLight ? "#14181d" : "#fff",
+        view.picked ? (job[at] === picked ? theme.paper : theme.ink) : isLight ? "#14181d" : "#fff",
         "center",
       );
       pen.fillStyle = "#0000003d";

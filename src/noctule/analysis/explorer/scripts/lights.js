@@ -12,7 +12,7 @@ export const CAUSE_COLORS = {
   earlier_jobs: "#e6b422",
   held_back: "#8e6bc4",
 };
-export const ROLE_COLORS = { inTheWay: "#2b8cc9", overtook: "#e0701a", parent: "#1fa882" };
+export const ROLE_COLORS = { inTheWay: "#5ba3d6", overtook: "#ec8a33", parent: "#1fa882" };
 /** The height of the strip between a chart and its time axis, where a wait is drawn. */
 export const STRIP = 9;
 
@@ -29,8 +29,7 @@ function light(pen, run, jobs, view, box, fill, edge) {
   pen.strokeStyle = edge ?? fill;
   pen.lineWidth = 1.5;
   for (const { x, y, width, height } of pieces) {
-    if (!edge)
-      pen.fillRect(x, y, width > 3 ? width - 1 : width, height > 3 ? height - 0.5 : height);
+    if (!edge) pen.fillRect(x, y, width, height);
     else {
       pen.fillRect(x, y, Math.max(width, 1), Math.max(height, 1));
       pen.strokeRect(x, y, Math.max(width, 1), Math.max(height, 1));
@@ -47,11 +46,11 @@ export function lightPicked(pen, { data, view, theme, verdict }, index, box) {
   const own = index === view.picked.run ? verdict : null;
   const x = timeScale(view, box).clamp(true);
   clipped(pen, { ...box, height: box.height + STRIP }, () => {
-    pen.fillStyle = `${theme.paper}b8`;
+    pen.fillStyle = `${theme.paper}cc`;
     pen.fillRect(box.x, box.y, box.width, box.height);
     if (own) {
       const rows = (/** @type {Other[]} */ others) => others.map((other) => other.job);
-      light(pen, run, rows(own.inTheWay), view, box, `${ROLE_COLORS.inTheWay}c0`);
+      light(pen, run, rows(own.inTheWay), view, box, ROLE_COLORS.inTheWay);
       light(
         pen,
         run,

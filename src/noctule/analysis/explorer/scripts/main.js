@@ -87,9 +87,9 @@ function draw() {
   }
   chart.arrange(data.runs.length, lanesOf(data, scene.paints));
   chart.draw(scene);
+  if (!drawn) performance.mark("explorer drawn");
   drawn = view;
   drawCursor();
-  performance.mark("explorer drawn");
   clearTimeout(timer);
   timer = setTimeout(settle, REST);
 }

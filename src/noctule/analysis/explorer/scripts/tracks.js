@@ -163,18 +163,21 @@ export function drawLane(pen, { view, theme }, { lines, unit }, box) {
  * @param {CanvasRenderingContext2D} pen @param {Theme} theme @param {Lane} lane @param {Box} box @param {number | null} time
  */
 export function drawReadings(pen, theme, { label, unit, lines }, box, time) {
-  let x = box.x;
-  /** @param {string} text @param {string} color */
-  const add = (text, color) => {
-    write(pen, text, x, box.y - 8, color);
-    x += pen.measureText(text).width + 10;
-  };
-  add(label, theme.ink);
   const texts = lines.map((line) => {
     const value =
       time === null || line.style === "events" ? "" : quantity(valueAt(line, time), unit);
     return `${line.name} ${value}`.trim();
   });
-  for (const [at, text] of texts.entries()) add(text, lines[at].color);
+  const words = [label, ...texts];
+  const widths = words.map((text) => pen.measureText(text).width + 10);
+  const squeeze = Math.min(box.width / widths.reduce((sum, width) => sum + width), 1);
+  pen.save();
+  pen.translate(box.x, box.y - 8);
+  pen.scale(squeeze, 1);
+  for (const [at, text] of words.entries()) {
+    write(pen, text, 0, 0, at ? lines[at - 1].color : theme.ink);
+    pen.translate(widths[at], 0);
+  }
+  pen.restore();
   return `${label}: ${texts.join(", ")}`;
 }

@@ -8,7 +8,8 @@ const SHORTEST = 0.01;
 export const wholeView = (data) => ({
   time: data.span,
   nodes: [0, data.nodes],
-  color: "wait",
+  // Spans need calm colours under them.
+  color: data.runs.some((run) => run.marks.length) ? "state" : "wait",
   only: new Map(),
   hidden: new Set(),
   picked: null,
