@@ -1,6 +1,6 @@
 """The campaign file: TOML, with `[run]`, `[grid]`, `[cases.LABEL]` and the campaign's options."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,17 @@ _TABLES = {"run": "common", "grid": "grid", "cases": "cases"}
 _OPTIONS = ("split", "windows", "warm_up", "baseline", "metrics", "time_limit", "keep", "title")
 
 
-def read_campaign_file(path: Path) -> dict[str, Any]:
-    """The arguments of `Campaign`."""
+def read_campaign_file(path: Path, more: Sequence[str] = ()) -> dict[str, Any]:
+    """The arguments of `Campaign`, and the keys `more` of a command that builds on it."""
     arguments: dict[str, Any] = {}
-    for key, value in _entries(path, read_toml(path)):
+    entries = _entries(path, read_toml(path))
+    for key, value in sorted(entries, key=lambda entry: _spelled(entry[0]) != "search"):
         name = _spelled(key)
+        if name == "search" and name not in more:
+            raise InputError(f"{path}: has a [search] table; give it to `noctule tune`.")
         if name in all_settings():
             raise InputError(f"{path}: {key} is a setting of a run; move it under [run] or [grid].")
-        if name not in (known := (*_TABLES, *_OPTIONS)):
+        if name not in (known := (*_TABLES, *_OPTIONS, *more)):
             raise InputError(
                 f"{path}: a campaign file has no key {key}.{suggestion(name, known)} "
                 f"Its keys are: {', '.join(known)}."

@@ -9,8 +9,17 @@ if TYPE_CHECKING:
     from noctule.learn.environment import SchedulingEnv
     from noctule.learn.policies import AgentPolicy, ScorePolicy
     from noctule.learn.trained import load_agent, save_agent, slot_policy
+    from noctule.learn.tuning import Tuning
 
-__all__ = ["AgentPolicy", "SchedulingEnv", "ScorePolicy", "load_agent", "save_agent", "slot_policy"]
+__all__ = [
+    "AgentPolicy",
+    "SchedulingEnv",
+    "ScorePolicy",
+    "Tuning",
+    "load_agent",
+    "save_agent",
+    "slot_policy",
+]
 
 __getattr__, __dir__ = lazy_exports(__name__)
 
