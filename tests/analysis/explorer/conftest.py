@@ -9,7 +9,7 @@ import pytest
 from noctule.analysis import explore
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     path = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
@@ -60,7 +60,7 @@ _MEAN_OPACITY = """(chart, run) => {
 }"""
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def window(browser):
     return browser.new_context(viewport={"width": 1280, "height": 900}, has_touch=True)
 
