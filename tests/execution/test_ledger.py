@@ -6,8 +6,8 @@ from random import Random
 import pytest
 from pytest import approx
 
-from noctule import Agent, DecisionError, JobSpec, Workload, simulate
-from noctule.execution.ledger import Ledger
+from noctule import Agent, DecisionError, JobSpec, Policy, Simulation, Workload, simulate
+from noctule.analysis import load_results
 from noctule.model.profiles import Composed, Delay, Pfs
 from tests.features.resilience_runs import random_workload, run, spans, times
 
@@ -22,14 +22,12 @@ class Suspends(Agent):
         self.moments = moments
 
     def on_begin(self, cluster):
-        self.ledger = next(agent for agent in cluster._agents if isinstance(agent, Ledger))
         for time in self.moments:
             cluster.call_at(time, partial(self.suspend, cluster))
 
     def suspend(self, cluster):
         for attempt in cluster.running[:1]:
-            self.ledger.suspend(attempt.job)
-            cluster.hold(attempt.job, cluster.now + 10)
+            cluster.suspend(attempt.job, until=cluster.now + 10)
 
 
 def test_a_failure_loses_only_the_work_since_the_suspension():
@@ -84,3 +82,36 @@ def test_random_suspensions_keep_work_exactly_once(more):
             fits = spec.runtime <= spec.walltime
             assert job.state.name == ("SUCCEEDED" if fits else "TIMED_OUT"), (seed, spec)
             assert result.jobs["useful_time"][job.number] == approx(spec.runtime * fits)
+
+
+class Preempts(Policy):
+    """The latest job always runs, and the one that it displaced resumes after it."""
+
+    def decide(self, cluster):
+        if not (cluster.queue or cluster.running) and cluster.held:
+            cluster.resume(cluster.held[-1])
+        for job in cluster.waiting:
+            for attempt in cluster.running:
+                cluster.suspend(attempt.job)
+            cluster.start(job)
+
+
+def test_a_policy_preempts_in_a_plain_run_and_no_wait_kill_or_loss_is_counted(tmp_path):
+    load = Workload([JobSpec("A", 0, 2, 120, Delay(100)), JobSpec("B", 30, 1, 60, Delay(50))], 2)
+    result = simulate(load, policy=Preempts, validate=True, out=tmp_path / "run")
+    assert times(result, "A") == [(0, 30), (80, 150)]
+    expected = {"killed": 0, "max_wait": 0, "mean_bounded_slowdown": (1.5 + 1) / 2}
+    expected |= {"utilization": 250 / 300, "useful_utilization": 250 / 300}
+    for figures in result.summary, load_results(tmp_path / "run").measure():
+        assert {name: figures[name] for name in expected} == approx(expected)
+    assert list(result.jobs["suspended_seconds"]) == [50, 0]
+    assert list(result.attempts["requested_time"]) == [120, 90, 60]
+
+
+def test_a_suspended_job_that_is_rejected_counts_as_killed():
+    simulation = Simulation(Workload([JobSpec("A", 0, 1, 120, Delay(100))], 1))
+    simulation.run_until(10)
+    cluster = simulation.cluster
+    cluster.suspend(job := cluster.running[0].job)
+    cluster.reject(job)
+    assert simulation.finish().summary["killed"] == 1

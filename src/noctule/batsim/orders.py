@@ -96,7 +96,7 @@ class Orders:
         executors = executors if self.maps_executors else ()
         spec = spec_of(job := attempt.job)
         unchanged = attempt.limit == spec.walltime and profile == spec.profile
-        if unchanged and job in self.submitted:
+        if unchanged and len(attempt.nodes) == spec.size and job in self.submitted:
             key = self.submitted.pop(job)
         else:
             self._reject(job, decisions)
@@ -128,11 +128,11 @@ class Orders:
         self._registered += 1
         name = f"{job.id}#{self._registered}"
         if profile is None:
-            return JobSpec(name, attempt.start, job.size, inf, _UNTIL_KILLED)
+            return JobSpec(name, attempt.start, len(attempt.nodes), inf, _UNTIL_KILLED)
         own, limit = profile_of(attempt), attempt.limit
         if own is None or (type(own) is Busy and own is not profile and own.seconds <= limit):
             limit = inf  # an equivalent ends by itself or by a kill, whatever Batsim's rounding
-        spec = JobSpec(name, attempt.start, job.size, limit, profile)
+        spec = JobSpec(name, attempt.start, len(attempt.nodes), limit, profile)
         if isinstance(profile, Composed) and id(profile) in self.composed:
             workload, profile_name = self.composed[id(profile)]
             return replace(spec, workload=workload, profile_name=profile_name)

@@ -55,6 +55,7 @@ _STATES = {
     State.TIMED_OUT.value: ("reached its limit", "#f5b971"),
     State.KILLED.value: ("killed", "#f3b6c4"),
     State.FAILED.value: ("failed", "#8c6d5a"),
+    State.CONTINUED.value: ("suspended or resized", "#cfe3d4"),
 }
 _TASKS = ("best-effort task", "#a5d6a0"), ("best-effort, killed", "#3d7d46")
 _SPANS = {  # from the lowest layer to the highest

@@ -50,6 +50,9 @@ class Agent:
     def on_submit(self, cluster: Cluster, job: Job) -> None:
         """A job has entered the queue, first or again. Set its `walltime` here, or reject it."""
 
+    def on_resize(self, cluster: Cluster, job: Job, former: int) -> None:
+        """A job has a new size for its next attempt, in place of the `former` one."""
+
     def prepare(self, cluster: Cluster, launch: Launch) -> None:
         """The nodes are chosen. Change the launch, or raise `DecisionError` to end the run."""
 

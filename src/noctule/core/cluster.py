@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from noctule.core import gangs
 from noctule.core.agent import Agent, Launch
+from noctule.core.carrying import Carrying
 from noctule.core.holds import Hold
 from noctule.core.hooks import Hooks
 from noctule.core.launches import Launches
@@ -76,6 +77,7 @@ class Cluster:
         nodes: Takes nodes out of service, and parks them.
         tasks: The best-effort tasks.
         launches: The attempts that hold their nodes and have not begun.
+        carrying: Suspends and resizes jobs.
     """
 
     def __init__(
@@ -111,6 +113,7 @@ class Cluster:
         self._timers = Timers()
         self._plan = Plan(self.size)
         self.nodes, self.tasks, self.launches = Nodes(self), Tasks(self), Launches(self)
+        self.carrying = Carrying(self)
         self.forecaster: Forecaster | None = None
         self._reasons: dict[Job, list[str]] = {}
         self._outbox: list[Instruction] = []
@@ -190,11 +193,15 @@ class Cluster:
         *,
         limit: float | None = None,
         backfilled: bool | None = None,
+        size: int | None = None,
     ) -> Attempt:
         """Start a waiting job, on `nodes` or else where the placement puts it.
 
         `limit` replaces the job's own for this attempt. `backfilled` is recorded for the metrics.
+        `size` is one of `job.sizes`.
         """
+        if size is not None and job.state is WAITING:
+            self.resize(job, size)
         size = job.size
         checks = self._checks_needs
         if job.state is not WAITING or size > self.free_count or limit is not None or checks:
@@ -255,7 +262,8 @@ class Cluster:
         elif self._holds.pop(job, None) is None:
             raise DecisionError(f"cannot reject job {job.id}: it is {job.state}, not waiting.")
         self._unannounced.discard(job)
-        write(job, "state", job.attempts[-1].state if job.attempts else State.REJECTED)
+        state = job.attempts[-1].state if job.attempts else State.REJECTED
+        write(job, "state", State.KILLED if state is State.CONTINUED else state)
         self._outbox.append(job)
         others = gangs.part(job) if job._parts else ()
         for hook in self._hooks.finish:
@@ -297,6 +305,28 @@ class Cluster:
                 return
             raise DecisionError(f"cannot kill job {job.id}: it is {job.state}, not running.")
         self._stop(job.attempts[-1], State.KILLED, reason, priority if resubmit else None)
+
+    def suspend(self, job: Job, until: float | None = None) -> None:
+        """Free a running job's nodes, keep its work, and hold it until then or until `resume`."""
+        self.carrying.suspend(job, until)
+
+    def resume(self, job: Job) -> None:
+        """Put a suspended job back in its place in the queue, from where `start` takes it."""
+        self.release(job)
+
+    def resize(
+        self,
+        job: Job,
+        size: int,
+        nodes: NodeSet | str | Iterable[int] | None = None,
+        *,
+        at_once: bool = False,
+    ) -> None:
+        """Give a waiting job, or a running one that is malleable, another of `job.sizes`.
+
+        A running job goes on in a new attempt, at its next scheduling point unless `at_once`.
+        """
+        self.carrying.resize(job, size, nodes, at_once)
 
     def resubmit(self, job: Job, *, keep_place: bool = False, priority: int = 0) -> None:
         """From `on_end`, give a job another attempt: at the back of the queue, or in its place.
@@ -364,6 +394,10 @@ class Cluster:
         return self._policy
 
     @property
+    def agents(self) -> Sequence[Agent]:
+        return self._agents
+
+    @property
     def is_settled(self) -> bool:
         """In `after_policy`: whether no timer and no pass is still due at this instant."""
         return not self._needs_pass and self._timers.next_time > self.now
@@ -376,6 +410,11 @@ class Cluster:
     def reasons_for(self, job: Job) -> list[str]:
         """The list to which `explain` adds its reasons for this job, from now on."""
         return self._reasons.setdefault(job, [])
+
+    def add_agent(self, agent: Agent) -> None:
+        """Have one more agent act, ahead of the others, in a run that has begun."""
+        self._use(self._policy, (agent, *self._agents))
+        agent.on_begin(self)
 
     def add_pool(self, name: str, amount: float) -> None:
         """From `on_begin`, give the machine a pool, of which each job states its own need."""
@@ -469,12 +508,12 @@ class Cluster:
         if hooks.end or priority is not None:
             write(job, "state", STOPPED)
             if priority is not None:
-                self.resubmit(job, priority=priority)
+                self.resubmit(job, priority=priority, keep_place=state is State.CONTINUED)
             for hook in hooks.end:
                 hook(self, attempt)
             if job.state is WAITING:
                 self._enqueue(job)
-                return self._announce(job)
+                return None if state is State.CONTINUED else self._announce(job)
         write(job, "state", state)
         for hook in hooks.finish:
             hook(self, job)

@@ -18,6 +18,7 @@ class Hooks:
     def __init__(self, policy: Policy, agents: Sequence[Agent]) -> None:
         self.submit = _overrides(Agent, agents, "on_submit")
         self.queued = _overrides(Policy, [policy], "on_submit")
+        self.resize = _overrides(Agent, agents, "on_resize")
         self.prepare = _overrides(Agent, agents, "prepare")
         self.start = _overrides(Agent, agents, "on_start")
         self.end = _overrides(Agent, agents, "on_end") + _overrides(Policy, [policy], "on_end")

@@ -76,6 +76,7 @@ def _ghost(cluster: Cluster, jobs: list[Job], policy: Policy) -> tuple[Cluster, 
         ghost.finish(task, State.KILLED)
     for job in (*jobs, *(attempt.job for attempt in ghost.running)):
         write(job, "_spec", replace(job._spec, profile=Busy(job.estimate), recorded_wait=None))
+    ghost.carrying.ordered.clear()
     for attempt in ghost.running:
         write(attempt, "_profile", None)
     for time, pool in ghost._pools.returns.items():

@@ -51,6 +51,11 @@ class Nodes:
         return self._pools.down.nodes
 
     @property
+    def leaving(self) -> NodeSet:
+        """Busy nodes that have been withdrawn, and go down once their jobs leave them."""
+        return self._pools.draining.nodes
+
+    @property
     def are_counted(self) -> bool:
         """Whether jobs take whole nodes of any kind, so that a count of them says all."""
         return self._cluster._plan.by_node is None

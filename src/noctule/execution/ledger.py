@@ -1,24 +1,29 @@
 """The ledger of work: what each job has done, what it has saved, and what it has lost.
 
-An attempt's work is unsaved until a checkpoint or a suspension saves it, or the job succeeds. What
-is unsaved when the job goes back to the queue is lost, whoever stopped it. Work is counted in
-seconds at full speed, so that it carries over between attempts of different speeds.
+An attempt's work is unsaved until a checkpoint, a suspension or a resize saves it, or the job
+succeeds. What is unsaved when the job goes back to the queue is lost, whoever stopped it. Work is
+counted in seconds at full speed on the job's present size, so that it carries over between attempts
+of different speeds, and an account is converted when that size changes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from math import inf
-from typing import NamedTuple, Protocol
+from functools import partial
+from math import inf, isclose
+from typing import NamedTuple, Protocol, TypeVar
 
 from noctule.core.agent import Agent, Launch
+from noctule.core.carrying import RESIZED
 from noctule.core.cluster import SHORTEST_ESTIMATE, Cluster
 from noctule.execution.runner import Runner
 from noctule.metrics.node_time import FAILED, STOLEN
 from noctule.model.errors import DecisionError
-from noctule.model.job import Attempt, Job, State, spec_of
+from noctule.model.job import Attempt, Job, State, profile_of, spec_of, write
 from noctule.model.phases import Work
 from noctule.model.profiles import Delay
 from noctule.model.record import Span
+
+A = TypeVar("A", bound=Agent)
 
 
 class Place(NamedTuple):
@@ -56,7 +61,6 @@ class Entry:
     kept: float = 0.0
     stretch: float = 1.0
     reached: float = 0.0
-    suspended: bool = False
 
 
 @dataclass(slots=True)
@@ -106,21 +110,6 @@ class Ledger(Agent):
             self.accounts[job] = Account()
         return self.accounts[job]
 
-    def suspend(self, job: Job, *, priority: int = 0, reason: str = "suspended") -> None:
-        """Put a running job back in the queue, with the work and the limit that it has left.
-
-        All its work is saved at no cost, as by a checkpoint. A transfer under way begins again.
-        """
-        if job.state is State.RUNNING:
-            entry = self.account(job).entry
-            if not (entry.program or isinstance(spec_of(job).profile, Delay)):
-                raise DecisionError(
-                    f"cannot suspend job {job.id}: it has a profile and takes no checkpoints. "
-                    "Give it a run time, or add --checkpoint."
-                )
-            entry.suspended = True
-        self._cluster.kill(job, resubmit=True, priority=priority, reason=reason)
-
     def begin_pause(self, job: Job, kind: str) -> None:
         """The job's program begins a "checkpoint" or a "recovery"."""
         entry = self.accounts[job].entry
@@ -158,12 +147,31 @@ class Ledger(Agent):
         if job.attempts:
             self._lose(job.attempts[-1])
 
+    def on_resize(self, cluster: Cluster, job: Job, former: int) -> None:
+        """The limit follows the work, so that the same jobs succeed on any size."""
+        account, sizes = self.account(job), job.sizes
+        assert sizes
+        factor = sizes.speedup(former) / sizes.speedup(job.size)
+        limit = job.walltime - account.restart if account.limit == inf else account.limit
+        account.saved *= factor
+        account.useful *= factor
+        account.place = account.place._replace(work=account.place.work * factor)
+        if account.saved and job.attempts[-1].reason == RESIZED:
+            account.restart = sizes.cost
+        cluster.set_walltime(job, limit * factor + account.restart)
+
     def prepare(self, cluster: Cluster, launch: Launch) -> None:
         if account := self.accounts.get(launch.job):
             account.entry = Entry()
-            if account.saved and isinstance(own := launch.profile, Delay):
-                left = max(own.seconds - account.saved, 0.0)
-                launch.profile = type(own)(account.restart + left, own.ret)
+            job, own = launch.job, launch.profile
+            if (account.saved or job.sizes) and isinstance(own, Delay):
+                length = own.seconds * job.sizes.stretch(job.size) if job.sizes else own.seconds
+                seconds = account.restart + max(length - account.saved, 0.0)
+                if own.seconds == spec_of(job).walltime and isclose(
+                    seconds, launch.limit, abs_tol=SHORTEST_ESTIMATE
+                ):  # rounding must not decide how a job ends that runs for just its limit
+                    seconds = launch.limit
+                launch.profile = type(own)(seconds, own.ret)
 
     def on_start(self, cluster: Cluster, attempt: Attempt, launch: Launch) -> None:
         if launch.stretch != 1 or attempt.job in self.accounts:
@@ -174,6 +182,7 @@ class Ledger(Agent):
         if (account := self.accounts.get(attempt.job)) is None:
             return
         entry, end = account.entry, attempt.end
+        goes_on = attempt.state is State.CONTINUED
         done = self._measure(attempt, entry)
         entry.reached = account.kept + done - account.restart
         if entry.program:
@@ -186,16 +195,18 @@ class Ledger(Agent):
             self._mark(attempt, "recovery", attempt.start, min(entry.since, end))
         entry.since, entry.until = min(entry.since, end), min(entry.until, end)
 
-        keeps_all = attempt.state is State.SUCCEEDED or entry.suspended
+        keeps_all = attempt.state is State.SUCCEEDED or goes_on
         useful = entry.kept + (entry.until - entry.since if keeps_all else 0.0)
         account.useful += useful / entry.stretch
-        if entry.program or entry.suspended or (keeps_all and account.restart):
+        if entry.program or goes_on or (keeps_all and account.restart):
             attempt.useful = useful
-        if entry.suspended:
+        if goes_on:
             self._carry_over(attempt, account, done)
 
     def on_finish(self, cluster: Cluster, job: Job) -> None:
         account = self.accounts.pop(job, None)
+        if job.sizes:  # the results give what it asked for, and each attempt has its own nodes
+            write(job, "size", job.sizes.preferred)
         if account and job.state is not State.SUCCEEDED and account.kept:  # saved for nothing
             cluster.record.spans += account.at_stake
             for attempt in job.attempts:
@@ -238,6 +249,29 @@ class Ledger(Agent):
     def _mark(self, attempt: Attempt, kind: str, start: float, end: float) -> None:
         if end > start + 1e-9:
             self._cluster.record.spans.append(_span(attempt, kind, start, end))
+
+
+def carry(cluster: Cluster, job: Job) -> None:
+    """Open an account for a job that is to be suspended or resized.
+
+    A run that has needed no ledger so far gets one now, so that the others pay for none.
+    """
+    ledger = _among(cluster.agents, Ledger)
+    if ledger is None:
+        cluster.add_agent(ledger := Ledger(partial(_among, cluster.agents, Runner)))
+        for attempt in cluster.running:  # it has not seen them slowed down
+            own, runs = spec_of(attempt.job).profile, profile_of(attempt)
+            if isinstance(own, Delay) and isinstance(runs, Delay) and own.seconds:
+                ledger.account(attempt.job).entry.stretch = runs.seconds / own.seconds
+    if not (ledger.account(job).entry.program or isinstance(spec_of(job).profile, Delay)):
+        raise DecisionError(
+            f"cannot suspend job {job.id}: it has a profile and takes no checkpoints. "
+            "Give it a run time, or add --checkpoint."
+        )
+
+
+def _among(agents: Sequence[Agent], kind: type[A]) -> A | None:
+    return next((agent for agent in agents if isinstance(agent, kind)), None)
 
 
 def _span(attempt: Attempt, kind: str, start: float, end: float) -> Span:

@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec import json
 
+from noctule.metrics.courses import COURSE_COLUMNS, course_of
 from noctule.model.needs import RESOURCES, WHOLE
 from noctule.model.record import REJECTED_FOR, Record
 
 _LABELS = ("partition", "account")
-_OURS = {*_LABELS, *RESOURCES, "exclusive", "held_time", REJECTED_FOR}
+_OURS = {*_LABELS, *RESOURCES, "exclusive", "held_time", REJECTED_FOR, *COURSE_COLUMNS}
 """Names that readers of a run take for ours, even in a run that has no such column."""
 
 
@@ -22,6 +23,9 @@ def further_columns(record: Record, taken: tuple[str, ...]) -> dict[str, list[An
     jobs = record.jobs
     specs = list(map(attrgetter("_spec"), jobs))
     columns = {name: list(map(column.get, jobs)) for name, column in record.columns.items()}
+    if record.carries_over:
+        courses = [course_of(job) if job.attempts else (None,) * 3 for job in jobs]
+        columns |= {name: [c[at] for c in courses] for at, name in enumerate(COURSE_COLUMNS, 1)}
     stated: dict[str, list[Any]] = {name: list(map(attrgetter(name), specs)) for name in _LABELS}
     if any(map(attrgetter("needs"), specs)):
         needs = [spec.needs or WHOLE for spec in specs]

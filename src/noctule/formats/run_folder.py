@@ -13,6 +13,7 @@ from msgspec import json
 from noctule.formats.job_columns import further_columns
 from noctule.formats.receipts import RUN
 from noctule.formats.writing import check_folder, spare_inputs, whole_folder, write_csv
+from noctule.metrics.courses import course_of
 from noctule.model.job import Attempt, State
 from noctule.model.nodeset import bounds_text
 from noctule.model.record import WEIGHTS, Record
@@ -61,6 +62,7 @@ def _job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
             if len(attempts) > 1:
                 energy = None if energy is None else sum(a.energy or 0.0 for a in attempts)
                 useful = sum(map(_useful_time, attempts))
+                ran = end - (start := course_of(job).start)
             elif useful is None:
                 useful = ran if state is succeeded else 0.0
             row: tuple[Any, ...] = (

@@ -152,6 +152,8 @@ def runtimes(ran: Schedule) -> Iterator[float]:
     Its last attempt alone may be seconds long, which would make any response a huge slowdown.
     """
     lengths = map(sub, ran.end, ran.start)
+    if ran.suspended is not None:
+        lengths = map(sub, lengths, ran.suspended)
     return lengths if ran.useful is None else map(max, lengths, ran.useful)
 
 

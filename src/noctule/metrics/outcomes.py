@@ -5,6 +5,7 @@ from hashlib import sha256
 from math import inf
 from typing import Any
 
+from noctule.metrics.courses import course_of
 from noctule.model.job import State
 from noctule.model.record import Record
 
@@ -25,7 +26,7 @@ def count_starved(record: Record, summary: Mapping[str, Any]) -> int:
     first, last = summary.get("window_start", -inf), summary.get("window_end", inf)
     bar = starving_wait(summary["p95_wait"])
     return sum(
-        job.attempts[-1].start - job.submit > bar
+        job.attempts[-1].start - job.submit > bar and course_of(job).start - job.submit > bar
         for job in record.jobs
         if job.attempts and first <= job.submit < last
     )

@@ -5,6 +5,7 @@ from itertools import compress
 from math import isfinite, isnan
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from noctule.metrics.courses import MEAN_NODES, SUSPENDED_TIME
 from noctule.model.errors import InputError
 from noctule.model.record import WEIGHTS
 from noctule.model.units import format_duration
@@ -34,6 +35,8 @@ class Schedule(NamedTuple):
     dominant: Sequence[float] | None = None
     used: Sequence[float] | None = None
     """As in `Weights`; None where jobs hold whole nodes."""
+    suspended: Sequence[float] | None = None
+    """Seconds between its start and its end in which it did not run; None if there were none."""
 
     @property
     def widths(self) -> Sequence[float]:
@@ -136,8 +139,10 @@ def _from_columns(jobs: Columns) -> Schedule:
     held = "proc_alloc" if "proc_alloc" in jobs else "requested_number_of_resources"
     size = [int(q) if q > 0 else 0 for q in _numbers(jobs, held)]
     submit = _numbers(jobs, "submission_time")
-    weights = (_numbers(jobs, name) if name in jobs else None for name in WEIGHTS)
-    return Schedule(submit, start, end, size, useful, backfilled, *weights).where(has_run(jobs))
+    names = *WEIGHTS, MEAN_NODES, SUSPENDED_TIME
+    dominant, used, mean, suspended = (_numbers(jobs, n) if n in jobs else None for n in names)
+    ran = Schedule(submit, start, end, size, useful, backfilled, dominant or mean, used, suspended)
+    return ran.where(has_run(jobs))
 
 
 def _numbers(jobs: Columns, name: str) -> list[float]:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from noctule.metrics import jobs as per_job
+from noctule.metrics.courses import course_of
 from noctule.metrics.even_shares import share_evenly
 from noctule.metrics.machine import bounded_window, useful_utilization, utilization_spread
 from noctule.metrics.resources import holdings_of, resource_figures
@@ -19,7 +20,7 @@ def summarize(
 ) -> dict[str, Any]:
     """The metrics of a run, over all of it unless `window` or `trim` asks for a part.
 
-    A job counts once, from its first submission to the start and end of its last attempt. The
+    A job counts once, from its first submission to the start and end of its last course. The
     utilization counts every attempt, and no best-effort task.
     """
     jobs, attempts, submissions, states = schedules(record)
@@ -56,6 +57,8 @@ def schedules(record: Record) -> tuple[Schedule, Schedule, list[float], Counter[
             if (kept := attempt.useful) is None:
                 kept = attempt.end - attempt.start if attempt.state is succeeded else 0.0
             useful.append(kept)
+    if record.carries_over:
+        sizes = [len(attempt.nodes) for job in record.jobs for attempt in job.attempts]
     attempts = Schedule(submits, starts, ends, sizes, useful)
     if portions := record.portions:
         weights = [portions.of(attempt) for job in record.jobs for attempt in job.attempts]
@@ -65,6 +68,13 @@ def schedules(record: Record) -> tuple[Schedule, Schedule, list[float], Counter[
         ran, each = [job.attempts for job in record.jobs if job.attempts], iter(useful)
         jobs = attempts.where([attempt is own[-1] for own in ran for attempt in own])
         jobs = jobs._replace(useful=[sum(islice(each, len(own))) for own in ran])
+    if record.carries_over:
+        courses = [course_of(job) for job in record.jobs if job.attempts]
+        jobs = jobs._replace(
+            start=[course.start for course in courses],
+            suspended=[course.suspended for course in courses],
+            dominant=jobs.dominant or [course.mean_nodes for course in courses],
+        )
     if record.shares_evenly:
         nodes = [attempt.nodes for job in record.jobs for attempt in job.attempts]
         means, attempts = share_evenly(attempts, nodes)

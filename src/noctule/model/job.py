@@ -13,6 +13,7 @@ from noctule.model.errors import DecisionError
 from noctule.model.needs import RESOURCES, WHOLE
 from noctule.model.nodeset import NodeSet
 from noctule.model.profiles import Busy, Delay, Profile
+from noctule.model.sizes import Sizes
 from noctule.model.workload import NO_EXTRA, JobSpec
 
 
@@ -25,6 +26,8 @@ class State(StrEnum):
     RUNNING = "RUNNING"
     STOPPED = "STOPPED"
     """An attempt has just ended, and the job can still be resubmitted."""
+    CONTINUED = "CONTINUED"
+    """Of an attempt only: the job was suspended or resized, and the next one has its work."""
     SUCCEEDED = "COMPLETED_SUCCESSFULLY"
     FAILED = "COMPLETED_FAILED"
     TIMED_OUT = "COMPLETED_WALLTIME_REACHED"
@@ -32,7 +35,9 @@ class State(StrEnum):
     REJECTED = "REJECTED"
 
 
-FINAL_STATES = frozenset(State) - {State.WAITING, State.HELD, State.RUNNING, State.STOPPED}
+FINAL_STATES = frozenset(
+    {State.SUCCEEDED, State.FAILED, State.TIMED_OUT, State.KILLED, State.REJECTED}
+)
 
 write = force_setattr
 """How the cluster changes a job or an attempt, whose fields refuse a plain assignment."""
@@ -69,7 +74,7 @@ class Job(_ReadOnly):
 
     Attributes:
         id: The id in the workload.
-        size: Nodes requested.
+        size: Nodes requested, or those that it has been given since, until it ends.
         submit: When it began to wait: its first submission, or the end of the workload's hold.
         walltime: The limit requested for the next attempt, in seconds; `math.inf` if none.
         estimate: Seconds to plan with: the limit, or what the predictor made of it.
@@ -78,6 +83,7 @@ class Job(_ReadOnly):
         rank: The place in the order of arrival, which a resubmission can change.
         backfilled: Whether it started ahead of its turn; None unless the policy said.
         best_effort: Whether it only borrows idle nodes, and stays out of the queue.
+        sizes: Those on which it can run; None if it is rigid.
     """
 
     _spec: JobSpec
@@ -94,6 +100,7 @@ class Job(_ReadOnly):
     backfilled: bool | None = None
     best_effort: bool = False
     _parts: tuple["Job", ...] = ()
+    sizes: Sizes | None = None
 
     @property
     def user(self) -> str | None:

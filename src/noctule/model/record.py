@@ -60,5 +60,7 @@ class Record:
     """Sentences that the user should read before trusting the figures."""
     portions: Portions | None = None
     """Given where jobs share nodes, may use only some, or ask for GPUs."""
+    carries_over: bool = False
+    """Whether some job was suspended, or given another size."""
     shares_evenly: bool = False
     """Whether jobs may hold a node together with no amounts, as under Batsim's compute sharing."""

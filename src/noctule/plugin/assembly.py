@@ -29,6 +29,8 @@ class Stage(IntEnum):
     PROGRAMS = auto()
     """Turns a profile into a program."""
     CHECKPOINTS = auto()
+    SIZES = auto()
+    """After the policy, shrinks jobs for those that wait, and grows them into what is left."""
     HARVEST = auto()
     POWER = auto()
     """Stretches and delays what the others have prepared; puts to sleep what they have left."""

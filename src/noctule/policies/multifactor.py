@@ -80,7 +80,7 @@ class Multifactor:
                 start, end = max(attempt.start, self._time), min(attempt.end, now)
                 if start < end:  # the integral of the decay over that time, less a constant factor
                     portions = cluster.record.portions
-                    width = portions.of(attempt).dominant if portions else job.size
+                    width = portions.of(attempt).dominant if portions else len(attempt.nodes)
                     self._used[job.user] += width * (
                         pow(0.5, (now - end) / self.half_life)
                         - pow(0.5, (now - start) / self.half_life)

@@ -10,11 +10,17 @@ from noctule.model.job import Attempt, Job, State, spec_of
 from noctule.model.units import HOUR, MINUTE
 
 _STEPS = [m * MINUTE for m in (1, 5, 15, 30)] + [h * HOUR for h in (1, 2, 5, 10, 20, 50, 100)]
+_CUT_SHORT = State.KILLED, State.CONTINUED
 
 
 def _saved(job: Job, but: Attempt | None = None) -> float:
-    """Seconds of work that checkpoints have kept from the job's attempts."""
-    return sum([attempt.useful or 0.0 for attempt in job.attempts if attempt is not but])
+    """Seconds of work that the job's attempts have kept, on its size in the workload."""
+    kept = [attempt for attempt in job.attempts if attempt is not but]
+    return sum([(attempt.useful or 0.0) / _stretch(job, len(attempt.nodes)) for attempt in kept])
+
+
+def _stretch(job: Job, size: int) -> float:
+    return job.sizes.stretch(size) if job.sizes else 1.0
 
 
 class Perfect(Predictor):
@@ -27,7 +33,7 @@ class Perfect(Predictor):
                 f"the perfect predictor needs run times, but that of job {job.id} depends on the "
                 "platform; use a log or delay profiles, or another predictor."
             )
-        return runtime - _saved(job)
+        return (runtime - _saved(job)) * _stretch(job, job.size)
 
 
 class LastTwo(Predictor):
@@ -43,11 +49,12 @@ class LastTwo(Predictor):
     def predict(self, job: Job) -> float:
         last = self._last_two.get(job.user, ())
         left = floor(sum(last) / 2) - _saved(job)
-        return left if len(last) == 2 and left >= 0 else job.walltime
+        return left * _stretch(job, job.size) if len(last) == 2 and left >= 0 else job.walltime
 
     def observe(self, attempt: Attempt) -> None:
-        if (user := attempt.job.user) is not None and attempt.state is not State.KILLED:
-            length = _saved(attempt.job, but=attempt) + attempt.end - attempt.start
+        if (user := attempt.job.user) is not None and attempt.state not in _CUT_SHORT:
+            job = attempt.job
+            length = (attempt.end - attempt.start) / _stretch(job, job.size) + _saved(job, attempt)
             self._last_two[user] = [*self._last_two.get(user, [])[-1:], length]
 
 

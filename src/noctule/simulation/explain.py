@@ -11,6 +11,7 @@ from noctule.formats.jobs_csv import read_attempts, read_jobs, read_spans
 from noctule.formats.run_documents import read_manifest, read_summary
 from noctule.formats.run_folder import MANIFEST
 from noctule.formats.shares import allowed_nodes, read_pools, read_shares
+from noctule.metrics.courses import course_of
 from noctule.metrics.verdict import Sharing, Verdict, wait_verdict
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
@@ -94,7 +95,7 @@ def _replay(folder: Path, job_id: str, workload: str, recorded_start: float) -> 
             simulation.finish()
 
     seen = witness.job
-    start = seen.attempts[-1].start if seen and seen.attempts else None
+    start = course_of(seen).start if seen and seen.attempts else None
     if start is None or isnan(recorded_start):
         is_same = start is None and isnan(recorded_start)
     else:

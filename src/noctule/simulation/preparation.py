@@ -175,7 +175,14 @@ def make_dispatcher(assembly: Assembly, progress: Progress | None) -> Dispatcher
         assembly.platform, assembly.policy, assembly.agents, assembly.seed, assembly.layout
     )
     cluster.forecaster, cluster.record.portions = _forecast, assembly.portions
+    cluster.carrying.carrier = _carry
     return Dispatcher(cluster, (lambda done: progress(done, total)) if progress else None)
+
+
+def _carry(cluster: Cluster, job: Job) -> None:
+    from noctule.execution.ledger import carry  # a plain run needs no ledger
+
+    carry(cluster, job)
 
 
 def _forecast(cluster: Cluster, policy: object) -> dict[Job, float]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from noctule.core.agent import Agent
+from noctule.core.carrying import RESIZED
 from noctule.core.cluster import Cluster
 from noctule.model.job import Attempt, Job, State, spec_of
 from noctule.model.masks import nodes_of
@@ -16,6 +17,7 @@ _ENDS = {
     State.FAILED: "failed",
     State.TIMED_OUT: "reached its limit",
     State.KILLED: "was killed",
+    State.CONTINUED: "stopped with its work kept",
 }
 
 
@@ -60,7 +62,10 @@ class Witness(Agent):
             self.job, self._said = job, cluster.reasons_for(job)
 
     def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
-        if attempt.job is self.job:
+        never_ran = attempt.reason == RESIZED and attempt.start == attempt.end
+        if attempt.job is self.job and never_ran:  # the cluster forgets such an attempt
+            self._told = len(attempt.job.attempts) - 1
+        elif attempt.job is self.job:
             self._note_start(attempt.job)
             reason = f" ({attempt.reason})" if attempt.reason not in (None, "killed") else ""
             ran = format_duration(attempt.end - attempt.start)

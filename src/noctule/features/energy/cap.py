@@ -80,9 +80,20 @@ class PowerCap(Agent):
                     pass
         while budget.committed > budget.limit:
             charged = [each for each in cluster.running if launcher.power.grants.get(each.job)]
-            self._requeues.kill_youngest(cluster, charged, REASON)
+            if not any(self._shrink(cluster, attempt) for attempt in reversed(charged)):
+                self._requeues.kill_youngest(cluster, charged, REASON)
         budget.make_room(cluster)
         self._recovering = budget.waking_unclaimed() > 0  # they switch off only once awake
+
+    def _shrink(self, cluster: Cluster, attempt: Attempt) -> bool:
+        """By as many nodes as draw the excess, or as it can spare. False if it has none."""
+        job, budget = attempt.job, self._budget
+        if not (spare := cluster.carrying.spare(job)) or attempt.nodes & cluster.nodes.leaving:
+            return False
+        excess = budget.committed - budget.limit
+        nodes = -(-excess * job.size // self._launcher.power.grants[job])
+        cluster.resize(job, job.size - int(min(nodes, spare)), at_once=True)
+        return True
 
     def _slow_down(self, attempt: Attempt) -> bool:
         """By one level, for the rest of the attempt. False if it cannot be."""

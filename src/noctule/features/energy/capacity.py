@@ -6,6 +6,7 @@ from math import inf
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.features.energy.steps import Changes, Requeues, follow
+from noctule.model.job import Attempt
 from noctule.model.masks import highest, mask_of, nodes_of
 from noctule.model.nodeset import NodeSet
 from noctule.model.record import Span
@@ -16,7 +17,8 @@ REASON = "capacity drop"
 class Capacity(Agent):
     """A drop takes sleeping nodes, then idle ones, then those of tasks, then those that are down.
 
-    If these are too few, it kills the youngest jobs. Unless a `surprise`, the plan has every step.
+    If these are too few, it shrinks the youngest jobs that can, and then kills the youngest.
+    Unless a `surprise`, the plan has every step.
     """
 
     def __init__(self, counts: Changes, requeues: Requeues, *, surprise: bool) -> None:
@@ -52,6 +54,11 @@ class Capacity(Agent):
                 self._taken.append((cluster.now, nodes))
                 self._away |= nodes
                 missing -= len(nodes)
+            elif job := next(
+                (a.job for a in cluster.running[::-1] if _can_spare(cluster, a)), None
+            ):
+                size = job.size - min(missing, cluster.carrying.spare(job))
+                cluster.resize(job, size, at_once=True)
             else:
                 holders = [attempt for attempt in cluster.running if attempt.nodes]
                 self._requeues.kill_youngest(cluster, holders, REASON)
@@ -77,3 +84,7 @@ class Capacity(Agent):
                 cluster.record.spans.append(Span(since, cluster.now, part, "down"))
         self._taken = [(since, left) for since, nodes in self._taken if (left := nodes - back)]
         return back
+
+
+def _can_spare(cluster: Cluster, attempt: Attempt) -> bool:
+    return cluster.carrying.spare(attempt.job) > 0 and not attempt.nodes & cluster.nodes.leaving

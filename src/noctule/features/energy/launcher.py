@@ -87,6 +87,10 @@ class Launcher(Agent):
             self.paces[job] = Pace(self._truth.share(job), time, power)
         self.offer(job)
 
+    def on_resize(self, cluster: Cluster, job: Job, former: int) -> None:
+        if job in self.paces:
+            self.offer(job)
+
     def options(self, job: Job) -> Sequence[Option]:
         return self.modes.options[job.number]
 
@@ -130,7 +134,7 @@ class Launcher(Agent):
             for job, pace in self.paces.items():
                 if job.attempts:
                     frequencies[job], shares[job] = pace.frequency, pace.fluid
-                    area = job.size * ((last := job.attempts[-1]).end - last.start)
+                    area = len((last := job.attempts[-1]).nodes) * (last.end - last.start)
                     total, weighted = total + area, weighted + area * pace.frequency
             record.columns |= {"frequency": frequencies, "fluid_share": shares}
             record.figures["mean_frequency"] = weighted / total if total else None
@@ -225,7 +229,10 @@ class Launcher(Agent):
             return level
         if plan.reservations:
             (plan := plan.copy()).release_all()
-        return first_fit(plan, 0)  # it has its nodes already
+        level = first_fit(plan, 0)  # it has its nodes already
+        if level is None and options and job.sizes and job.sizes.malleable:
+            return options[-1].level  # it need not wait for a lower cap to pass: it shrinks then
+        return level
 
     def _discharge(self, job: Job) -> None:
         if self._budget:

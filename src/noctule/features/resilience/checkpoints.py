@@ -64,8 +64,11 @@ class Checkpoints(Agent):
         account.limit = job.walltime
         added = self._allowance(job, account, recovers=account.recovers) - account.place.work
         cluster.set_walltime(job, job.walltime + added)
-        if account.useful:
+        if account.useful and job.attempts[-1].state is not State.CONTINUED:
             self._restarted.add(job.number)
+
+    def on_resize(self, cluster: Cluster, job: Job, former: int) -> None:
+        self.on_submit(cluster, job)
 
     def prepare(self, cluster: Cluster, launch: Launch) -> None:
         if not (job := launch.job).size:

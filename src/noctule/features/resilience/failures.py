@@ -101,7 +101,15 @@ class Failures(Agent):
         self._take_out(cluster, node, repair)
         for attempt in struck:
             self._strikes[attempt.job] += 1
-            cluster.kill(attempt.job, resubmit=True, priority=FAILED_PRIORITY, reason=FAILED)
+            job = attempt.job
+            if (
+                0
+                < (lost := len(attempt.nodes & cluster.nodes.leaving))
+                <= cluster.carrying.spare(job)
+            ):
+                cluster.resize(job, job.size - lost, at_once=True)
+            else:
+                cluster.kill(job, resubmit=True, priority=FAILED_PRIORITY, reason=FAILED)
         if repair <= cluster.now:
             self._repair(cluster, node)
         if self.trace is None:

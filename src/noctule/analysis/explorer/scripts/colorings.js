@@ -23,6 +23,7 @@ const STATES = {
   COMPLETED_WALLTIME_REACHED: ["reached its limit", "#f5b971"],
   COMPLETED_KILLED: ["killed", "#e8799a"],
   COMPLETED_FAILED: ["failed", "#8c6d5a"],
+  CONTINUED: ["suspended or resized", "#cfe3d4"],
   REJECTED: ["rejected", GREY],
 };
 
