@@ -18,10 +18,11 @@ if TYPE_CHECKING:  # and on first use, so that `import noctule.theory` loads no 
     from noctule.features.io.apex import steady_windows
     from noctule.features.requests.runtimes import read_run_times
     from noctule.features.resilience.failure_logs import read_failure_log
-    from noctule.features.resilience.task_files import read_chain, read_workflow
+    from noctule.features.resilience.task_files import read_chain
     from noctule.features.resilience.workflow_shapes import fork_join, layered
     from noctule.formats.machine_files import read_machine
     from noctule.formats.named_nodes import Node, make_platform
+    from noctule.formats.wfformat import read_workflow
     from noctule.formats.workload_writers import write_workload
     from noctule.model.errors import DecisionError, InputError, NoctuleError, SimulationError
     from noctule.model.job import Attempt, Job, State

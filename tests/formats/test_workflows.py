@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from noctule.features.resilience.task_files import read_chain, read_workflow
+from noctule.features.resilience.task_files import read_chain
+from noctule.formats.wfformat import read_workflow
 from noctule.model.errors import InputError
 
 

@@ -14,9 +14,10 @@ from noctule.features.harvest.load_measures import read_load_measures
 from noctule.features.io import tables as io_tables
 from noctule.features.requests import runtimes
 from noctule.features.resilience.failure_logs import read_failure_log
-from noctule.features.resilience.task_files import read_chain, read_workflow
+from noctule.features.resilience.task_files import read_chain
 from noctule.formats.external_events import read_external_events
 from noctule.formats.simgrid import read_platform
+from noctule.formats.wfformat import read_workflow
 from noctule.learn import load_agent
 from tests.tools import J, workload
 

@@ -25,6 +25,11 @@ def read_jobs(
     suffix = suffix_of(path)
     text = read_text(path)
     if suffix == ".json" or re.match(r"\s*(\[\s*)?\{", text[:1000]):
+        if re.search(r'"workflow"\s*:\s*\{', text) and not re.search(r'"profiles"\s*:', text):
+            from noctule.formats.wfformat import read_tasks
+
+            refuse_options(path, "a workflow", columns=columns, size_in=size_in, states=states)
+            return read_tasks(path, text)
         from noctule.formats.sacct_json import is_sacct_json, read_sacct_json
 
         if is_sacct_json(text):

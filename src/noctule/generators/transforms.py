@@ -14,6 +14,7 @@ from noctule.metrics.demand import offered_load, work_measure
 from noctule.model.calendar import Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError
 from noctule.model.seeds import stream_seed
+from noctule.model.tasks import is_task
 from noctule.model.units import DAY, WEEK
 from noctule.model.workload import NO_TIES, JobSpec, Workload
 
@@ -80,8 +81,11 @@ def cores_to_nodes(workload: Workload, cores_per_node: int) -> Workload:
     if any(job.needs and (job.needs.cores or not job.needs.is_whole) for job in workload.jobs):
         return workload
     _need_runtimes(workload, "--cores-per-node")
-    jobs = [_on_nodes(job, -(-job.size // cores_per_node)) for job in workload.jobs]
-    partial = sum(job.size % cores_per_node > 0 for job in workload.jobs)
+    sizes = [job.size for job in workload.jobs if not is_task(job)]  # a task's is in nodes
+    if not sizes:
+        return workload
+    jobs = [j if is_task(j) else _on_nodes(j, -(-j.size // cores_per_node)) for j in workload.jobs]
+    partial = sum(size % cores_per_node > 0 for size in sizes)
     result = _with(workload, jobs, changed={"size rounded up to whole nodes": partial})
     result.nodes = workload.nodes and -(-workload.nodes // cores_per_node)
     result.notes.append(f"Sizes were turned into nodes of {cores_per_node} cores.")

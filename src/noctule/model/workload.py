@@ -63,6 +63,8 @@ class JobSpec:
     ties: Ties | None = None
     recorded_nodes: str | None = None
     """The nodes that it ran on in the log, as in `c[1-3],g2`."""
+    bottom_level: float | None = None
+    """In a run of workflows, the longest path from its start to the end, by true lengths."""
 
     @property
     def recorded_start(self) -> float:

@@ -25,7 +25,7 @@ from noctule.plugin.settings import (
     switch,
 )
 from noctule.policies import POLICIES
-from noctule.policies.orders import ORDERS
+from noctule.policies.orders import every_order
 from noctule.policies.placement import PLACEMENTS
 from noctule.policies.predictors import PREDICTORS
 
@@ -127,7 +127,7 @@ POLICY: Setting[Any] = Setting(
     "NAME|FILE.py", choices=every_policy, path=(".py", ".json"))
 ORDER: Setting[Any] = Setting(
     "order", _function("order", "job", "cluster"), None,
-    "The order of the queue. Default: fcfs.", "NAME|FILE.py", choices=lambda: ORDERS, path=".py")
+    "The order of the queue. Default: fcfs.", "NAME|FILE.py", choices=every_order, path=".py")
 BACKFILL_ORDER: Setting[Any] = Setting(
     "backfill_order", _function("order", "job", "cluster"), None,
     "The order in which EASY tries jobs behind the head.", "NAME|FILE.py", path=".py")

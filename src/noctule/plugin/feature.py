@@ -38,6 +38,8 @@ class Feature(NamedTuple):
         transform: Gives the workload to run in place of the one that was read, before the size of
             the machine is taken from it. It does not change its argument. It is called only if
             one of the feature's settings is given.
+        fit: Gives the workload as it runs on this machine, once that is known. It does not change
+            its argument. Every run calls it.
         section: Adds its part to a report. It gets every run, and the measured window or None for
             whole runs. It adds nothing unless some run has the feature's figures or tables.
         tracks: Gives its amounts over time in one run, for the explorer. A track with no series
@@ -48,6 +50,7 @@ class Feature(NamedTuple):
             They are checked when read, since a spreadsheet may have saved them otherwise.
         recipes: Its kinds of workload recipe, as name -> `module:function`.
         policies: Its policies, by name. Choosing one of them turns the feature on.
+        orders: Its queue orders, by name. Choosing one of them turns the feature on.
         folder: Given a folder in place of a workload, and the other settings, it gives the settings
             that the folder stands for; None if the folder is not of its kind.
         machine: Gives a platform to use in place of `--platform`'s, or None. It is called only if
@@ -62,6 +65,7 @@ class Feature(NamedTuple):
     refuses: Mapping[Trait, Sequence[Setting[Any]]] = _EMPTY
     wanted: Callable[[Assembly], bool] | None = None
     transform: Callable[[Workload, Settings], Workload] | None = None
+    fit: Callable[[Workload, Platform, Settings], Workload] | None = None
     section: Callable[[Page, Sequence[Results], Window | None], None] | None = None
     tracks: Callable[[Results], Iterable[Track]] | None = None
     metrics: Mapping[str, Metric] = _EMPTY
@@ -69,13 +73,16 @@ class Feature(NamedTuple):
     tables: Mapping[str, Sequence[str]] = _EMPTY
     recipes: Mapping[str, str] = _EMPTY
     policies: Mapping[str, Late] = _EMPTY
+    orders: Mapping[str, Late] = _EMPTY
     folder: Callable[[Path, Mapping[str, Any]], dict[str, Any] | None] | None = None
     machine: Callable[[Settings], Platform | None] | None = None
     file_system: Callable[..., None] | None = None
 
     def is_given(self, settings: Settings) -> bool:
         policy = str(settings.named("policy")).strip().lower()
-        return policy in self.policies or any(map(settings.given, self.settings))
+        orders = (str(settings.named(name)).strip().lower() for name in ("order", "backfill_order"))
+        is_chosen = policy in self.policies or any(order in self.orders for order in orders)
+        return is_chosen or any(map(settings.given, self.settings))
 
 
 def install_features(assembly: Assembly, features: Sequence[Feature]) -> None:

@@ -9,6 +9,7 @@ from math import log2, log10, sqrt
 from typing import TypeAlias
 
 from noctule.core.cluster import Cluster
+from noctule.lazy import FeatureTable, Late
 from noctule.model.choices import Parsers, parse_choice
 from noctule.model.job import Job
 from noctule.model.units import parse_duration
@@ -104,8 +105,20 @@ ORDERS: dict[str, Order] = {
 }
 
 
-FIXED_ORDERS = frozenset({arrival, spf, lpf, sqf, lqf, saf, laf, f1, f2, f3, f4})
+FIXED_ORDERS: list[Order] = [arrival, spf, lpf, sqf, lqf, saf, laf, f1, f2, f3, f4]
 """Those in which a job keeps its score for as long as it waits."""
+_OF_FEATURES: FeatureTable[Late] = FeatureTable({}, "orders")
+
+
+def fixed(order: Order) -> Order:
+    """Mark a feature's order as one of those."""
+    FIXED_ORDERS.append(order)
+    return order
+
+
+def every_order() -> dict[str, Order]:
+    """The built-in ones, then those of features, which this imports."""
+    return ORDERS | {name: late.load() for name, late in _OF_FEATURES.items()}
 
 
 _ARGUMENTS: dict[str, Parsers] = {
@@ -118,6 +131,8 @@ def make_order(order: str | Order) -> Order:
     """From a name such as `spf` or `multifactor:age=2,size=0`, or a function as it is."""
     if not isinstance(order, str):
         return order
-    table = {name: _ARGUMENTS.get(name, {}) for name in ORDERS}
+    table = {name: _ARGUMENTS.get(name, {}) for name in (*ORDERS, *_OF_FEATURES)}
     name, values = parse_choice("queue order", order, table)
+    if name not in ORDERS:
+        return every_order()[name]
     return Multifactor(**values) if name == "multifactor" else ORDERS[name]

@@ -24,6 +24,7 @@ FEATURES = (
     "features.requests",
     "features.resilience",
     "features.slurm",
+    "features.workflows",
     "plugin.selection",
     "batsim.settings",
 )

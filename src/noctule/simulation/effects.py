@@ -2,6 +2,7 @@
 
 from noctule.model.hosts import alike
 from noctule.model.profiles import Delay
+from noctule.model.tasks import is_task
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import ORDER, PLACEMENT, PREDICTOR, STORAGE
 from noctule.policies import POLICIES
@@ -44,7 +45,8 @@ def _check_placement(assembly: Assembly) -> None:
             for host in hosts
         ):
             settings.refuse_idle(PLACEMENT, f"energy has no effect on hosts of one kind; {cure}")
-    if placement is fastest and all(isinstance(j.profile, Delay) for j in assembly.workload.jobs):
+    jobs = assembly.workload.jobs
+    if placement is fastest and all(isinstance(j.profile, Delay) and not is_task(j) for j in jobs):
         cause = f"the jobs of {assembly.workload.name} are run times, which ignore a host's speed"
         # Energy, failures and the user's own code can still tell one host from another.
         if not assembly.agents and type(assembly.policy) in POLICIES.values():

@@ -13,6 +13,7 @@ from noctule.model.errors import InputError
 from noctule.model.hosts import HostList, alike
 from noctule.model.platform import Host, Link, Platform, Spoke
 from noctule.model.profiles import Delay, storage_labels
+from noctule.model.tasks import has_tasks, is_task
 from noctule.model.workload import JobSpec, Workload
 from noctule.plugin import selection
 from noctule.plugin.basics import MASTER, NODES, PLATFORM, ROLES, STORAGE
@@ -86,13 +87,15 @@ def _described(
     hosts = [host for host, _ in alike(platform.hosts)]
     is_bare = platform.network is None and not platform.stores
     asks = any(job.needs and any(job.needs[:3]) for job in workload.jobs)
-    stated = stated_node(settings, asks)
+    has_cores = any(host.cores > 1 for host in hosts)
+    stated = stated_node(settings, asks or (not has_cores and has_tasks(workload.jobs)))
     notes = []
     if any(h.cores > 1 or {"memory", "gpus"} & {*h.properties, *h.zone_properties} for h in hosts):
         if stated:
             flag = f"--{next(iter(stated))}-per-node"
             raise InputError(f"--platform and {flag} both describe the nodes; give only one.")
-        if is_bare and not (asks or settings[selection.CORES_PER_NODE]):
+        is_settled = asks or settings[selection.CORES_PER_NODE] or all(map(is_task, workload.jobs))
+        if is_bare and not is_settled:
             notes.append(
                 "No job says how many cores it needs of a node, so each takes as many whole nodes "
                 "as its size. If sizes count processors, add --cores-per-node."

@@ -74,6 +74,8 @@ def read_inputs(request: Request, inputs: list[Path]) -> tuple[Workload, Machine
     default_stores = () if isinstance(request.policy, ForeignScheduler) else ("pfs",)
     with naming_lines(files_in(settings[basics.WORKLOAD]), workload.name):
         machine = load_machine(settings, workload, log, default_stores, inputs)
+        for fit in filter(None, (feature.fit for feature in features())):
+            workload = fit(workload, machine.platform, settings)
         workload = matched(workload, machine.platform)
     return workload, machine
 

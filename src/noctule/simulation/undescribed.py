@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from noctule.formats.named_nodes import Node
 from noctule.generators.platforms import MAX_NODES
 from noctule.model.errors import InputError
+from noctule.model.tasks import has_tasks
 from noctule.model.workload import Workload
 from noctule.plugin.basics import GPUS_PER_NODE, MEMORY_PER_NODE, NODES
 from noctule.plugin.selection import CORES_PER_NODE
@@ -28,7 +29,7 @@ class Nodes(NamedTuple):
 def nodes_for(log: Workload, size: int | None, settings: Settings) -> Nodes:
     """`log` has its jobs at their recorded times, and `size` is the number of nodes, if known."""
     asks = any(job.needs and any(job.needs[:3]) for job in log.jobs)
-    stated = stated_node(settings, asks)
+    stated = stated_node(settings, asks or has_tasks(log.jobs))
 
     def given(node: Node) -> Node:
         return (node._replace(memory=None) if "cores" in stated else node)._replace(**stated)

@@ -15,8 +15,8 @@ from noctule.cli.options import (
     up_to,
 )
 from noctule.cli.output import print_json, print_table, say
-from noctule.features.resilience.task_files import read_workflow
 from noctule.features.resilience.workflow_shapes import SHAPES
+from noctule.formats.wfformat import read_workflow
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import format_duration
 from noctule.plugin.settings import duration
