@@ -33,6 +33,7 @@ RUNS = {
         {"failures": "exponential:4h", "checkpoint": 300, "checkpoint_cost": 20}, "useful_share"
     ),
     "slurm": ({"policy": "slurm"}, "mean_wait_by_size"),
+    "workflows": ({}, "makespan"),
 }
 COMMANDS = (
     *("--help", "advise --help", "run --help", "list", "run log.csv --nodes 4 --out plain"),

@@ -64,7 +64,7 @@ def _set_levels(jobs: Sequence[JobSpec], fastest: float, speed: float, place: st
     followed = set[int]().union(*parents)
     lengths = [
         length_of(job, fastest) / speed
-        if job.ties or at in followed or tasks.is_task(job)
+        if (job.ties and job.ties.after) or at in followed or tasks.is_task(job)
         else None
         for at, job in enumerate(jobs)
     ]
@@ -77,7 +77,7 @@ def _set_levels(jobs: Sequence[JobSpec], fastest: float, speed: float, place: st
             "start; remove one of those dependencies."
         ) from None
     for job, length, level in zip(jobs, lengths, levels, strict=True):
-        if length is not None and (not job.ties or job.ties.after or level > length):
+        if length is not None:
             job.bottom_level = level
 
 
