@@ -33,7 +33,7 @@ def without_unused_settings(
                     if len(settings) == len(kept[at].settings):
                         raise error
                     kept[at] = replace(point, settings=settings)
-                    for name in error.names:
+                    for name in (name for name in error.names if name not in point.drawn):
                         unused.setdefault(_written(point, name), (point, error))
         for key, (point, error) in unused.items():
             if not any(_uses(other, key[0]) for other in kept if _written(other, key[0]) == key):

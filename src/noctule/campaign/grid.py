@@ -30,6 +30,8 @@ class Point:
     """Axis -> the label of this run on it."""
     fixed: dict[str, Any]
     """The labels of its other settings."""
+    drawn: frozenset[str] = frozenset()
+    """Settings whose values a search drew. Nobody wrote them, so an idle one is no mistake."""
 
     def __str__(self) -> str:
         return describe(self.swept)

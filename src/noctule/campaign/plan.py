@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager, nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from os.path import abspath, dirname
 from pathlib import Path
@@ -63,7 +63,7 @@ class Planner:
         anchored_points = []
         for point in points:
             with _naming_errors(point):
-                point = Point(anchored(point.settings, self._base), point.swept, point.fixed)
+                point = replace(point, settings=anchored(point.settings, self._base))
             anchored_points.append(point)
         checks = self._check_settings, self._check_inputs
         anchored_points = without_unused_settings(anchored_points, checks, _naming_errors)

@@ -6,6 +6,7 @@ trials, and their campaign makes only the runs that are missing or stale.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -119,7 +120,7 @@ class Tuning:
         corners = self._space.corners()
         if self._trials < len(corners):
             raise InputError(f"trials: give {len(corners)} at least, to try each choice once.")
-        self._campaign({str(n): self._space.settings(p) for n, p in enumerate(corners)}, cut).plan()
+        self._check(corners, cut)
         with stored.owning(out, "tuning") as folder, closing(make_executor(workers, dask)) as pool:
             folder.withdraw()
             study, table = self._search(corners, cut, pool, out / TRIALS, progress)
@@ -135,11 +136,7 @@ class Tuning:
                 )
             shown = [*self._figures, *self._options.get("metrics", (*USUAL_METRICS, "max_wait"))]
             options = {"split": (end - cut) / _WINDOWS * (1 + 1e-9), **self._options}
-            judged = Campaign(
-                {**self._space.common, "since": cut},
-                cases={UNTUNED: {}, **best},
-                **options | {"metrics": shown},
-            )
+            judged = self._campaign(best, {"since": cut}, options | {"metrics": shown})
             held_out = judged._run_on(pool, out / HELD_OUT, True, None)
         return Tuned(table, best, held_out, list(self._warnings(table, held_out)))
 
@@ -152,11 +149,27 @@ class Tuning:
             raise InputError("all jobs arrive at once, so no later part is left to judge on.")
         return cut.start + self._train * (cut.last_submission - cut.start), cut.last_submission
 
-    def _campaign(self, cases: Mapping[str, Mapping[str, Any]], until: float) -> Campaign:
+    def _check(self, corners: list[dict[str, Any]], until: float) -> None:
+        cases = {str(n): self._space.settings(point) for n, point in enumerate(corners, 1)}
+        planned, _ = self._trials_campaign(cases, until)._plan(None)
+        used = {
+            name for run in planned if run.point.swept[CASE] in cases for name in run.point.settings
+        }
+        for name in cases["1"].keys() - used:
+            raise InputError(f"{name} has no effect in any trial; leave it out of [search].")
+
+    def _trials_campaign(self, cases: Mapping[str, Mapping[str, Any]], until: float) -> Campaign:
         kept = {name: self._options.get(name) for name in ("grid", "folder", "time_limit")}
-        common = {**self._space.common, "until": until}
-        options: dict[str, Any] = kept | {"metrics": self._figures, "keep": "summaries"}
-        return Campaign(common, cases={UNTUNED: {}, **cases}, **options)
+        options = kept | {"metrics": self._figures, "keep": "summaries"}
+        return self._campaign(cases, {"until": until}, options)
+
+    def _campaign(
+        self, cases: Mapping[str, Mapping[str, Any]], period: dict[str, float], options: Any
+    ) -> Campaign:
+        campaign = Campaign(self._space.common | period, cases={UNTUNED: {}, **cases}, **options)
+        drawn = frozenset(self._space.ranges)
+        campaign._points = [replace(point, drawn=drawn) for point in campaign._points]
+        return campaign
 
     def _search(
         self,
@@ -167,7 +180,9 @@ class Tuning:
         progress: Callable[[int, int], object] | None,
     ) -> tuple[optuna.Study, pd.DataFrame]:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        goals = ["minimize" if way == "lower" else "maximize" for way in self._directions.values()]
+        goals: list[Any] = [
+            "minimize" if way == "lower" else "maximize" for way in self._directions.values()
+        ]
         study = optuna.create_study(directions=goals, sampler=optuna.samplers.TPESampler(seed=0))
         for point in corners:
             study.enqueue_trial(point)
@@ -177,7 +192,7 @@ class Tuning:
             size = min(self._batch, left) if cases else len(corners)
             asked = [study.ask(self._space.ranges) for _ in range(size)]
             cases |= {_label(trial): self._space.settings(trial.params) for trial in asked}
-            results = self._campaign(cases, until)._run_on(pool, out, False, None)
+            results = self._trials_campaign(cases, until)._run_on(pool, out, False, None)
             baseline = self._checked_baseline(results, out)
             rows[UNTUNED] = self._row(baseline, baseline)
             for trial in asked:
@@ -201,7 +216,7 @@ class Tuning:
         for name in self._figures:
             if name not in results:
                 raise InputError(
-                    f"the runs have no figure {name}.{suggestion(name, list(results))}"
+                    f"the runs have no figure {name}.{suggestion(name, map(str, results))}"
                 )
         return baseline
 
@@ -229,8 +244,8 @@ class Tuning:
             if rows.any():
                 yield f"{rows.sum()} of the trials {what}, and could not be chosen."
         whole = means(held_out, self._figures, CASE)
-        for label, rows in whole.groupby(CASE, sort=False):
-            figures = dict(zip(rows["metric"], rows["mean"], strict=True))
+        for label, own in whole.groupby(CASE, sort=False):
+            figures = dict(zip(own["metric"], own["mean"], strict=True))
             for each in self._constraints if label != UNTUNED else ():
                 if each.excess(figures[each.figure]) > 0:
                     yield f"On the later part, {label} breaks the constraint on {each.figure}."
