@@ -3,6 +3,7 @@
 from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -20,9 +21,11 @@ from noctule.core.plan import Plan
 from noctule.core.policy import Policy
 from noctule.core.resources import Pool
 from noctule.core.shares import in_units
+from noctule.core.signals import Signal
 from noctule.core.steps import Steps
 from noctule.core.tasks import Tasks
 from noctule.core.timers import Timer, Timers
+from noctule.model.calendar import Calendar
 from noctule.model.decisions import SetPstate
 from noctule.model.errors import DecisionError
 from noctule.model.job import Attempt, Job, State, write
@@ -78,6 +81,9 @@ class Cluster:
         tasks: The best-effort tasks.
         launches: The attempts that hold their nodes and have not begun.
         carrying: Suspends and resizes jobs.
+        carbon, price: The grid's intensity and its price, if the run has these series.
+        microwatts: What the machine draws, kept by the account of energy if there is one.
+        tuner: Takes a job and a frequency, if the policy may choose them.
     """
 
     def __init__(
@@ -115,6 +121,11 @@ class Cluster:
         self.nodes, self.tasks, self.launches = Nodes(self), Tasks(self), Launches(self)
         self.carrying = Carrying(self)
         self.forecaster: Forecaster | None = None
+        self.calendar: Calendar | None = None
+        self.carbon: Signal | None = None
+        self.price: Signal | None = None
+        self.microwatts: int | None = None
+        self.tuner: Callable[[Job, float], object] | None = None
         self._reasons: dict[Job, list[str]] = {}
         self._outbox: list[Instruction] = []
         self._serial = 0
@@ -128,6 +139,16 @@ class Cluster:
         self._predictor, self._placement = policy.predictor, policy.placement
 
     # What a policy reads
+
+    @property
+    def date(self) -> datetime | None:
+        """What the log's clock shows now; None if the run has no dates."""
+        return self.calendar.date(self.now) if self.calendar else None
+
+    @property
+    def watts(self) -> float | None:
+        """What the machine draws now; None if the platform has no watts."""
+        return None if self.microwatts is None else self.microwatts / 1e6
 
     @property
     def waiting(self) -> list[Job]:
@@ -255,6 +276,17 @@ class Cluster:
             self._outbox.append(attempt)
         return attempt
 
+    def set_frequency(self, job: Job, share: float) -> None:
+        """Have a waiting job run at the frequency nearest to this share of the highest."""
+        if not self.tuner:
+            raise DecisionError("cannot choose a job's frequency: run with --dvfs policy.")
+        if job.state not in (WAITING, HELD) or not 0 < share <= 1:
+            raise DecisionError(
+                f"cannot give job {job.id}, which is {job.state}, the frequency {share}: give a "
+                "waiting job a share of the highest, such as 0.8."
+            )
+        self.tuner(job, share)
+
     def reject(self, job: Job) -> None:
         """Refuse a waiting or held job for good. It stays in the results."""
         if job.state is WAITING:
@@ -262,6 +294,7 @@ class Cluster:
         elif self._holds.pop(job, None) is None:
             raise DecisionError(f"cannot reject job {job.id}: it is {job.state}, not waiting.")
         self._unannounced.discard(job)
+        self._plan.release(job)
         state = job.attempts[-1].state if job.attempts else State.REJECTED
         write(job, "state", State.KILLED if state is State.CONTINUED else state)
         self._outbox.append(job)
@@ -355,7 +388,9 @@ class Cluster:
         if self.planning:
             self._plan.release_all()
             plan = self._plan
-            foresees = plan.modes or plan.pools or plan.by_node or self.nodes.outages
+            foresees = (
+                plan.modes or plan.pools or plan.by_node or plan.bookings or self.nodes.outages
+            )
             self.planning = bool(
                 foresees or self.plan_is_read or self._pools.returns or self._pools.draining.count
             )
@@ -424,6 +459,23 @@ class Cluster:
     def join(self, jobs: Sequence[Job]) -> None:
         """Have these waiting or held jobs start together. The first stands for all in the queue."""
         gangs.join(self, jobs)
+
+    def book(self, job: Job, start: float) -> None:
+        """Keep room for a held job from `start`, under any policy, until its holds are lifted."""
+        if job.state is not HELD:
+            raise DecisionError(f"cannot book a start for job {job.id}: it is not held.")
+        self.plan.book(job, start)
+
+    def send_back(self, job: Job, priority: int = 0) -> None:
+        """Have a held job return behind those that wait now, and all of a lower `priority`."""
+        if job.state is not HELD:
+            raise DecisionError(f"cannot send job {job.id} back: it is not held.")
+        self._serial += 1
+        write(job, "rank", self._serial)
+        write(job, "priority", priority)
+
+    def holds_on(self, job: Job) -> Sequence[Hold]:
+        return self._holds.get(job, ())
 
     def begin_wait(self, job: Job) -> None:
         """Count a held job's wait from now: so far the workload held it, and not the scheduler."""
@@ -557,6 +609,9 @@ class Cluster:
     def _unhold(self, job: Job) -> None:
         """The policy hears of a job once, so that it can hold it from `on_submit`."""
         del self._holds[job]
+        if job in self._plan.bookings:
+            self._plan.release(job)
+            self._plan.room_events += 1
         write(job, "state", WAITING)
         self._enqueue(job)
         self._needs_pass = True

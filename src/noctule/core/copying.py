@@ -22,13 +22,14 @@ from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Host, Link, Platform
 from noctule.model.profiles import Profile
 from noctule.model.record import Record, Span
+from noctule.model.series import Series
 from noctule.model.workload import JobSpec, Workload
 
 T = TypeVar("T")
 _SCALARS = frozenset({bool, int, float, str, bytes, type(None)})
 _CONSTANT = (
     *(type, Enum, ModuleType, PurePath, MappingProxyType),
-    *(JobSpec, Workload, Platform, Host, Link, NodeSet, Span, *get_args(Profile)),
+    *(JobSpec, Workload, Platform, Host, Link, NodeSet, Span, Series, *get_args(Profile)),
 )
 _FLAT = _SCALARS | {JobSpec, Span, NodeSet}
 _RUN_STATE = (Cluster, Job, Attempt, Policy, Agent)

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 
 
 class Hold:
-    """One reason to keep a job out of the queue. It returns there when it has no hold left."""
+    """One reason to keep a job out of the queue. It returns there when it has no hold left.
+
+    Attributes:
+        until: When it ends. An agent that lifts a hold itself may write here when it expects to.
+    """
 
     def __init__(self, cluster: Cluster, job: Job, until: float | None) -> None:
         self._cluster, self.job, self.until = cluster, job, until

@@ -45,6 +45,9 @@ def check_invariants(cluster: Cluster) -> None:
         for job, promise in plan.reservations.items():
             assert job.state is State.WAITING, "a reservation outlived its job's wait"
             afresh.add(promise.start, promise.end, -job.size)
+        for job, booking in plan.bookings.items():
+            assert job.state is State.HELD, "a booking outlived its job's hold"
+            afresh.add(booking.start, booking.end, -job.size)
         assert by_node or list(plan) == list(afresh), "the plan has drifted from the state"
 
 

@@ -55,6 +55,7 @@ def _ghost(cluster: Cluster, jobs: list[Job], policy: Policy) -> tuple[Cluster, 
     bare.record = Record(cluster.size, cluster.record.jobs)
     bare.tasks, bare.launches = copy(cluster.tasks), type(cluster.launches)(cluster)
     bare.tasks.lender = None
+    bare.tuner = cluster.tuner and _keep_frequency
     bare._plan = plan = copy(cluster._plan)
     plan.modes = _KnownModes(cluster, jobs) if plan.modes else None
     if policy is not cluster._policy:
@@ -72,6 +73,9 @@ def _ghost(cluster: Cluster, jobs: list[Job], policy: Policy) -> tuple[Cluster, 
 
     for timer in kept:
         ghost._timers.set(timer)
+    for hold in [hold for holds in ghost._holds.values() for hold in holds]:
+        if hold.until is not None and not hold._timer:
+            ghost.call_at(max(hold.until, ghost.now), hold.release)
     for task in list(ghost.tasks):
         ghost.finish(task, State.KILLED)
     for job in (*jobs, *(attempt.job for attempt in ghost.running)):
@@ -86,6 +90,10 @@ def _ghost(cluster: Cluster, jobs: list[Job], policy: Policy) -> tuple[Cluster, 
         if ghost.now < time < inf:
             ghost.call_at(time, ghost.room_changed)
     return ghost, jobs, policy
+
+
+def _keep_frequency(job: Job, share: float) -> None:
+    """A forecast plays each job at the frequency that it has."""
 
 
 class _KnownModes:

@@ -35,6 +35,7 @@ class Plan:
         pools: By name, the resources beside nodes. A job needs all of its own at once.
         modes: The ways in which a job can run, and what each takes of the pools. None if each job
             runs as it asked.
+        bookings: The room that is kept for held jobs. `release_all` leaves it.
         fitted: The job that last passed `fits`, and its mode, until the plan changes.
         room_events: Counts the events that may have made room: ends, and changes of capacity.
     """
@@ -47,6 +48,7 @@ class Plan:
         self.fitted: tuple[Job, Mode] | None = None
         self.room_events = 0
         self._reservations: dict[Job, Reservation] = {}
+        self.bookings: dict[Job, Reservation] = {}
         self._reserved_modes: dict[Job, _Use] = {}
         self._places: dict[Job, Sequence[Mask]] = {}
         self._unplaced = 0
@@ -76,6 +78,7 @@ class Plan:
         twin = copy(self)
         twin._nodes, twin._reservations = self._nodes.copy(), self._reservations.copy()
         twin._reserved_modes, twin._places = self._reserved_modes.copy(), self._places.copy()
+        twin.bookings = self.bookings.copy()
         twin.by_node = self.by_node and self.by_node.copy()
         twin.pools = {name: pool.copy() for name, pool in self.pools.items()}
         return twin
@@ -203,6 +206,11 @@ class Plan:
         self._book(job, held, (mode, job.estimate, job.walltime) if mode.needs else None, places)
         return start
 
+    def book(self, job: Job, start: float) -> None:
+        """A reservation that is not the policy's."""
+        self.reserve(job, start)
+        self.bookings[job] = self._reservations.pop(job)
+
     def move_forward(self, job: Job) -> float:
         """Lift a reservation and place it again, in a plan that is not overbooked."""
         held = self._reservations[job].start
@@ -222,7 +230,9 @@ class Plan:
         return min(start, held)
 
     def release(self, job: Job) -> None:
-        """Drop the job's reservation, if it has one."""
+        """Drop the job's reservation or booking, if it has one."""
+        if job in self.bookings:
+            self._reservations[job] = self.bookings.pop(job)
         if job in self._reservations:
             self._lift(job)
 
@@ -343,5 +353,5 @@ class Plan:
         """Start again from the nodes that running attempts leave, and keep the reservations."""
         self._nodes = nodes
         self.room_events += 1
-        for job, held in self._reservations.items():
+        for job, held in (self._reservations | self.bookings).items():
             nodes.add(held.start, held.end, -job.size)

@@ -36,7 +36,9 @@ class Place(NamedTuple):
 
 
 class Resumable(Protocol):
-    """A program that begins at its job's saved place."""
+    """A program that begins at its job's saved place. It checkpoints at once when `asked`."""
+
+    asked: bool
 
     def place(self) -> Place:
         """How far it has come."""
@@ -109,6 +111,15 @@ class Ledger(Agent):
         if job not in self.accounts:
             self.accounts[job] = Account()
         return self.accounts[job]
+
+    def ask_checkpoint(self, job: Job) -> bool:
+        """Have a job begin a checkpoint. Gives whether one is now under way."""
+        entry = self.account(job).entry
+        if entry.program and self._runner and not entry.pause and entry.since < self._cluster.now:
+            entry.program.asked = True
+            self._runner.interrupt(job.attempts[-1])
+            return True
+        return entry.pause == "checkpoint"
 
     def begin_pause(self, job: Job, kind: str) -> None:
         """The job's program begins a "checkpoint" or a "recovery"."""

@@ -1,6 +1,7 @@
 """A workload as a plain table with named columns, one row for each job."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from noctule.formats.csv_needs import NEED_COLUMNS, UNKNOWN, cpus_in, fill_needs
 from noctule.formats.extra_columns import ExtraColumns
 from noctule.formats.job_tables import LOST, USUAL_NAMES, open_table, size_column, unused_columns
 from noctule.formats.tables import InputTable, Row
+from noctule.model.errors import InputError
 from noctule.model.unsimulated import notes_of_loss
 from noctule.model.workload import Workload
 
@@ -19,6 +21,7 @@ COLUMNS = {
     "application": ["app", "job name", "executable"],
     "account": ["project", "group", "project name"],
     "eligible": ["eligible time", "time eligible", "etime", "begin", "not before"],
+    "deadline": [],
     "fluid_share": [],
     "name": [],
     LOST: [],
@@ -52,7 +55,7 @@ def read_csv_workload(
         )
     rows = table.rows(on_totals=lambda: None)
     dated = next((row.is_date("submit") for row in rows if has(row, "submit")), False)
-    extras = ExtraColumns(table, also=["name"])
+    extras = ExtraColumns(table, also=["name", "deadline"])
     allocations = _allocations(table, log, extras, dated=dated, in_cpus=in_cpus)
     log.add_all(allocations, may_resize=mentions_resizing(text))
     extras.settle_numbers(log.workload.jobs)
@@ -113,6 +116,11 @@ def _allocations(
             log.workload.changed[_BARE_MEMORY] += 1
         if has(row, "fluid_share"):
             more["fluid_share"] = row.number("fluid_share")
+        if "deadline" in table and "due_after" not in table.header:
+            # From the submission, so that it moves with the job. Other text stays a plain field.
+            with suppress(InputError):
+                if (deadline := _time(row, "deadline", dated)) is not None:
+                    more["due_after"] = deadline - submit
         one.extra = extras.of(row, **more)
         yield one
     log.workload.notes += notes_of_loss(lost.split(","))

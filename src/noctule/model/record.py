@@ -58,6 +58,8 @@ class Record:
     """Further files of the run's folder, such as `batsim/out_jobs.csv`."""
     warnings: list[str] = field(default_factory=list)
     """Sentences that the user should read before trusting the figures."""
+    draws: dict[Attempt, list[tuple[float, float, float]]] | None = None
+    """If a feature asks with a dict: (start, end, joules) of the attempts whose power changed."""
     portions: Portions | None = None
     """Given where jobs share nodes, may use only some, or ask for GPUs."""
     carries_over: bool = False

@@ -178,6 +178,8 @@ def make_dispatcher(assembly: Assembly, progress: Progress | None) -> Dispatcher
     )
     cluster.forecaster, cluster.record.portions = _forecast, assembly.portions
     cluster.carrying.carrier = _carry
+    if (calendar := assembly.workload.calendar) and calendar.is_real:
+        cluster.calendar = calendar
     return Dispatcher(cluster, (lambda done: progress(done, total)) if progress else None)
 
 

@@ -91,7 +91,8 @@ class Account(Agent):
         use, now = self.uses[attempt.job], self._cluster.now
         assert use.draw is not None
         before, use.level = use.draw, level
-        use.joules += before * (now - use.since) / MICRO
+        use.joules += (joules := before * (now - use.since) / MICRO)
+        self._note(attempt, use.since, joules)
         use.since, use.draw = now, self._draw(use)
         self.nodes.move(BUSY, before, BUSY, use.draw)
         self.nodes.set_level(use.mask, level)
@@ -107,6 +108,8 @@ class Account(Agent):
                 self.on_void(attempt, use)
             return
         mask, joules = use.mask, use.joules + use.draw * (cluster.now - use.since) / MICRO
+        if use.joules:
+            self._note(attempt, use.since, joules - use.joules)
         if attempt.energy is None:  # else the engine has metered it
             attempt.energy = joules
         if job.best_effort:
@@ -125,6 +128,10 @@ class Account(Agent):
 
     def on_close(self, cluster: Cluster) -> None:
         cluster.record.spans += self.nodes.spans()
+
+    def _note(self, attempt: Attempt, since: float, joules: float) -> None:
+        if (draws := self._cluster.record.draws) is not None:
+            draws.setdefault(attempt, []).append((since, self._cluster.now, joules))
 
     def _draw(self, use: Use) -> int:
         if not use.works:

@@ -46,7 +46,7 @@ class NodeStates:
         self._spans: list[Span] = []
 
     def bind(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+        self._cluster, cluster.microwatts = cluster, sum(self._draws)
 
     def move(self, source: int, before: int, target: int, after: int) -> None:
         """Some nodes drew `before` on one account, and now draw `after` on another."""
@@ -58,6 +58,7 @@ class NodeStates:
             self._since = now
         draws[source] -= before
         draws[target] += after
+        self._cluster.microwatts = sum(draws)
 
     def trace(self) -> list[tuple[float, ...]]:
         """Each time of a change, the watts from then on, and their four accounts."""

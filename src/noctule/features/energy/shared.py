@@ -54,6 +54,7 @@ class SharedAccount(Account):
             per_core = before * (now - node.since) / micro(sum(held.values()))
             for each, own in held.items():
                 self._joules[each] += per_core * own
+                self._note(each, node.since, per_core * own)
         if cores:
             held[attempt] = cores
         else:
