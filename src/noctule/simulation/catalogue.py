@@ -14,6 +14,7 @@ from noctule.plugin.settings import Setting
 
 FEATURES = (
     "features.energy",
+    "features.carbon",
     "features.events",
     "features.feedback",
     "features.harvest",

@@ -1,0 +1,41 @@
+"""Assembling the agent of a rule, and refusing what it cannot work with."""
+
+from noctule.features.carbon import settings as own
+from noctule.features.carbon.deferral import Deadlines, Deferral
+from noctule.features.carbon.grid import Source
+from noctule.features.carbon.pausing import Interruptible, Pausing, Threshold
+from noctule.model.errors import InputError
+from noctule.model.profiles import Delay
+from noctule.model.units import DAY
+from noctule.plugin.accounts import keep_account
+from noctule.plugin.assembly import Assembly, Stage
+
+_AGENTS = {"interruptible": Interruptible, "threshold": Threshold}
+
+
+def add_deferral(assembly: Assembly, rule: str | None, source: Source | None) -> None:
+    settings = assembly.settings
+    leeway = settings[own.SLACK], settings[own.SLACK_SHARE], assembly.stream("slack")
+    if not (rule and source):
+        assembly.add(Stage.HARVEST, Deadlines(*leeway))
+        return
+    what = f"{own.DEFER.flag} {rule}"
+    if str(settings.named("policy")).strip().lower() == "slurm":
+        raise InputError(f"{what} does not work with --policy slurm; choose another policy.")
+    agent = _AGENTS.get(rule, Deferral)(rule, source.kind.name, source.series, *leeway)
+    # After the agents that set limits, and before those that take or switch off idle nodes.
+    assembly.add(Stage.CHECKPOINTS, agent)
+    if isinstance(agent, Pausing):
+        profiled = (job for job in assembly.workload.jobs if not isinstance(job.profile, Delay))
+        if not settings.named("checkpoint") and (job := next(profiled, None)):
+            raise InputError(
+                f"{what} pauses jobs, but job {job.id} has a profile and takes no checkpoints; "
+                "add --checkpoint, or choose another rule."
+            )
+        agent.ledger = keep_account(assembly, shares=False)
+        assembly.needs_dynamic_jobs(own.DEFER)
+    if source.forecast not in (None, source.series) and (settings[own.SLACK] or 0) > DAY:
+        assembly.warnings.append(
+            f"The column of {own.FORECAST.flag} is taken as known over the whole slack. If each "
+            "value was issued only a day ahead, the saving is overstated."
+        )
