@@ -155,12 +155,8 @@ class Deferral(Deadlines):
 
     def _begin(self, cluster: Cluster, job: Job, leeway: Leeway) -> None:
         super()._begin(cluster, job, leeway)
-        self._hold(job)
+        leeway.hold, leeway.since = cluster.hold(job), cluster.now
         self._fresh.append(job)
-
-    def _hold(self, job: Job) -> None:
-        leeway = self.leeways[job.number]
-        leeway.hold, leeway.since = self._cluster.hold(job), self._cluster.now
 
     def _choose(self, job: Job) -> None:
         length, now = self._length(job), self._cluster.now

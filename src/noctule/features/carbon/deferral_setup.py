@@ -22,6 +22,9 @@ def add_deferral(assembly: Assembly, rule: str | None, source: Source | None) ->
     what = f"{own.DEFER.flag} {rule}"
     if str(settings.named("policy")).strip().lower() == "slurm":
         raise InputError(f"{what} does not work with --policy slurm; choose another policy.")
+    for other in "elastic", "malleable", "moldable":
+        if settings.named(other):
+            raise InputError(f"{what} does not work with --{other}; leave one out.")
     agent = _AGENTS.get(rule, Deferral)(rule, source.kind.name, source.series, *leeway)
     # After the agents that set limits, and before those that take or switch off idle nodes.
     assembly.add(Stage.CHECKPOINTS, agent)

@@ -11,8 +11,6 @@ from noctule.features.carbon.rules import INSTANT, cheapest_stretch, threshold_o
 from noctule.model.job import Attempt, Job, State
 from noctule.model.units import DAY
 
-PAUSED = "paused"
-
 
 class Pausing(Deferral):
     """Asks its rule again whenever a job starts or pauses, since the queue may have delayed it.
@@ -26,6 +24,7 @@ class Pausing(Deferral):
         super().on_begin(cluster)
         self._left: dict[Job, float] = {}
         self._saving: dict[Attempt, int] = {}  # with the job's count of checkpoints before
+        self._stopping: Attempt | None = None
         self._pauses = 0
 
     def on_start(self, cluster: Cluster, attempt: Attempt, launch: Launch) -> None:
@@ -34,18 +33,11 @@ class Pausing(Deferral):
 
     def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
         self._saving.pop(attempt, None)
-        if attempt.reason == PAUSED:
+        if attempt is self._stopping:
             account = self.ledger.account(job := attempt.job)
             account.recovers = account.checkpoints > 0
             worked = attempt.end - attempt.start if attempt.useful is None else attempt.useful
             self._left[job] -= worked / account.entry.stretch
-
-    def on_submit(self, cluster: Cluster, job: Job) -> None:
-        if job.attempts and job.attempts[-1].reason == PAUSED:
-            self._hold(job)
-            self._fresh.append(job)
-        else:
-            super().on_submit(cluster, job)
 
     def on_finish(self, cluster: Cluster, job: Job) -> None:
         super().on_finish(cluster, job)
@@ -82,8 +74,13 @@ class Pausing(Deferral):
                 self._suspend(attempt)
 
     def _suspend(self, attempt: Attempt) -> None:
+        cluster, job, self._stopping = self._cluster, attempt.job, attempt
+        cluster.suspend(job)
         self._pauses += 1
-        self.ledger.suspend(attempt.job, reason=PAUSED)
+        if job.state is State.HELD:
+            leeway = self.leeways[job.number]
+            leeway.hold, leeway.since = cluster.holds_on(job)[-1], cluster.now
+            self._fresh.append(job)
 
 
 class Interruptible(Pausing):
