@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 TESTS ?= -n auto --dist worksteal
 
-.PHONY: demo test test-lowest lint bench
+.PHONY: docs demo test test-lowest lint bench
 
 demo: $(VENV)/.installed
 	$(BIN)/noctule demo --out out/demo --overwrite
@@ -33,6 +33,9 @@ bench: $(VENV)/.installed-dev
 		[ $$script = benchmarks/common.py ] || { echo "== $$script"; $(BIN)/python $$script; } || exit; \
 	done
 
+docs: $(VENV)/.installed-docs
+	$(BIN)/python docs/build_site.py
+
 node_modules/.installed: package.json
 	npm install --silent --no-package-lock --no-audit --no-fund
 	touch $@
@@ -46,4 +49,8 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[docs]"
 	touch $@ $(VENV)/.installed

@@ -57,6 +57,11 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def test_the_first_page_lists_every_other():
+    listed = re.findall(r"^- \[.*?\]\((.*?)\)", (ROOT / "docs/README.md").read_text("utf-8"), re.M)
+    assert {page.name for page in ROOT.glob("docs/*.md")} - set(listed) == {"README.md"}
+
+
 def test_every_link_leads_somewhere():
     broken = []
     for page in PAGES:

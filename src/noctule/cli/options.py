@@ -17,6 +17,10 @@ from noctule.model.errors import InputError
 from noctule.plugin.settings import Setting, flag_of, natural, number
 from noctule.simulation import catalogue
 
+_COMMON = (
+    *("nodes", "platform", "policy", "order", "predictor"),
+    *("partition", "since", "until", "seed", "backend"),
+)
 _PYTHON_ONLY = ("progress", "tell", "endpoint")
 """Arguments of `simulate` and `serve`, for which a flag must not pass."""
 _PARSERS: dict[Any, Callable[[str], Any]] = {Path: Path, int: natural, float: number}
@@ -119,7 +123,14 @@ class RunSettings:
         return setting.name != "workload" and self.applies(setting)
 
     def sections(self) -> dict[str, list[Setting[Any]]]:
-        return {title: list(filter(self.takes, own)) for title, own in catalogue.sections().items()}
+        """The common settings come first, and leave their own sections."""
+        common = [catalogue.all_settings()[name] for name in _COMMON]
+        rest = {
+            title: [setting for setting in own if setting not in common]
+            for title, own in catalogue.sections().items()
+        }
+        every = {"Common settings": common, **rest}
+        return {title: list(filter(self.takes, own)) for title, own in every.items()}
 
     def check(self, name: str, command: str) -> None:
         if name in _PYTHON_ONLY:
