@@ -7,12 +7,14 @@ Its menu is the lists of docs/README.md, and its reference is the packages of do
 import json
 import re
 import shutil
-import subprocess
-import sys
 from importlib import import_module
 from os.path import normpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from mkdocs.commands.build import build as build_site
+from mkdocs.config import load_config
+from pymdownx.slugs import slugify
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = "docs", "expe", "schedulers", "workloads", "platforms"
@@ -67,7 +69,6 @@ def build(source: Path) -> None:
         "site_dir": str(ROOT / "out" / "site"),
         "use_directory_urls": False,
         "theme": {"name": "material", "font": False},
-        "markdown_extensions": ["pymdownx.superfences"],
         "plugins": ["search", {"mkdocstrings": {"handlers": {"python": {"options": options}}}}],
         "nav": [
             {"Noctule": "README.md"},
@@ -78,7 +79,9 @@ def build(source: Path) -> None:
         ],
     }
     (file := source.parent / "mkdocs.yml").write_text(json.dumps(configuration))
-    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-f", file], check=True)
+    anchors_as_on_github = {"toc": {"slugify": slugify(case="lower")}}
+    extensions = ["pymdownx.superfences", "pycon", anchors_as_on_github]
+    build_site(load_config(str(file), markdown_extensions=extensions))
 
 
 if __name__ == "__main__":
