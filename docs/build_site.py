@@ -80,7 +80,7 @@ def build(source: Path) -> None:
     }
     (file := source.parent / "mkdocs.yml").write_text(json.dumps(configuration))
     anchors_as_on_github = {"toc": {"slugify": slugify(case="lower")}}
-    extensions = ["pymdownx.superfences", "pycon", anchors_as_on_github]
+    extensions = ["pymdownx.superfences", anchors_as_on_github]
     build_site(load_config(str(file), markdown_extensions=extensions))
 
 
