@@ -163,7 +163,7 @@ def test_search_filters_and_saving(show, pair, tmp_path):
 
 
 def test_users_text_is_only_text(show):
-    extra = {HOSTILE: HOSTILE, "__proto__": "x", "packed": 1}
+    extra = {"comment": "a private remark"}
     jobs = [JobSpec(name, 0, 1, 9, Busy(9), user=HOSTILE, extra=extra) for name in (HOSTILE, "b")]
     run = simulate(Workload(jobs, 1))
     tab = show({HOSTILE: run, "other": run}, "#color=user&time=x&run=9&job=none", title=HOSTILE)
@@ -174,6 +174,9 @@ def test_users_text_is_only_text(show):
     assert tab.text("h1") == HOSTILE
     assert HOSTILE in tab.text("#legend")
     assert tab.page.locator("img").count() == 0
+    assert "private" not in tab.page.evaluate(
+        "import('#main').then(m => JSON.stringify(m.scene.data))"
+    )
 
 
 def test_dates_follow_the_logs_clock_into_summer_time(show, tmp_path):

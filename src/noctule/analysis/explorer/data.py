@@ -14,18 +14,18 @@ from noctule.analysis.explorer.pieces import Sets
 from noctule.analysis.explorer.resources import pools_of, resource_tracks, sharing_of
 from noctule.charts.results import Results
 from noctule.charts.tracks import Series, Track
-from noctule.formats.run_folder import JOB_COLUMNS
 from noctule.metrics.jobs import TAU
 from noctule.metrics.schedule import Window
 from noctule.metrics.verdict import CAUSES, SHORT_POOL
+from noctule.model.errors import InputError
 from noctule.model.job import State
-from noctule.model.record import ALLOWED, AMOUNTS, WEIGHTS
+from noctule.model.record import REJECTED_FOR, WEIGHTS
 from noctule.model.units import DAY, parse_duration
 from noctule.simulation.catalogue import features
 
 _KEY = ["workload_name", "job_id"]
-_WORDS = ("user", "partition", "account", "after", "critical", "final_state")
-_NOT_SHOWN = {*JOB_COLUMNS, "proc_alloc", ALLOWED, *AMOUNTS, *WEIGHTS}
+# The page will travel, so it takes no other column: a log's own may hold commands or addresses.
+_WORDS = ("user", "partition", "after", "critical", "final_state", REJECTED_FOR)
 _NUMBERS = {
     "cores": ("Cores per node", ""),
     "memory": ("Memory per node", "B"),
@@ -66,12 +66,7 @@ def job_names(jobs: pd.DataFrame) -> "pd.Series[str]":
 
 def _run(run: Results, names: "pd.Series[str]", keys: NDArray[np.intp], tau: float) -> Any:
     sets, normal = Sets(run), run.attempts[~run.attempts["best_effort"]]
-    if "success" in normal:  # the jobs' own rows, whose ids may repeat
-        rows = run.jobs.index.get_indexer(normal.index)
-    else:
-        rows = pd.MultiIndex.from_frame(run.jobs[_KEY]).get_indexer(
-            pd.MultiIndex.from_frame(normal[_KEY])
-        )
+    rows = _rows_of_jobs(run, normal)
     tracks = [*resource_tracks(run, rows)]
     tracks += (track for feature in features() if feature.tracks for track in feature.tracks(run))
     busy = run.attempt_schedule
@@ -91,26 +86,36 @@ def _run(run: Results, names: "pd.Series[str]", keys: NDArray[np.intp], tau: flo
     }
 
 
+def _rows_of_jobs(run: Results, attempts: pd.DataFrame) -> NDArray[np.intp]:
+    if "success" in attempts:  # they are the jobs' own rows, whose ids may repeat
+        return run.jobs.index.get_indexer(attempts.index)
+    keys, own = (pd.MultiIndex.from_frame(table[_KEY]) for table in (run.jobs, attempts))
+    if not keys.is_unique or ((rows := keys.get_indexer(own)) < 0).any():
+        raise InputError(
+            f"{run.path or run.name}: attempts.csv does not match jobs.csv; copy the folder again."
+        )
+    return rows
+
+
 def _jobs(jobs: pd.DataFrame, names: "pd.Series[str]", keys: NDArray[np.intp]) -> dict[str, Any]:
     are_numbers = names.str.fullmatch(r"0|[1-9][0-9]{0,14}").all()
-    words, numbers = [], []
-    for column in map(str, jobs):
-        cells = jobs[column]
-        if column not in _WORDS and column in _NOT_SHOWN:
-            continue
-        if column in _WORDS or not pd.api.types.is_numeric_dtype(cells):
-            if any((found := _words(cells))["values"]) or column == "final_state":
-                words.append(found | {"column": column})
-        elif cells.notna().any():
-            label, unit = _NUMBERS.get(column, (column.replace("_", " ").capitalize(), ""))
-            numbers.append({"label": label, "unit": unit, "values": cells.to_numpy(float)})
+    words = (_words(jobs[column]) | {"column": column} for column in _WORDS if column in jobs)
+    numbers = [
+        {
+            "label": label,
+            "unit": unit,
+            "values": pd.to_numeric(jobs[name], "coerce").to_numpy(float),
+        }
+        for name, (label, unit) in _NUMBERS.items()
+        if name in jobs
+    ]
     return {
         "name": Packed(names.astype(float), "previous") if are_numbers else names.tolist(),
         "key": Packed(keys, "previous"),
         "submit": Packed(jobs["submission_time"], "previous"),
         "size": jobs["requested_number_of_resources"].to_numpy(float),
         "limit": jobs["requested_time"].to_numpy(float),
-        "words": words,
+        "words": [each for each in words if any(each["values"]) or jobs.empty],
         "numbers": numbers,
     }
 

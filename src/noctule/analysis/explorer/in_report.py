@@ -24,8 +24,9 @@ def add_explorer(
     for index, run in enumerate(runs[:MAX_RUNS]):
         figures = table.iloc[index]
         for sentence in starvation(run, window, figures):
-            worst = starved_jobs(run, window, figures["p95_wait"])["waiting_time"].idxmax()
-            target = "#" + urlencode({"run": index, "job": job_names(run.jobs)[worst]})
+            waits = starved_jobs(run, window, figures["p95_wait"])["waiting_time"]
+            worst = job_names(run.jobs)[waits.index].iloc[waits.argmax()]
+            target = "#" + urlencode({"run": index, "job": worst})
             for warning in page.warnings:
                 if warning.endswith(sentence):
                     page.links.setdefault(warning, ("See why it waited.", target))
