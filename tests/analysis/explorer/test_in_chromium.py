@@ -139,6 +139,15 @@ def test_linked_runs_have_the_reports_figures_and_tell_who_gained(show, pair):
     assert (tab.fragment()["run"], tab.fragment()["job"]) == (["1"], [more.idxmin()])
 
 
+def test_jobs_of_two_workloads_are_not_taken_for_the_same(show):
+    def run(*rows):
+        return simulate(Workload([JobSpec(*row, 9, Busy(9)) for row in rows], 2))
+
+    text = show([run(("1", 0, 1), ("2", 0, 1)), run(("1", 0, 2), ("2", 5, 1))]).text("#period")
+    assert "1 job did not run in" in text
+    assert "1 job came at another time" in text
+
+
 def test_search_filters_and_saving(show, pair, tmp_path):
     tab, jobs = show(pair["easy"]), pair["easy"].jobs.set_index("job_id")
     tab.search("user1")

@@ -46,7 +46,9 @@ def document(runs: Sequence[Results], tau: float | None = None) -> dict[str, Any
     submissions = (run.jobs["submission_time"].to_numpy(float).max(initial=first) for run in runs)
     last = float(max(first + 1, *ends, *submissions))
     names = [job_names(run.jobs) for run in runs]
-    keys, distinct = pd.factorize(pd.concat(names))
+    # Two workloads may number their jobs alike, so an id alone does not make the same job.
+    jobs = pd.concat([run.jobs[["user", "requested_number_of_resources"]] for run in runs])
+    keys, distinct = pd.MultiIndex.from_frame(jobs.assign(name=np.concatenate(names))).factorize()
     of_runs = np.split(keys, np.cumsum([len(each) for each in names])[:-1])
     return {
         "runs": [_run(*each, tau) for each in zip(runs, names, of_runs, strict=True)],

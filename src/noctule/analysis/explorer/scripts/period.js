@@ -60,6 +60,7 @@ function gainsAndLosses({ data, view, paints }, index, actions) {
   const counts = measuredIn(run, paints[index], view.time);
   /** @type {Map<string, Range2>} */
   const users = new Map();
+  let moved = 0;
   let [gained, lost, same, alone, best, worst, least, most] = [0, 0, 0, 0, -1, -1, -SAME, SAME];
   for (let job = 0; job < run.jobs.submit.length; job++) {
     if (!counts(job)) continue;
@@ -68,6 +69,7 @@ function gainsAndLosses({ data, view, paints }, index, actions) {
       alone++;
       continue;
     }
+    if (Math.abs(run.jobs.submit[job] - base.jobs.submit[twinOf(run, job, base)]) >= SAME) moved++;
     if (more < -SAME) gained++;
     else if (more >= SAME) lost++;
     else same++;
@@ -106,6 +108,15 @@ function gainsAndLosses({ data, view, paints }, index, actions) {
       sentence,
       alone ? ` ${counted(alone, "job")} did not run in ${cut(base.name)}.` : "",
     ),
+    ...(moved
+      ? [
+          make(
+            "p",
+            {},
+            `Of those compared, ${counted(moved, "job")} came at another time in ${cut(base.name)}. Unless users react or jobs are held, these are two workloads.`,
+          ),
+        ]
+      : []),
     ...(rows.length ? [table(["Most changed", "Mean wait"], rows)] : []),
   ];
 }
