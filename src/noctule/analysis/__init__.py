@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from noctule.charts.results import Results, load_results
     from noctule.charts.shares import plot_node_time
     from noctule.charts.style import COLORS, as_label, legend, time_axis
+    from noctule.charts.waits import plot_wait_boxes, plot_waits
     from noctule.features.feedback.section import plot_submissions
     from noctule.features.harvest.advice_page import add_identification
     from noctule.features.harvest.load_measures import Measures
@@ -56,6 +57,8 @@ __all__ = [
     "plot_tradeoff",
     "plot_utilization",
     "plot_utilization_distribution",
+    "plot_wait_boxes",
+    "plot_waits",
     "ranking_cautions",
     "time_axis",
     "write_report",

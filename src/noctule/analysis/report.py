@@ -15,12 +15,16 @@ from noctule.charts import batch
 from noctule.charts.page import Page
 from noctule.charts.results import Results, Sources, load_all
 from noctule.charts.style import as_label
+from noctule.charts.waits import plot_wait_boxes, plot_waits
 from noctule.formats.writing import check_folder, spare_inputs
 from noctule.metrics.jobs import TAU
-from noctule.metrics.labels import METRICS, Metric, format_values, metric
+from noctule.metrics.labels import METRICS, OWN, Metric, format_values, metric
 from noctule.metrics.outcomes import COUNTS
+from noctule.metrics.own import Function, described, measure
 from noctule.metrics.schedule import Window, chosen_window
+from noctule.model.errors import InputError
 from noctule.model.units import parse_duration
+from noctule.plugin.own_metrics import load_metrics
 from noctule.simulation.catalogue import features
 
 _HEADLINE = (
@@ -63,7 +67,7 @@ class Report(Page):
     @property
     def headline(self) -> pd.DataFrame:
         """The metrics by which runs are ranked, those of features last; then the counts of jobs."""
-        ranked = [key for key in self.comparison if metric(str(key)).better]
+        ranked = [key for key in self.comparison if metric(str(key)).better or key in OWN]
         return self.comparison[list(dict.fromkeys([*_HEADLINE, *ranked, *COUNTS]))]
 
 
@@ -74,10 +78,11 @@ def compare(
     window: Window | None = None,
     trim: float | None = None,
     tau: float | None = None,
+    own_metrics: Any = (),
 ) -> pd.DataFrame:
     """One row of metrics for each run, over one window for all. See `write_report`."""
     runs = load_all(sources, nodes=nodes)
-    return _comparison(runs, _scope(runs, window, trim, tau))
+    return _comparison(runs, _scope(runs, window, trim, tau), load_metrics(own_metrics))
 
 
 def write_report(
@@ -91,6 +96,7 @@ def write_report(
     zoom: Window | None = None,
     color: str | None = None,
     title: str | None = None,
+    own_metrics: Any = (),
     allow_overlap: bool = False,
     overwrite: bool = False,
 ) -> Path:
@@ -104,11 +110,21 @@ def write_report(
         trim: Or leave out this share of the submissions' span at each end.
         zoom: The seconds that the Gantt charts show up close; by default, a busy stretch.
         color: Colour the Gantt charts by `wait`, `user`, `state` or `job`.
+        own_metrics: Your own metrics, as functions or files, to compute for every run.
     """
     runs = load_for_report(
         sources, out, nodes=nodes, allow_overlap=allow_overlap, overwrite=overwrite
     )
-    page = report_page(runs, window=window, trim=trim, tau=tau, zoom=zoom, color=color, title=title)
+    page = report_page(
+        runs,
+        window=window,
+        trim=trim,
+        tau=tau,
+        zoom=zoom,
+        color=color,
+        title=title,
+        own_metrics=own_metrics,
+    )
     return page.write(out, overwrite=overwrite)
 
 
@@ -131,14 +147,23 @@ def report_page(
     zoom: Window | None = None,
     color: str | None = None,
     title: str | None = None,
+    own_metrics: Any = (),
 ) -> Report:
     """The report, not yet written, for a caller that adds to it or owns the folder."""
     runs = load_all(sources)
     scope = _scope(runs, window, trim, tau)
-    table = _comparison(runs, scope)
+    functions = load_metrics(own_metrics)
+    table = _comparison(runs, scope, functions)
     page = Report(title or _title(runs), _subtitle(runs, scope), table, same_jobs(runs))
     for sentence in cautions(runs, table, scope.window):
         page.warning(sentence)
+    computed = {function.__name__ for function in functions}
+    for name in dict.fromkeys(name for run in runs for name in _own(run) if name not in computed):
+        if not all(name in _own(run) and run.was_measured_over(scope.window) for run in runs):
+            page.warning(
+                f"Some runs did not measure {name} over this window. To compute it for all, give "
+                "its file with --own-metrics."
+            )
     _add_metrics(page, scope)
     if any(len(run.attempts) for run in runs):
         from noctule.analysis.report_gantt import add_gantt_charts  # evalys loads slowly
@@ -148,6 +173,7 @@ def report_page(
         _add_load(page, runs, scope.window)
         resources.add_section(page, runs, scope.window)
     if table["mean_bounded_slowdown"].notna().any():
+        _add_waits(page, runs, scope.window)
         _add_slowdown(page, runs, scope)
     recorded_waits.add_section(page, runs, scope.window)
     for feature in features():
@@ -171,15 +197,30 @@ def _scope(
     return _Scope(chosen_window(submissions, window, trim or 0), tau)
 
 
-def _comparison(runs: Sequence[Results], scope: _Scope) -> pd.DataFrame:
+def _own(run: Results) -> Mapping[str, Any]:
+    """The descriptions of the user's metrics that the run's summary holds."""
+    return dict(run.manifest.get("own_metrics", {}))
+
+
+def _comparison(runs: Sequence[Results], scope: _Scope, functions: list[Function]) -> pd.DataFrame:
+    known: dict[str, Any] = {}
+    for name, about in (pair for run in runs for pair in _own(run).items()):
+        if known.setdefault(name, about) != about and name not in described(functions):
+            raise InputError(
+                f"the runs describe the metric {name} differently; give one definition with "
+                "--own-metrics FILE.py."
+            )
     rows = []
     for run in runs:
         stored = {key: value for key, value in run.summary.items() if isinstance(value, Real)}
         if not run.was_measured_over(scope.window):
             stored = {k: v for k, v in stored.items() if k in _OF_ANY_WINDOW or k not in METRICS}
+            stored = {k: v for k, v in stored.items() if k not in _own(run)}
         in_turn = metrics.non_backfilled_response(run.job_schedule, window=scope.window)
         measured = run.measure(window=scope.window, tau=scope.tau)
         measured = {key: value for key, value in measured.items() if not isinstance(value, dict)}
+        if functions:
+            measured |= measure(functions, run.jobs, run.nodes, scope.window)
         starved = len(starved_jobs(run, scope.window, measured["p95_wait"]))
         rows.append(stored | measured | {"non_backfilled_response": in_turn, "starved": starved})
     table = pd.DataFrame(rows, index=pd.Index([run.name for run in runs], name="run"))
@@ -232,8 +273,15 @@ def _add_metrics(page: Report, scope: _Scope) -> None:
     )
     if scope.window:
         caption += " The makespan is not cut to the window."
+    caption += " LaTeX: comparison.tex."
     page.table(
-        "comparison", shown.reset_index(), caption, columns=columns, mark_best=True, transpose=True
+        "comparison",
+        shown.reset_index(),
+        caption,
+        columns=columns,
+        mark_best=True,
+        transpose=True,
+        latex=True,
     )
     if page.same_jobs and table["area_weighted_response"].count() > 2:
         caption = (
@@ -280,6 +328,17 @@ def _add_day_and_night(page: Page, runs: Sequence[Results], window: Window | Non
         rows.append(row)
     caption = "The day runs from 08:00 to 20:00 on the workload's clock."
     page.table("day-and-night", pd.DataFrame(rows), caption, columns=columns)
+
+
+def _add_waits(page: Page, runs: Sequence[Results], window: Window | None) -> None:
+    page.heading("Waits")
+    caption = "The distribution of waits. The lower a curve, the fewer jobs waited so long."
+    with page.figure("waits", caption, size=(7, 3.2)) as ax:
+        plot_waits(runs, ax, window=window)
+    if len(runs) > 1:
+        caption = "Quartiles and median, with whiskers to both ends. The diamond is the mean."
+        with page.figure("wait-boxes", caption, size=(7, 0.8 + 0.35 * len(runs))) as ax:
+            plot_wait_boxes(runs, ax, window=window)
 
 
 def _add_slowdown(page: Page, runs: Sequence[Results], scope: _Scope) -> None:

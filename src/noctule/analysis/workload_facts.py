@@ -9,7 +9,7 @@ from typing import Any
 
 from noctule.metrics.demand import area, offered_load, served_time
 from noctule.metrics.jobs import mean, percentile
-from noctule.metrics.labels import Metric, format_value
+from noctule.metrics.labels import Metric, format_value, format_values
 from noctule.metrics.machine import Steps, count_over_time
 from noctule.model.units import DAY, HOUR
 from noctule.model.workload import Workload
@@ -106,7 +106,7 @@ def totals_in_words(facts: dict[str, Any]) -> dict[str, str]:
 def tables_in_words(facts: dict[str, Any]) -> Iterator[tuple[list[str], list[list[str]]]]:
     """The header and the rows of the spreads, the arrivals and the partitions, where known."""
     spreads = [
-        [about.label, *(format_value(facts[key][name], about.unit) for name in STATISTICS)]
+        [about.label, *format_values([facts[key][name] for name in STATISTICS], about.unit)]
         for key, about in SPREADS.items()
         if facts[key]
     ]

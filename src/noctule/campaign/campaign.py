@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from os.path import abspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,17 +13,18 @@ import cloudpickle
 from noctule.campaign import folder as stored
 from noctule.campaign.executors import Executor, make_executor
 from noctule.campaign.grid import CASE, expand, label_of
-from noctule.campaign.identity import Identities, build
+from noctule.campaign.identity import Identities, build, file_hash
 from noctule.campaign.plan import Planned, Planner
 from noctule.campaign.readings import are_unchanged
 from noctule.campaign.task import Task
 from noctule.campaign.windows import KINDS
 from noctule.formats.run_folder import MANIFEST, to_json
 from noctule.metrics.labels import METRICS
+from noctule.metrics.own import remember
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError
 from noctule.model.version import VERSION
-from noctule.plugin.settings import duration, one_of, positive_duration
+from noctule.plugin.settings import as_json, duration, one_of, positive_duration
 from noctule.simulation.preparation import Progress
 from noctule.simulation.sources import search_path
 
@@ -82,8 +84,11 @@ class Campaign:
         self._keep = _option("keep", one_of("thing to keep", lambda: KEEP), keep)
         self._baseline = self._checked_baseline(baseline)
         self._metrics = _option("metrics", _metric_names, metrics)
+        if not any("own_metrics" in point.settings for point in self._points):
+            _check_metrics(self._metrics, ())
         self._title, self._folder = str(title), Path(folder).absolute()
         self._source = ""
+        self._file: tuple[str, str | None, dict[str, Any]] | None = None
 
     @classmethod
     def from_file(cls, path: str | Path, **options: Any) -> Campaign:
@@ -94,6 +99,7 @@ class Campaign:
         with _naming(str(path)):
             campaign = cls(**arguments)
         campaign._source = str(path)
+        campaign._file = abspath(path), file_hash(path), as_json(options)
         return campaign
 
     def plan(self, out: str | Path | None = None) -> list[dict[str, Any]]:
@@ -138,10 +144,11 @@ class Campaign:
             stored.write_results(folder, columns, rows)
             results = _frame(columns, rows)
             if report:
+                from noctule.campaign.cost import cpu_hours
                 from noctule.campaign.report import write_report
 
                 with folder.publishing() as draft:
-                    write_report(results, index, draft)
+                    write_report(results, index, draft, cpu_hours(out))
         return results
 
     def _plan(self, out: Path | None) -> tuple[list[Planned], set[str]]:
@@ -160,6 +167,8 @@ class Campaign:
         with _naming(self._source):
             planner = Planner(self._folder, self._split, self._windows == "separate", self._warm_up)
             planned = planner.plan(self._points)
+            self._own_metrics = planner.own_metrics
+            _check_metrics(self._metrics, self._own_metrics)
         return planned, {run.name for run in planned if out and is_done(run, out)}
 
     def _perform(
@@ -206,7 +215,17 @@ class Campaign:
             windows=self._windows or "continuous",
             warm_up=self._warm_up,
             runs=[stored.Entry(run.name, run.point.swept | run.point.fixed) for run in planned],
+            own_metrics=self._own_metrics,
+            source=self._stored_source(planned),
         )
+
+    def _stored_source(self, planned: list[Planned]) -> stored.Source | None:
+        if self._file is None:
+            return None
+        file, digest, options = self._file
+        inputs = {file: digest} | {path: h for run in planned for path, h in run.inputs.items()}
+        in_cwd = any(run.folder not in (None, str(self._folder)) for run in planned)
+        return stored.Source(file, options, inputs, str(Path.cwd()), in_cwd, search_path())
 
     def _checked_baseline(self, baseline: Any) -> dict[str, Any]:
         first = self._points[0].swept
@@ -237,7 +256,8 @@ class Campaign:
 
 def load_campaign(folder: str | Path) -> DataFrame:
     """The results in a campaign's folder, finished or not. Runs yet to be made are `missing`."""
-    return _frame(*stored.result_table(Path(folder), stored.read_index(Path(folder))))
+    remember((index := stored.read_index(Path(folder))).own_metrics)
+    return _frame(*stored.result_table(Path(folder), index))
 
 
 def _frame(columns: list[str], rows: list[list[Any]]) -> DataFrame:
@@ -255,10 +275,16 @@ def _option(name: str, parse: Callable[[Any], Any], value: Any) -> Any:
 
 def _metric_names(value: Any) -> list[str]:
     names = [value] if isinstance(value, str) else [str(name) for name in value]
-    for name in names:
-        if name not in METRICS and "." not in name and (near := suggestion(name, METRICS)):
-            raise InputError(f"there is no figure {name}.{near}")
     return list(dict.fromkeys(names))
+
+
+def _check_metrics(names: list[str], own: Iterable[str]) -> None:
+    known = [*METRICS, *own]
+    for name in names:
+        if name.endswith(".py"):
+            raise InputError(f'metrics: takes names; under [run], write own_metrics = "{name}".')
+        if name not in known and "." not in name and (near := suggestion(name, known)):
+            raise InputError(f"metrics: there is no figure {name}.{near}")
 
 
 @contextmanager

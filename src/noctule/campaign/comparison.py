@@ -45,7 +45,9 @@ class Comparison:
             runs = runs[~runs[SHORT].astype(bool)]
         numbers = [str(name) for name in runs.select_dtypes("number") if runs[name].notna().any()]
         measured = list(dict.fromkeys(name.removeprefix(WHOLE) for name in numbers))
-        self.metrics = [name for name in index.metrics or _usual(measured) if name in measured]
+        self.metrics = [
+            name for name in index.metrics or _usual(measured, index) if name in measured
+        ]
         self.metrics = [name for name in self.metrics if name not in index.axes]
         self.counts = [name for name in COUNTS if name in measured and name not in index.axes]
         self.samples = runs
@@ -173,8 +175,9 @@ class Comparison:
             yield f"The intervals rest on only {sizes.max()} repetitions: take them as rough."
 
 
-def _usual(measured: list[Any]) -> list[str]:
-    """The usual four, then the figures of the features in use."""
+def _usual(measured: list[Any], index: Index) -> list[str]:
+    """The usual four, all of the user's own, then the figures of the features in use."""
     always = summarize(Record(1))
     further = [n for n in measured if n in METRICS and METRICS[n].better and n not in always]
-    return [*USUAL_METRICS, *further][:_MOST_METRICS]
+    first = [*USUAL_METRICS, *index.own_metrics]
+    return [*first, *further][: max(_MOST_METRICS, len(first))]

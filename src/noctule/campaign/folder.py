@@ -22,6 +22,7 @@ from noctule.formats.files import read_bytes
 from noctule.formats.receipts import Written, checksum, files_of_page, refuse_others, start_of
 from noctule.formats.run_folder import check_run_folder, to_json
 from noctule.formats.writing import check_empty, write_csv
+from noctule.metrics.labels import Metric
 from noctule.model.errors import InputError
 
 FORMAT = 2
@@ -38,6 +39,19 @@ class Entry(Struct):
     """Labels: those on the axes first."""
 
 
+class Source(Struct):
+    """What a campaign was made from, for `noctule pack`."""
+
+    file: str
+    options: dict[str, Any]
+    """Those that replaced the file's."""
+    inputs: dict[str, str | None]
+    """Path -> hash, with the campaign file."""
+    working_folder: str
+    needs_working_folder: bool
+    search_path: list[str]
+
+
 class Index(Struct):
     """What `campaign.json` holds."""
 
@@ -52,6 +66,8 @@ class Index(Struct):
     windows: str = "separate"
     """The kind of windows. A folder that does not say has separate ones."""
     warm_up: float = 0.0
+    own_metrics: dict[str, Metric] = {}
+    source: Source | None = None
 
 
 class OwnedFolder:
@@ -66,9 +82,9 @@ class OwnedFolder:
 
     def withdraw(self) -> None:
         """Remove what was last published, lest it pass for the results of other settings."""
-        published = _published(self.path)
-        refuse_others(self.path, published, list(published))
-        for name in published:
+        earlier = published(self.path)
+        refuse_others(self.path, earlier, list(earlier))
+        for name in earlier:
             (self.path / name).unlink(missing_ok=True)
         self.write(_PUBLISHED, b"")
 
@@ -77,14 +93,14 @@ class OwnedFolder:
         """Give a folder to fill, whose files then move into this one."""
         yield (draft := Path(mkdtemp(dir=self.scratch)))
         names = sorted(file.name for file in draft.iterdir())
-        refuse_others(self.path, _published(self.path), names)
-        with (self.path / _PUBLISHED).open("a", encoding="utf-8") as published:
-            published.writelines(f"{name}\t{checksum(draft / name)}\n" for name in names)
+        refuse_others(self.path, published(self.path), names)
+        with (self.path / _PUBLISHED).open("a", encoding="utf-8") as listing:
+            listing.writelines(f"{name}\t{checksum(draft / name)}\n" for name in names)
         for name in names:
             (draft / name).replace(self.path / name)
 
 
-def _published(path: Path) -> Written:
+def published(path: Path) -> Written:
     """The files at the top of the folder that the last campaign or study put there."""
     if (path / _PUBLISHED).is_file():
         lines = (path / _PUBLISHED).read_text(encoding="utf-8", errors="replace").splitlines()
@@ -140,8 +156,8 @@ def check_kind(path: Path, kind: str) -> None:
         read_index(path)
     elif not (path / f".{kind}{_LOCK}").is_file():
         return check_empty(path)
-    published = _published(path)
-    refuse_others(path, published, sorted({*published, RESULTS, "report.html"}))
+    earlier = published(path)
+    refuse_others(path, earlier, sorted({*earlier, RESULTS, "report.html"}))
 
 
 def check_runs(path: Path, names: Iterable[str], inputs: Collection[str]) -> None:

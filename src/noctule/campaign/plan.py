@@ -17,6 +17,8 @@ from noctule.campaign.identity import Identities
 from noctule.campaign.paths import anchored, bare_files, named_files
 from noctule.campaign.task import error_line
 from noctule.campaign.windows import CHOOSES_JOBS, SHORT, WINDOW, Cut, cut_of, run_alone
+from noctule.metrics.labels import Metric
+from noctule.metrics.own import described
 from noctule.model.errors import InputError, NoEffectError
 from noctule.model.platform import Platform
 from noctule.model.workload import Workload
@@ -58,6 +60,7 @@ class Planner:
         self._checked: dict[tuple[object, str], NoEffectError | None] = {}
         self._inputs: dict[str, list[Path]] = {}  # also those that named files lead to
         self._cuts: dict[str, Cut] = {}
+        self.own_metrics: dict[str, Metric] = {}
 
     def plan(self, points: Sequence[Point]) -> list[Planned]:
         anchored_points = []
@@ -87,7 +90,12 @@ class Planner:
 
     def _build_policy(self, settings: Mapping[str, Any]) -> None:
         with self._as_in_a_run(settings):
-            _request(settings).claim(("since", "until", "window") if self._split else ())
+            (request := _request(settings)).claim(
+                ("since", "until", "window") if self._split else ()
+            )
+        for name, about in described(request.settings[basics.OWN_METRICS] or ()).items():
+            if self.own_metrics.setdefault(name, about) != about:
+                raise InputError(f"two runs describe the metric {name} differently; rename one.")
 
     def _once(
         self, check: Callable[[Mapping[str, Any]], object], settings: Mapping[str, Any], key: str

@@ -9,10 +9,10 @@ from matplotlib.ticker import PercentFormatter
 
 from noctule.campaign.statistics import Names, means
 from noctule.charts.style import as_label, axes_or_new, legend, time_axis
-from noctule.metrics.labels import format_value
 from noctule.metrics.labels import metric as about
+from noctule.metrics.numbers import common_unit
 
-_MARKERS = "osD^v<>P"
+MARKERS = "osD^v<>P"
 
 
 def plot_means(
@@ -42,14 +42,14 @@ def plot_means(
                 rows[x] if numeric else [steps.index(step) + aside for step in rows[x]],
                 rows["mean"],
                 yerr=(rows["high"] - rows["mean"]).to_numpy(),
-                marker=_MARKERS[number % len(_MARKERS)],
+                marker=MARKERS[number % len(MARKERS)],
                 capsize=2.5,
                 elinewidth=1,
                 **({} if numeric else {"linestyle": "none"}),  # type: ignore[arg-type]
             )
         )
     if not numeric:
-        labels = [as_label(step, 24) for step in _without_folders(steps)]
+        labels = [as_label(step, 24) for step in without_folders(steps)]
         slanted: Any = {"rotation": 30, "ha": "right"} if len("".join(labels)) > 32 else {}
         ax.set_xticks(range(len(steps)), labels, parse_math=False, **slanted)
         ax.set_xlim(-0.5, len(steps) - 0.5)
@@ -66,13 +66,15 @@ def plot_means(
     elif unit == "share":
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     elif unit not in ("", "count"):
-        ax.yaxis.set_major_formatter(lambda value, _: format_value(value, unit))
+        size, name = common_unit([max(map(abs, ax.get_ylim()))], unit)
+        ax.yaxis.set_major_formatter(lambda value, _: f"{value / size:,.4g}")
+        ax.set_ylabel(f"{as_label(label)} ({name})", parse_math=False)
     if by:
         legend(ax, handles, [", ".join(map(str, labels)) for labels, _ in series], ", ".join(by))  # type: ignore[arg-type]
     return ax
 
 
-def _without_folders(steps: list[Any]) -> list[Any]:
+def without_folders(steps: list[Any]) -> list[Any]:
     """Files go by their names alone, if those tell them apart."""
     names = [re.sub(r".*/(?=[^/]*\.[A-Za-z]+$)", "", str(step)) for step in steps]
     return names if len(set(names)) == len(names) else steps

@@ -8,9 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from noctule.campaign.folder import INDEX, flat
+from noctule.campaign.folder import INDEX, flat, read_index, read_outcome
 from noctule.campaign.identity import file_hash
 from noctule.campaign.paths import map_text
+from noctule.campaign.windows import WINDOW
 from noctule.formats.run_documents import read_summary
 from noctule.formats.run_folder import MANIFEST
 from noctule.model.errors import InputError
@@ -109,6 +110,34 @@ def rerun(
             if versions.get(name, then) != then
         },
     )
+
+
+def campaign_difference(then: Path, now: Path) -> str:
+    """How two campaigns differ, run by run in their order, in any stored figure; or nothing."""
+    runs = [read_index(folder).runs for folder in (then, now)]
+    if len(runs[0]) != len(runs[1]):
+        return f"{len(runs[0]):,} runs then, {len(runs[1]):,} now"
+    differences = []
+    for old, new in zip(*runs, strict=True):
+        before, after = _figures(then, old.run), _figures(now, new.run)
+        found = [
+            f"{n} was {v} and is {after.get(n)}" for n, v in before.items() if v != after.get(n)
+        ]
+        if not found and (now / "runs" / new.run).is_dir():
+            for table in sorted((then / "runs" / old.run).glob("*.csv")):
+                if how := _compare(table, now / "runs" / new.run / table.name):
+                    found.append(f"{table.name}: {how}")
+        differences += [f"{new.run}, {how}" for how in found[:1]]
+    if not differences:
+        return ""
+    return f"{len(differences):,} of {len(runs[0]):,} runs differ; in {differences[0]}"
+
+
+def _figures(campaign: Path, run: str) -> dict[str, Any]:
+    outcome = read_outcome(campaign, run)
+    summary = {name: value for name, value in outcome.summary.items() if name != "warnings"}
+    windows = {f"window {at}": own for at, (_, own) in enumerate(summary.pop(WINDOW, ()), 1)}
+    return {"status": outcome.status} | dict(flat(summary | windows))
 
 
 def _read_manifest(folder: Path) -> StoredRun:

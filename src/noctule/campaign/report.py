@@ -8,32 +8,33 @@ import numpy as np
 import pandas as pd
 
 from noctule.campaign.comparison import Comparison
+from noctule.campaign.contrasts import plot_boxes, plot_differences, plot_ratios
+from noctule.campaign.cost import in_words
 from noctule.campaign.folder import Index
 from noctule.campaign.grid import describe
-from noctule.campaign.latex import rounded, to_latex
+from noctule.campaign.latex import best_cells, paper_table, readable
 from noctule.campaign.plots import plot_means
 from noctule.campaign.statistics import SAME_JOBS
 from noctule.campaign.windows import WINDOW
 from noctule.charts.page import Page, write_frame
 from noctule.charts.style import as_label, legend
 from noctule.metrics.labels import metric
-from noctule.metrics.outcomes import COUNTS
 from noctule.model.units import format_duration
 
 _MOST_SERIES = 8
 _MOST_RANKINGS = 4
-_IF_ANY = ("timed_out", "failed")
-_UNITS = {"s": " (s)", "share": " (%)", "node-s": " (node-s)", "J": " (J)", "W": " (W)"}
+_MOST_LINES = 24
+_FEWEST_IN_A_BOX = 5
 
 
-def write_report(results: pd.DataFrame, index: Index, folder: Path) -> None:
+def write_report(results: pd.DataFrame, index: Index, folder: Path, hours: float | None) -> None:
     comparison = Comparison(results, index)
     runs = comparison.runs
     ok = runs["status"] == "ok"
     page = Page(index.title, f"A campaign of {len(runs):,} runs. results.csv has them all.")
     for sentence in comparison.cautions():
         page.warning(sentence)
-    page.facts(_facts(index, results))
+    page.facts(_facts(index, results) | {"cost": in_words(hours)})
     if not ok.all():
         page.heading("Runs that did not finish")
         page.table("failed", runs.loc[~ok, ["run", *index.axes, "status", "error"]])
@@ -43,38 +44,6 @@ def write_report(results: pd.DataFrame, index: Index, folder: Path) -> None:
         _add_settings(page, comparison)
         _add_ranks(page, comparison)
     page.write_into(folder)
-
-
-def readable(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """`means` or `paired` with one row for each combination, and a column for each metric.
-
-    The counts of jobs follow: those that reached their limit or failed only if there are some.
-    """
-    counts = [n for n in COUNTS if n in table and (n not in _IF_ANY or table[n].any())]
-    rows: dict[tuple[Any, ...], dict[str, Any]] = {}
-    tallies = {}
-    for entry in table.to_dict("records"):
-        labels = {name: entry[name] for name in by}
-        row = rows.setdefault(tuple(labels.values()), {**labels, "n": 0})
-        row["n"] = max(row["n"], entry["n"])
-        label, unit, _ = metric(entry["metric"])
-        scale, half = 100 if unit == "share" else 1, (entry["high"] - entry["low"]) / 2
-        value = entry["difference" if "difference" in entry else "mean"]
-        text = rounded(scale * value, scale * half, sign="difference" in entry)
-        if pd.notna(entry.get("relative")):
-            text += f" ({entry['relative']:+.1%})".replace("-", "\N{MINUS SIGN}")
-        if not (text or entry.get(SAME_JOBS, True)):
-            text = "different jobs"
-        row[label + _UNITS.get(unit, "")] = text
-        tallies[tuple(labels.values())] = {metric(n).label: _count(entry[n]) for n in counts}
-    return pd.DataFrame(
-        [row | {k: v for k, v in tallies[key].items() if k not in row} for key, row in rows.items()]
-    )
-
-
-def _count(mean: float) -> str:
-    """A single job among many runs must not be rounded away."""
-    return f"{mean:.3g}" if mean < 100 else f"{mean:.1f}".removesuffix(".0")
 
 
 def _facts(index: Index, results: pd.DataFrame) -> dict[str, str]:
@@ -95,12 +64,23 @@ def _facts(index: Index, results: pd.DataFrame) -> dict[str, str]:
 
 
 def _add_table(
-    page: Page, name: str, table: pd.DataFrame, by: list[str], caption: str, folder: Path
+    page: Page,
+    name: str,
+    table: pd.DataFrame,
+    by: list[str],
+    caption: str,
+    folder: Path,
+    best: set[tuple[int, int]],
 ) -> None:
     shown = readable(table, by)
     unbroken = shown.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}", regex=True)
-    page.table(f"{name}-table", unbroken, f"{caption} Every digit: {name}.csv. LaTeX: {name}.tex.")
-    (folder / f"{name}.tex").write_text(to_latex(shown) + "\n", encoding="utf-8")
+    page.table(
+        f"{name}-table",
+        unbroken,
+        f"{caption} Every digit: {name}.csv. LaTeX: {name}.tex.",
+        best=best,
+    )
+    (folder / f"{name}.tex").write_text(paper_table(shown, best) + "\n", encoding="utf-8")
     write_frame(folder / f"{name}.csv", table)
 
 
@@ -110,7 +90,23 @@ def _add_means(page: Page, comparison: Comparison, folder: Path) -> None:
         f"Means over n {_repetitions(comparison)}, ± half of Student's 95% interval, then the mean "
         "counts of jobs in a run. No mean includes a rejected job; a killed one counts until then."
     )
-    _add_table(page, "means", comparison.means, comparison.by, caption, folder)
+    table, by = comparison.means, comparison.by
+    best = best_cells(comparison.samples, table, by, comparison.others)
+    if best:
+        caption += f" The best {' and '.join(comparison.compared)} is marked, even if by chance."
+    _add_table(page, "means", table, by, caption, folder, best)
+    first = table[table["metric"] == comparison.metrics[0]]
+    if by and first["n"].max() >= _FEWEST_IN_A_BOX and first["low"].notna().any():
+        rows, held = _few_lines(comparison)
+        caption = (
+            f"Quartiles and median over the {_repetitions(comparison)}, with whiskers to both "
+            f"ends. The diamond is their plain mean.{held}"
+        )
+        if (lines := len(rows[by].drop_duplicates())) <= _MOST_LINES:
+            with page.figure("boxes", caption, size=(7, 0.8 + 0.3 * lines)) as ax:
+                plot_boxes(
+                    rows, comparison.metrics[0], [*comparison.others, *comparison.compared], ax
+                )
     if comparison.continuous:
         page.text(
             "Each figure is that of the whole replay, in which a job counts in the window of its "
@@ -134,7 +130,32 @@ def _add_differences(page: Page, comparison: Comparison, folder: Path) -> None:
         "its ± may be chance, and so may one in twenty of the others."
     )
     by = [*comparison.others, *comparison.compared]
-    _add_table(page, "differences", comparison.differences, by, caption, folder)
+    _add_table(page, "differences", comparison.differences, by, caption, folder, set())
+    rows, held = _few_lines(comparison)
+    baseline, metrics, others = comparison.index.baseline, comparison.metrics, comparison.others
+    is_baseline = (rows[comparison.compared] == pd.Series(baseline)).all(axis=1)
+    lines = len(rows.loc[~is_baseline, by].drop_duplicates())
+    if not (
+        is_baseline.any() and 0 < lines <= _MOST_LINES and comparison.differences["low"].count()
+    ):
+        return
+    caption = f"Paired differences, with 95% intervals.{held}"
+    with page.figure("differences", caption, size=(7, 0.9 + 0.3 * lines)) as ax:
+        plot_differences(rows, metrics[0], baseline, ax, by=others)
+    caption = f"Each mean over the baseline's, with its paired 95% interval.{held}"
+    height = 0.8 + max(lines * (0.2 + 0.11 * len(metrics)), 0.2 * len(metrics))
+    with page.figure("ratios", caption, size=(7, height)) as ax:
+        plot_ratios(rows, metrics, baseline, ax, by=others)
+
+
+def _few_lines(comparison: Comparison) -> tuple[pd.DataFrame, str]:
+    """The runs, with other axes held until a figure can show them, and a sentence if any are."""
+    rows, held = comparison.samples, {}
+    for axis in comparison.others:
+        if len(rows[comparison.by].drop_duplicates()) > _MOST_LINES:
+            held[axis] = rows[axis].iloc[0]
+            rows = rows[rows[axis] == held[axis]]
+    return rows, f" Only the runs with {describe(held)}." if held else ""
 
 
 def _add_settings(page: Page, comparison: Comparison) -> None:

@@ -1,7 +1,7 @@
 """Means and paired differences with Student's 95% intervals, over seeds or windows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from math import nan, sqrt
+from math import exp, log, nan, sqrt
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
@@ -77,7 +77,8 @@ def paired(
 
     Gives the columns of `by` and of `baseline`, then metric, n, difference, low, high, relative
     (the difference as a share of the baseline's mean), wins (the pairs in which the baseline was
-    beaten) and same_jobs. Where a pair completed different jobs, same_jobs is False and only
+    beaten), same_jobs, and the ratio of the two means with ratio_low and ratio_high.
+    Where a pair completed different jobs, same_jobs is False and only
     counts of jobs have a difference. `better` is the direction of metrics that Noctule does not
     know.
     """
@@ -103,9 +104,32 @@ def paired(
             wins = int((sign * differences > _ROUNDING * size).sum()) if sign else nan
             relative = mean / abs(reference.mean) if reference.mean else nan
             found = (mean, low, high, relative, wins) if same or name in COUNTS else (nan,) * 5
-            rows.append((*labels, name, len(differences), *found, same))
+            ratio = _ratio(own, reference) if same or name in COUNTS else (nan,) * 3
+            rows.append((*labels, name, len(differences), *found, same, *ratio))
     figures = ["metric", "n", "difference", "low", "high", "relative", "wins", SAME_JOBS]
-    return pd.DataFrame(rows, columns=[*by, *compared, *figures])
+    return pd.DataFrame(
+        rows, columns=[*by, *compared, *figures, "ratio", "ratio_low", "ratio_high"]
+    )
+
+
+def repetitions(
+    results: pd.DataFrame, name: str, by: Names, over: str | None
+) -> dict[tuple[Any, ...], "pd.Series[float]"]:
+    """For each group of `by`, the values that `means` averages."""
+    _names(results, name, WHOLE)
+    groups = _groups(results, _names(results, by), over)
+    return {labels: _sample(group, name).values for labels, group in groups}
+
+
+def alike(
+    results: pd.DataFrame, by: list[str], within: list[str], over: str | None
+) -> set[tuple[Any, ...]]:
+    """The values of `within` at which all groups have the same repetitions, with the same jobs."""
+    marks: dict[tuple[Any, ...], list[dict[Any, str]]] = {}
+    for labels, group in _groups(results, by, over):
+        key = tuple(labels[by.index(name)] for name in within)
+        marks.setdefault(key, []).extend([jobs_of(group).to_dict()] if len(group) else [])
+    return {key for key, own in marks.items() if all(each == own[0] for each in own)}
 
 
 def jobs_of(results: pd.DataFrame) -> "pd.Series[str]":
@@ -150,6 +174,15 @@ def _sample(group: pd.DataFrame, name: str) -> _Sample:
         table = table[table["weight"] > 0]
     weights = table["weight"] if _is_one_replay(group) else table["weight"] ** 0
     return _Sample(table["sum"] / table["weight"], weights)
+
+
+def _ratio(own: _Sample, reference: _Sample) -> tuple[float, float, float]:
+    """The interval is the delta method's for the logarithm, so it inverts with the ratio."""
+    if not (own.mean > 0 and reference.mean > 0):
+        return (0.0 if own.mean == 0 < reference.mean else nan), nan, nan
+    errors = (own.errors / own.mean).sub(reference.errors / reference.mean, fill_value=0)
+    low, high = _interval(log(ratio := own.mean / reference.mean), errors, 1.0)
+    return ratio, exp(low), exp(high)
 
 
 def _interval(mean: float, errors: "pd.Series[float]", size: float) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from argparse import ArgumentParser
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
+from time import process_time
 from types import TracebackType
 from typing import Any, Self
 
@@ -12,10 +13,12 @@ import pandas as pd
 
 from noctule.campaign import folder as stored
 from noctule.campaign.campaign import Campaign
+from noctule.campaign.cost import cpu_hours, in_words
 from noctule.campaign.executors import make_executor
 from noctule.campaign.progress import progress_bar
 from noctule.charts.page import Page
 from noctule.model.errors import InputError, NoctuleError, SimulationError
+from noctule.model.units import HOUR
 from noctule.plugin.settings import flag_of
 
 
@@ -114,6 +117,9 @@ class Study:
     def _write(self) -> None:
         if self.quick:
             self.page.warning("This is the quick form of the study: too small to conclude from.")
+        spent = (cpu_hours(self.out / "campaigns" / name) or 0.0 for name in self._results)
+        cost = in_words(sum(spent) + process_time() / HOUR)
+        self.page.text(f"This study cost {cost}: its script, and its runs whenever they were made.")
         self._folder.withdraw()
         if self._results:
             rows = pd.concat(self._results, names=["campaign"]).reset_index(level=0)
@@ -121,4 +127,5 @@ class Study:
             stored.write_results(self._folder, list(rows.columns), cells.to_numpy().tolist())
         with self._folder.publishing() as draft:
             page = self.page.write_into(draft)
+        print(f"The study cost {cost}.", file=sys.stderr)
         print(f"Wrote {self.out / page.name}")

@@ -4,6 +4,8 @@ import pickle
 from contextlib import chdir, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from resource import RUSAGE_CHILDREN, getrusage
+from time import process_time
 from traceback import extract_tb
 from typing import Any, Literal
 
@@ -52,11 +54,24 @@ class Outcome(Struct):
     places: list[str] = []
     """The folders from which it found those, to tell where they are in a copy of the project."""
     build: str = ""
+    cpu_seconds: float | None = None
+    """Of its process and its Batsim. A run that was stopped or crashed could not tell."""
 
 
 def perform(task: Task) -> Outcome:
     """Run a task in this process."""
+    before = _cpu_seconds()
+    outcome = _perform(task)
+    outcome.cpu_seconds = _cpu_seconds() - before
+    return outcome
 
+
+def _cpu_seconds() -> float:
+    children = getrusage(RUSAGE_CHILDREN)
+    return process_time() + children.ru_utime + children.ru_stime
+
+
+def _perform(task: Task) -> Outcome:
     def without_mirror(value: Any) -> Any:
         return map_text(value, lambda text: str(text).replace(task.mirror, ""))
 

@@ -3,7 +3,7 @@
 import re
 import warnings
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from io import BytesIO
@@ -18,9 +18,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, NullFormatter
 
+from noctule.charts.latex import tabular
 from noctule.charts.style import STYLE, plain_log_ticks
 from noctule.formats.writing import whole_folder, write_csv
-from noctule.metrics.labels import METRICS, Metric, format_value, format_values, metric
+from noctule.metrics.labels import METRICS, OWN, Metric, format_value, format_values, metric
 
 PAGE = "report.html"
 _ROWS_SHOWN = 60
@@ -52,7 +53,7 @@ class Page:
         self.warnings: list[str] = []
         self.links: dict[str, tuple[str, str]] = {}  # a warning -> a link's text and target
         self._blocks: list[dict[str, Any]] = []
-        self._images: dict[str, bytes] = {}
+        self._files: dict[str, bytes] = {}
         self._tables: dict[str, pd.DataFrame] = {}
 
     def heading(self, text: str) -> None:
@@ -85,6 +86,8 @@ class Page:
         mark_best: bool = False,
         transpose: bool = False,
         folded: bool = False,
+        latex: bool = False,
+        best: Collection[tuple[int, int]] = (),
     ) -> None:
         """Show a table, without its index, and keep all its rows and digits as `NAME.csv`.
 
@@ -94,17 +97,28 @@ class Page:
                 which direction that is.
             transpose: Show the columns as rows, which suits a few runs with many figures.
             folded: Show only the caption until the reader opens it.
+            latex: Also keep what is shown as `NAME.tex`, with the marked values in bold.
+            best: The row and the column, in `frame`, of further cells to mark.
         """
         name = self._free_name(name, ".csv")
         self._tables[f"{name}.csv"] = frame.copy()
-        known = {**METRICS, **(columns or {})}
+        known = {**OWN, **METRICS, **(columns or {})}
         lines = []
         for key, values in frame.items():
             about = known.get(str(key)) or _plain_column(str(key))
             lines.append(_column(values, about, mark_best))
+        for row, column in best:
+            if row < _ROWS_SHOWN:
+                lines[column][row + 1] = lines[column][row + 1]._replace(best=True)
         rows = lines if transpose else [list(row) for row in zip(*lines, strict=True)]
-        for at, head in enumerate(rows[0] if rows else ()):  # set over numbers, as they are
-            rows[0][at] = head._replace(number=all(row[at].number for row in rows[1:]))
+        for at, title in enumerate(rows[0] if rows else ()):  # set over numbers, as they are
+            rows[0][at] = title._replace(number=all(row[at].number for row in rows[1:]))
+        if latex:
+            head, *body = ([cell.text for cell in row] for row in rows)
+            bold = {(r, c) for r, row in enumerate(rows[1:]) for c, x in enumerate(row) if x.best}
+            self._files[f"{name}.tex"] = f"{tabular(head, body, bold, narrow=True)}\n".encode(
+                errors="replace"
+            )
         left_out = max(0, len(frame) - _ROWS_SHOWN)
         self._add("table", name=name, caption=caption, rows=rows, left_out=left_out, folded=folded)
 
@@ -127,7 +141,7 @@ class Page:
             figure.set_layout_engine("none")  # the layout is settled, and costs a whole drawing
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         name = self._free_name(name, ".png")
-        self._images |= {f"{name}.png": png.getvalue(), f"{name}.pdf": pdf.getvalue()}
+        self._files |= {f"{name}.png": png.getvalue(), f"{name}.pdf": pdf.getvalue()}
         data = b64encode(png.getvalue()).decode()
         self._add("figure", name=name, caption=caption, data=data, inches=size[0])
 
@@ -142,7 +156,7 @@ class Page:
 
     def write_into(self, folder: Path) -> Path:
         """Add the page and its files to a folder that the caller owns."""
-        for name, content in self._images.items():
+        for name, content in self._files.items():
             (folder / name).write_bytes(content)
         for name, frame in self._tables.items():
             write_frame(folder / name, frame)
@@ -165,7 +179,7 @@ class Page:
         """A safe file name that is not yet taken, since names may come from users."""
         stem = candidate = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:80] or "item"
         number = 1
-        while candidate + suffix in self._images or candidate + suffix in self._tables:
+        while candidate + suffix in self._files or candidate + suffix in self._tables:
             number += 1
             candidate = f"{stem}-{number}"
         return candidate

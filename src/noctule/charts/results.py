@@ -23,6 +23,7 @@ from noctule.metrics.even_shares import share_evenly
 from noctule.metrics.jobs import TAU
 from noctule.metrics.labels import METRICS
 from noctule.metrics.machine import bounded_window
+from noctule.metrics.own import remember
 from noctule.metrics.resources import Holding, resource_figures
 from noctule.metrics.schedule import Schedule, Window, chosen_window, schedule_of
 from noctule.metrics.summary import summarize_schedules
@@ -292,6 +293,7 @@ def _load_file(path: Path, nodes: int | None) -> Results:
 
 def _load_folder(folder: Path, allow_overlap: bool) -> Results:
     manifest, summary = read_manifest(folder), read_summary(folder, METRICS)
+    remember(manifest.get("own_metrics", {}))
     nodes = summary["nodes"]
     file = jobs_csv.read_jobs(folder / "jobs.csv")
     if len(file.lines) != summary.get("jobs"):

@@ -4,9 +4,11 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_rgb
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator, NullFormatter
 
@@ -86,6 +88,26 @@ def legend(
         text.set(text=as_label(label, 32), parse_math=False, usetex=False)
 
 
+def draw_boxes(
+    ax: Axes, names: Sequence[str], samples: Sequence[Any], colors: Sequence[str]
+) -> None:
+    """A box from quartile to quartile with its median, whiskers to both ends, and the mean."""
+    for line, values in enumerate(samples):
+        if not len(values):
+            continue
+        least, low, median, high, most = np.percentile(values, [0, 25, 50, 75, 100])
+        color = colors[line % len(colors)]
+        ax.plot([least, most], [line, line], "|-", color=color, linewidth=1, markersize=7)
+        pale = tuple(0.7 + 0.3 * part for part in to_rgb(color))
+        ax.barh(line, high - low, 0.56, low, color=pale, edgecolor=color, zorder=2.5)
+        ax.plot([median] * 2, [line - 0.28, line + 0.28], "-", color="black", zorder=3)
+        ax.plot(np.mean(values), line, "D", color="white", markeredgecolor="black", zorder=3)
+    ax.use_sticky_edges = False
+    ax.set_yticks(range(len(names)), names, parse_math=False)
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+    ax.grid(visible=False, axis="y")
+
+
 def time_axis(
     ax: Axes, label: str = "Time", axis: Literal["x", "y"] = "x", *, like: Axes | None = None
 ) -> None:
@@ -105,7 +127,9 @@ def time_axis(
 def plain_log_ticks(axis: Axis) -> None:
     """Write the ticks of a logarithmic axis as numbers, and give a short one enough of them."""
     low, high = sorted(axis.get_view_interval())
-    if axis.get_scale() == "log" and high < 300 * low:
+    if axis.get_scale() == "log" and high < 3 * low:
+        axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    elif axis.get_scale() == "log" and high < 300 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 5 * low else "all"))
     axis.set(major_formatter=FuncFormatter(plain_number), minor_formatter=NullFormatter())
 

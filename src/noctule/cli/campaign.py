@@ -27,6 +27,7 @@ def command(
     dask: str | None = option("ADDRESS", "Run on this Dask scheduler."),
     time_limit: str | None = option("DURATION", "Stop a run after this much real time."),
     keep: str | None = option("runs|summaries", "With summaries, no folder is kept for each run."),
+    compare: Path | None = option("DIR", "Exit 1 unless the results equal this campaign's."),
     dry_run: bool = switch("Check everything and list the runs."),
     json: bool = JSON,
 ) -> int:
@@ -41,6 +42,12 @@ def command(
         return 0
     if out is None:
         raise InputError("name a folder for the results with --out DIR, or add --dry-run.")
+    if compare is not None:
+        from noctule.campaign.folder import read_index
+
+        read_index(compare)
+        if compare.resolve() == out.resolve():
+            raise InputError(f"{out}: is the campaign to compare with; choose another --out.")
     made = [0]
 
     def progress(done: int, total: int) -> None:
@@ -56,6 +63,13 @@ def command(
         tell("Interrupted. The finished runs are kept: give the same command again to go on.")
         return 130
     _show(results, out, made[0], json)
+    if compare is not None:
+        from noctule.campaign.repeat import campaign_difference
+
+        how = campaign_difference(compare, out)
+        tell(f"The results differ from {compare}: {how}." if how else "The results are the same.")
+        if how:
+            return 1
     return 0 if (results["status"] == "ok").all() else 1
 
 
@@ -69,15 +83,16 @@ def _list(runs: list[dict[str, Any]], json: bool) -> None:
 
 def _show(results: "DataFrame", out: Path, made: int, json: bool) -> None:
     from noctule.campaign.comparison import Comparison
+    from noctule.campaign.cost import cpu_hours, in_words
     from noctule.campaign.folder import RESULTS, read_index
     from noctule.campaign.grid import describe
-    from noctule.campaign.report import readable
+    from noctule.campaign.latex import readable
 
     comparison = Comparison(results, read_index(out))
-    runs = comparison.runs
+    runs, hours = comparison.runs, cpu_hours(out)
     failed = runs[runs["status"] != "ok"]
     if json:
-        counts = {"runs": len(runs), "made": made, "failed": len(failed)}
+        counts = {"runs": len(runs), "made": made, "failed": len(failed), "cpu_hours": hours}
         tables = {"means": comparison.means, "differences": comparison.differences}
         tables["errors"] = failed[["run", *comparison.index.axes, "status", "error"]]
         records = {name: table.to_dict("records") for name, table in tables.items()}
@@ -95,5 +110,6 @@ def _show(results: "DataFrame", out: Path, made: int, json: bool) -> None:
         tell(f"Run {run['run']} ({labels}): {run['status']}: {run['error']}")
     tell(
         f"{len(runs):,} runs: {made:,} made now, {len(runs) - made:,} reused, "
-        f"{len(failed):,} failed. Wrote {out / RESULTS} and {out / 'report.html'}."
+        f"{len(failed):,} failed. They cost {in_words(hours)}. "
+        f"Wrote {out / RESULTS} and {out / 'report.html'}."
     )

@@ -41,6 +41,9 @@ def command(
     ),
     name: list[str] | None = option("TEXT", "What to call a run; give it once for each, in order."),
     title: str | None = option("TEXT", "The title of the page."),
+    own_metrics: list[Path] | None = option(
+        "FILE.py", "Your own metrics, to compute for each run."
+    ),
     allow_overlap: bool = switch("Accept a run's folder whose jobs overlap by mistake."),
     overwrite: bool = OVERWRITE,
     json: bool = JSON,
@@ -60,7 +63,7 @@ def command(
         allow_overlap=allow_overlap,
         overwrite=overwrite,
     )
-    report = report_page(runs, color=color, title=title, **values)
+    report = report_page(runs, color=color, title=title, own_metrics=own_metrics or (), **values)
     path = report.write(out, overwrite=overwrite)
     if json:
         figures = report.comparison.to_dict("index")

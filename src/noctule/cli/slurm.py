@@ -6,7 +6,7 @@ from typing import Any
 from noctule.advice.twin import check_slurm
 from noctule.cli.options import JSON, argument, run_settings
 from noctule.cli.output import print_json, print_table, progress_bar, say, warn
-from noctule.metrics.labels import format_value
+from noctule.metrics.labels import format_value, format_values
 
 COMMANDS = ("check",)
 
@@ -43,7 +43,7 @@ def check(
     say()
     print_table(
         (
-            (_label(row), f"{row['jobs']:,}", *(format_value(row[key], "s") for key in _FIGURES))
+            (_label(row), f"{row['jobs']:,}", *format_values([row[k] for k in _FIGURES], "s"))
             for row in found["waits"]
             if row["by"] in ("all", "partition", "period")
         ),

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import DecodeError, Meta, Struct, convert, field, json
 
@@ -44,6 +44,7 @@ class _Settings(Struct):
 class _Manifest(Struct):
     settings: _Settings = field(default_factory=_Settings)
     workload: _Workload = field(default_factory=_Workload)
+    own_metrics: dict[str, tuple[str, str, Literal["lower", "higher"] | None]] = {}
 
 
 def read_summary(folder: Path, figures: Container[str] = ()) -> dict[str, Any]:

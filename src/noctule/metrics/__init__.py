@@ -27,6 +27,7 @@ from noctule.metrics.machine import (
     utilization_distribution,
     utilization_variance,
 )
+from noctule.metrics.own import own_metric
 from noctule.metrics.schedule import trimmed_window
 from noctule.metrics.users import jain_index, user_shares
 
@@ -41,6 +42,7 @@ __all__ = [
     "mean_wait",
     "metric",
     "non_backfilled_response",
+    "own_metric",
     "responses",
     "slowdown_by_area",
     "slowdown_by_size",

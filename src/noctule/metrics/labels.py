@@ -1,19 +1,16 @@
 """What each figure of a summary is called, its unit, and which direction is better."""
 
-from collections.abc import Sequence
-from math import isfinite, isnan
-from numbers import Integral, Real
 from typing import Literal, NamedTuple
 
 from noctule.lazy import FeatureTable
-from noctule.model.units import DAY, HOUR, MINUTE, format_duration, format_quantity
-
-Unit = Literal["", "count", "s", "share", "node-s", "J", "W"]
+from noctule.metrics.numbers import format_value as format_value
+from noctule.metrics.numbers import format_values as format_values
 
 
 class Metric(NamedTuple):
     label: str
-    unit: Unit = ""
+    unit: str = ""
+    """Known are "s", "share", "node-s", "J", "W" and "count". Any other is shown as it is."""
     better: Literal["lower", "higher"] | None = None
 
 
@@ -55,50 +52,10 @@ _OF_ANY_RUN = {
     "lost_node_seconds": Metric("Lost work", "node-s", "lower"),
 }
 METRICS = FeatureTable(_OF_ANY_RUN, "metrics")
+OWN: dict[str, Metric] = {}
+"""The user's metrics, as they were last declared or read from stored results."""
 
 
 def metric(key: str) -> Metric:
-    """The entry of `METRICS`, or a plain one that is named after the key."""
-    return METRICS.get(key) or Metric(key.replace("_", " ").capitalize())
-
-
-def format_values(values: Sequence[object], unit: Unit = "") -> list[str]:
-    """Figures to set side by side. Durations share a unit, unless they lie very far apart.
-
-    >>> format_values([362636, 15694.5, None], "s")
-    ['100.7 h', '4.36 h', 'no value']
-    """
-    texts = [format_value(value, unit) for value in values]
-    finite = {at: float(v) for at, v in enumerate(values) if isinstance(v, Real) and isfinite(v)}
-    sizes = [abs(value) for value in finite.values() if value]
-    if unit == "s" and sizes and max(sizes) < 150 * min(sizes):
-        largest = min(*sizes, max(sizes) / 2)
-        units = ((DAY, "d"), (HOUR, "h"), (MINUTE, "min"))
-        seconds, name = next((own for own in units if own[0] <= largest), (1.0, "s"))
-        for at, value in finite.items():
-            texts[at] = f"{value / seconds:.4g} {name}"
-    return texts
-
-
-def format_value(value: object, unit: Unit = "") -> str:
-    """A figure for people to read. Files keep every digit.
-
-    >>> format_value(0.6858, "share"), format_value(28481), format_value(None, "s")
-    ('68.58%', '28,481', 'no value')
-    """
-    if value is None or (isinstance(value, Real) and isnan(value)):
-        return "no value"
-    if isinstance(value, bool) or not isinstance(value, Real):
-        return str(value)
-    number = float(value)
-    if unit == "s" and isfinite(number):
-        return format_duration(number)
-    if unit == "share":
-        return f"{number:.2%}"
-    if unit == "node-s":
-        return f"{format_value(number / 3600)} node-h"
-    if unit in ("J", "W"):
-        return format_quantity(number, unit)
-    if isinstance(value, Integral) or abs(number) >= 100_000:
-        return f"{number:,.0f}"
-    return f"{number:,.6g}" if abs(number) >= 1 else f"{number:.4g}"
+    """The entry of `METRICS`, the user's own, or a plain one that is named after the key."""
+    return METRICS.get(key) or OWN.get(key) or Metric(key.replace("_", " ").capitalize())

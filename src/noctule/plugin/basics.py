@@ -151,4 +151,7 @@ TRIM = Setting(
     "SHARE")
 TAU = Setting(
     "tau", positive_duration, 10.0, "The shortest run time in bounded slowdown.", "DURATION")
+OWN_METRICS: Setting[list[Any] | None] = Setting(
+    "own_metrics", Late("noctule.plugin.own_metrics", "load_metrics"), None,
+    "A file of your own metrics, which join the summary.", "FILE.py", path=True)
 # fmt: on

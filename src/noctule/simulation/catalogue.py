@@ -69,7 +69,7 @@ def sections() -> dict[str, list[Setting[Any]]]:
             basics.PREDICTOR,
             basics.PLACEMENT,
         ],
-        "Metrics": [basics.WINDOW, basics.TRIM, basics.TAU],
+        "Metrics": [basics.WINDOW, basics.TRIM, basics.TAU, basics.OWN_METRICS],
     }
     for feature in features_by_stage():
         found.setdefault(feature.title, []).extend(feature.settings)

@@ -225,8 +225,11 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
     if (window := assembly.settings[basics.WINDOW]) and summary["makespan"] is not None:
         first = min(job.submit for job in jobs)
         warnings += overhang(window, (first, first + summary["makespan"]))
+    run = Run(record, summary, manifest)
+    if functions := assembly.settings[basics.OWN_METRICS]:
+        run._add_own_metrics(functions)
     summary["warnings"] = warnings
-    return Run(record, summary, manifest)
+    return run
 
 
 @contextmanager

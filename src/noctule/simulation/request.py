@@ -73,6 +73,9 @@ def make_request(given: Mapping[str, Any]) -> Request:
     settings = Settings(
         declared.values(), {k: v for k, v in given.items() if k not in own or k == "nodes"}
     )
+    for function in settings[basics.OWN_METRICS] or ():
+        if (name := function.__name__) in declared or name in own:
+            raise InputError(f"the metric {name} has the name of a setting; rename its function.")
     if settings.stored:  # a manifest records a default like a value that was given
         given = {k: v for k, v in given.items() if k not in both or v != declared[k].default}
     else:

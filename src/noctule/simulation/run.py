@@ -13,7 +13,9 @@ from noctule.formats.run_folder import (
     job_table,
     write_run_folder,
 )
+from noctule.metrics import own
 from noctule.metrics.labels import format_value, metric
+from noctule.model.errors import InputError
 from noctule.model.record import Record
 
 if TYPE_CHECKING:
@@ -80,6 +82,15 @@ class Run:
         """Write the run's folder. Only another run's folder can be overwritten."""
         write_run_folder(Path(out), self._record, self.summary, self.manifest, overwrite=overwrite)
         return Path(out)
+
+    def _add_own_metrics(self, functions: Sequence[own.Function]) -> None:
+        summary, described = self.summary, own.described(functions)
+        if taken := [name for name in described if name in summary]:
+            raise InputError(f"the run has a figure called {taken[0]}; rename your metric.")
+        ends = summary.get("window_start"), summary.get("window_end")
+        window: Any = None if None in ends else ends
+        summary |= own.measure(functions, self.jobs, summary["nodes"], window)
+        self.manifest["own_metrics"] = {name: list(about) for name, about in described.items()}
 
 
 def _frame(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> DataFrame:

@@ -15,7 +15,7 @@ from noctule.cli.options import (
     run_settings,
 )
 from noctule.cli.output import print_json, print_table, progress_bar, say, tell, warn
-from noctule.metrics.labels import METRICS, format_value
+from noctule.metrics.labels import METRICS, format_values
 
 _NAME = "advise capacity"
 
@@ -62,13 +62,12 @@ def _print(advice: Capacity, keys: list[str]) -> None:
     trials = {(trial["replay"], trial["nodes"]): trial for trial in advice.trials}
     shown = [("Present", replay, advice.present_nodes) for replay in advice.nodes]
     shown += [("Smallest", replay, nodes) for replay, nodes in advice.nodes.items()]
+    shown = [each for each in shown if each[1:] in trials]
+    found = [trials[each[1:]] for each in shown]
+    columns = [format_values([trial[key] for trial in found], METRICS[key].unit) for key in keys]
     rows = [
-        [
-            *(machine, replay, f"{nodes:,}", "yes" if trial["met"] else "no"),
-            *(format_value(trial[key], METRICS[key].unit) for key in keys),
-        ]
-        for machine, replay, nodes in shown
-        if (trial := trials.get((replay, nodes)))
+        [machine, replay, f"{nodes:,}", "yes" if trial["met"] else "no", *figures]
+        for (machine, replay, nodes), trial, *figures in zip(shown, found, *columns, strict=True)
     ]
     header = ["Machine", "Replay", "Nodes", "Met", *(METRICS[key].label for key in keys)]
     print_table(rows, header, left=(0, 1))
