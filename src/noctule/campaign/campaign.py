@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from os.path import abspath
+from os.path import abspath, expanduser, isfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -224,6 +224,10 @@ class Campaign:
             return None
         file, digest, options = self._file
         inputs = {file: digest} | {path: h for run in planned for path, h in run.inputs.items()}
+        named = {str(p.settings.get("workload")) for p in self._points}
+        for recipe in (abspath(self._folder / expanduser(name)) for name in named):
+            if recipe.lower().endswith(".toml") and recipe not in inputs and isfile(recipe):
+                inputs[recipe] = file_hash(recipe)  # a run knows it only by its keys
         in_cwd = any(run.folder not in (None, str(self._folder)) for run in planned)
         return stored.Source(file, options, inputs, str(Path.cwd()), in_cwd, search_path())
 

@@ -50,6 +50,11 @@ def means_to_latex(
 
 
 def paper_table(shown: pd.DataFrame, bold: set[tuple[int, int]]) -> str:
+    """`readable` as LaTeX, less the counts that are 0 throughout: a paper's page is narrow."""
+    last = [metric(name).label for name in COUNTS[1:]]
+    idle = [at for at, name in enumerate(shown) if name in last and (shown[name] == "0").all()]
+    kept = [at for at in range(shown.shape[1]) if at not in idle]
+    shown, bold = shown.iloc[:, kept], {(r, kept.index(c)) for r, c in bold if c in kept}
     rows = [[str(cell) for cell in row] for row in shown.astype(object).to_numpy()]
     return tabular([str(name) for name in shown], rows, bold, narrow=True)
 

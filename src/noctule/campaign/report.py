@@ -155,6 +155,8 @@ def _few_lines(comparison: Comparison) -> tuple[pd.DataFrame, str]:
         if len(rows[comparison.by].drop_duplicates()) > _MOST_LINES:
             held[axis] = rows[axis].iloc[0]
             rows = rows[rows[axis] == held[axis]]
+    if comparison.others:  # rivals side by side
+        rows = pd.concat(own for _, own in rows.groupby(comparison.others, sort=False))
     return rows, f" Only the runs with {describe(held)}." if held else ""
 
 
