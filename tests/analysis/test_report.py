@@ -93,7 +93,7 @@ def test_the_page_opens_in_chromium(page, tmp_path, width):
     assert json.loads(re.search("<body>(.*)</body>", done.stdout, re.S)[1]) == {
         "title": re.sub("[<>&]", "?", f"{MARKUP}, {FORMULA} and {MATHS} compared"),
         "overflow": 0,
-        "drawn": [True] * 7,
+        "drawn": [True] * 9,
         "marked": "700",
     }
 

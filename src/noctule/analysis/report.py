@@ -273,7 +273,6 @@ def _add_metrics(page: Report, scope: _Scope) -> None:
     )
     if scope.window:
         caption += " The makespan is not cut to the window."
-    caption += " LaTeX: comparison.tex."
     page.table(
         "comparison",
         shown.reset_index(),

@@ -120,7 +120,15 @@ class Page:
                 errors="replace"
             )
         left_out = max(0, len(frame) - _ROWS_SHOWN)
-        self._add("table", name=name, caption=caption, rows=rows, left_out=left_out, folded=folded)
+        self._add(
+            "table",
+            name=name,
+            caption=caption,
+            rows=rows,
+            left_out=left_out,
+            folded=folded,
+            latex=latex,
+        )
 
     @contextmanager
     def figure(
