@@ -13,6 +13,7 @@ from noctule.plugin.feature import Feature
 from noctule.plugin.settings import Setting
 
 FEATURES = (
+    "features.elastic",
     "features.energy",
     "features.carbon",
     "features.events",
