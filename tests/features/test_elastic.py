@@ -7,6 +7,7 @@ from random import Random
 from statistics import mean
 
 import pytest
+from pandas.testing import assert_frame_equal
 from pytest import approx
 
 from noctule import Agent, DecisionError, InputError, Needs, Simulation, simulate
@@ -137,7 +138,7 @@ def test_a_malleable_job_shrinks_where_a_rigid_one_is_killed(blow):
 def test_jobs_at_their_recorded_size_are_unchanged():
     load = random_workload(3)
     plain, flexible = simulate(load), simulate(load, malleable=0.5, moldable=0.5)
-    assert flexible.jobs.equals(plain.jobs)
+    assert_frame_equal(flexible.jobs, plain.jobs)
     assert flexible.summary["malleable_jobs"] + flexible.summary["moldable_jobs"] == len(load.jobs)
 
 

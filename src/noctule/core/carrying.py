@@ -111,7 +111,7 @@ class Carrying:
     ) -> NodeSet:
         """It keeps its lowest nodes, and gains idle ones before those that sleep or are lent."""
         cluster, job = self._cluster, attempt.job
-        nodes = attempt.nodes - cluster.nodes.leaving
+        nodes = attempt.nodes - leaving if (leaving := cluster.nodes.leaving) else attempt.nodes
         refusal = f"cannot resize job {job.id} to {size} nodes"
         if asked is not None:
             if len(named := NodeSet(asked)) != size or named - nodes - cluster.free_nodes:

@@ -186,6 +186,7 @@ def make_dispatcher(assembly: Assembly, progress: Progress | None) -> Dispatcher
 def _carry(cluster: Cluster, job: Job) -> None:
     from noctule.execution.ledger import carry  # a plain run needs no ledger
 
+    cluster.carrying.carrier = carry
     carry(cluster, job)
 
 
