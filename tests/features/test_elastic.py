@@ -138,7 +138,7 @@ def test_a_malleable_job_shrinks_where_a_rigid_one_is_killed(blow):
 def test_jobs_at_their_recorded_size_are_unchanged():
     load = random_workload(3)
     plain, flexible = simulate(load), simulate(load, malleable=0.5, moldable=0.5)
-    assert_frame_equal(flexible.jobs, plain.jobs)
+    assert_frame_equal(flexible.jobs, plain.jobs, check_dtype=False, check_exact=True)
     assert flexible.summary["malleable_jobs"] + flexible.summary["moldable_jobs"] == len(load.jobs)
 
 

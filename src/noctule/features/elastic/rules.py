@@ -35,7 +35,7 @@ def fastest(sizes: Sizes) -> int:
     return _fastest(sizes.least, sizes.most, sizes.speedup)
 
 
-@lru_cache(maxsize=4096, typed=True)  # models are tuples, and those of two kinds may be equal
+@lru_cache(maxsize=4096)
 def _fastest(low: int, high: int, speedup: Callable[[int], float]) -> int:
     return low + bisect_left(range(low, high), True, key=lambda n: speedup(n + 1) <= speedup(n))
 

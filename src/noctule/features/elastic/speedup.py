@@ -1,14 +1,16 @@
 """How many times faster a job runs on n nodes than on one."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from noctule.model.choices import parse_choice
 from noctule.model.errors import InputError
 from noctule.plugin.settings import duration, non_negative, number, percent, share
 
 
-class Amdahl(NamedTuple):
+class Amdahl(Struct, frozen=True):
     """amdahl:SHARE. That share of the work is parallel."""
 
     share: float
@@ -17,7 +19,7 @@ class Amdahl(NamedTuple):
         return 1 / (1 - self.share + self.share / n)
 
 
-class Roofline(NamedTuple):
+class Roofline(Struct, frozen=True):
     """roofline:LIMIT. Linear up to that many nodes, and then flat."""
 
     limit: float
@@ -26,7 +28,7 @@ class Roofline(NamedTuple):
         return min(n, self.limit)
 
 
-class Communication(NamedTuple):
+class Communication(Struct, frozen=True):
     """communication:COST. Linear, but each node after the first adds that many seconds."""
 
     cost: float
@@ -36,14 +38,14 @@ class Communication(NamedTuple):
         return self.work / (self.work / n + self.cost * (n - 1))
 
 
-class Downey(NamedTuple):
+class Downey(Struct, frozen=True):
     """downey:PARALLELISM:VARIANCE. Downey's model, from the mean parallelism and its variance."""
 
     parallelism: float
     variance: float
 
     def __call__(self, n: int) -> float:
-        a, s = self
+        a, s = self.parallelism, self.variance
         if s >= 1:
             return min(a, n * a * (s + 1) / (s * (n + a - 1) + a))
         if n <= a:
@@ -92,4 +94,4 @@ def fitted(model: Model, size: int, runtime: float) -> Model | None:
     if not isinstance(model, Communication):
         return model
     work = size * (runtime - model.cost * (size - 1))
-    return model._replace(work=work) if work > 0 else None
+    return Communication(model.cost, work) if work > 0 else None
