@@ -23,6 +23,7 @@ import evalys.jobset, matplotlib.figure, pandas, scipy.stats
 # Settings that turn a feature on, and a figure that it then adds. A new feature adds its line.
 RUNS = {
     "elastic": ({}, "makespan"),  # it refuses --requests
+    "carbon": ({"start_date": "2020-01-01", "slack": "1h"}, "missed_deadlines"),
     "energy": ({"shutdown": True}, "energy_joules"),
     "events": ({"events": "events.txt"}, "makespan"),
     "feedback": ({"feedback": "10m"}, "mean_lateness"),

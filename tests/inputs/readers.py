@@ -7,6 +7,8 @@ from typing import NamedTuple
 from noctule import read_workload
 from noctule.analysis import load_results
 from noctule.campaign import Campaign
+from noctule.features.carbon.kinds import PRICES
+from noctule.features.carbon.series_files import read_series
 from noctule.features.energy import tables as energy_tables
 from noctule.features.energy.counter_tables import read_counters
 from noctule.features.feedback.session_files import read_sessions
@@ -113,6 +115,11 @@ TABLES = [
         "cap.csv",
         lambda path: energy_tables.read_cap(path, 5000, None).steps,
         "time,watts\n0,9000\n100.5,4500.25\n",
+    ),
+    Reader(
+        "prices.csv",
+        lambda path: read_series(path, PRICES)[1:4],
+        "time,price\n0,2000\n1800.5,45.25\n",
     ),
     Reader(
         "capacity.csv",

@@ -82,6 +82,7 @@ class Cluster:
         launches: The attempts that hold their nodes and have not begun.
         carrying: Suspends and resizes jobs.
         carbon, price: The grid's intensity and its price, if the run has these series.
+        hold_ends: If an agent asks with a list, a heap of the times at which holds should end.
         microwatts: What the machine draws, kept by the account of energy if there is one.
         tuner: Takes a job and a frequency, if the policy may choose them.
     """
@@ -121,6 +122,7 @@ class Cluster:
         self.nodes, self.tasks, self.launches = Nodes(self), Tasks(self), Launches(self)
         self.carrying = Carrying(self)
         self.forecaster: Forecaster | None = None
+        self.hold_ends: list[tuple[float, int, Hold]] | None = None
         self.calendar: Calendar | None = None
         self.carbon: Signal | None = None
         self.price: Signal | None = None
@@ -470,8 +472,7 @@ class Cluster:
         """Have a held job return behind those that wait now, and all of a lower `priority`."""
         if job.state is not HELD:
             raise DecisionError(f"cannot send job {job.id} back: it is not held.")
-        self._serial += 1
-        write(job, "rank", self._serial)
+        write(job, "rank", self._next_serial())
         write(job, "priority", priority)
 
     def holds_on(self, job: Job) -> Sequence[Hold]:
@@ -521,7 +522,10 @@ class Cluster:
         jobs, limit = self.record.jobs, spec.walltime
         job = Job(spec, spec.id, spec.size, self.now, limit, limit, len(jobs), rank)  # `new_job`
         jobs.append(job)
-        self._queue.append(job)
+        if (queue := self._queue) and queue[-1].priority > 0:
+            insort(queue, job, key=queue_place)
+        else:
+            queue.append(job)
         for watcher in self.queue_watchers:
             watcher.entered(job)
         if (job.size > self.size or self._checks_needs) and not self._admit(job):
@@ -533,6 +537,10 @@ class Cluster:
         return job
 
     # Inner steps
+
+    def _next_serial(self) -> int:
+        self._serial += 1
+        return self._serial
 
     def _end(self, attempt: Attempt, state: State, priority: int | None = None) -> None:
         """Record an attempt's end. With a `priority`, its job goes back to the queue."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from heapq import heappush
 from typing import TYPE_CHECKING
 
 from noctule.core.timers import Timer
@@ -15,12 +16,20 @@ class Hold:
     """One reason to keep a job out of the queue. It returns there when it has no hold left.
 
     Attributes:
-        until: When it ends. An agent that lifts a hold itself may write here when it expects to.
+        until: When it ends. For a hold that an agent lifts itself, when that is expected.
     """
 
     def __init__(self, cluster: Cluster, job: Job, until: float | None) -> None:
         self._cluster, self.job, self.until = cluster, job, until
         self._timer: Timer | None = None if until is None else cluster.call_at(until, self.release)
+        if until is not None:
+            self.expect(until)
+
+    def expect(self, time: float) -> None:
+        """Say when it should end, for forecasts and for waking nodes. That does not lift it."""
+        self.until = time
+        if (ends := self._cluster.hold_ends) is not None:
+            heappush(ends, (time, self._cluster._next_serial(), self))
 
     def release(self) -> None:
         """Lift this hold. Lifting it again does nothing."""

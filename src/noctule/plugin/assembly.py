@@ -31,6 +31,8 @@ class Stage(IntEnum):
     CHECKPOINTS = auto()
     SIZES = auto()
     """After the policy, shrinks jobs for those that wait, and grows them into what is left."""
+    DEFERRAL = auto()
+    """Holds jobs once their limits are set, and starts them before idle nodes are put to use."""
     HARVEST = auto()
     POWER = auto()
     """Stretches and delays what the others have prepared; puts to sleep what they have left."""

@@ -183,11 +183,11 @@ class Deferral(Deadlines):
     def _outlook(self, end: float) -> Outlook:
         return Outlook(*self._signal.ahead(self._cluster.now, end), end)
 
-    def _release_at(self, job: Job, time: float) -> None:
+    def _release_at(self, job: Job, time: float, expected: float | None = None) -> None:
         if time <= self._cluster.now:
             return self._release(job)
         if hold := self.leeways[job.number].hold:
-            hold.until = time
+            hold.expect(time if expected is None else expected)
         self._cluster.call_at(time, partial(self._release, job))
 
     def _release(self, job: Job) -> None:

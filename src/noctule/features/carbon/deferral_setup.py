@@ -4,20 +4,22 @@ from noctule.features.carbon import settings as own
 from noctule.features.carbon.deferral import Deadlines, Deferral
 from noctule.features.carbon.grid import Source
 from noctule.features.carbon.pausing import Interruptible, Pausing, Threshold
+from noctule.features.carbon.planned import Planned
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
 from noctule.model.units import DAY
 from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.traits import Trait, refuse, traits_of
 
-_AGENTS = {"interruptible": Interruptible, "threshold": Threshold}
+_AGENTS = {"interruptible": Interruptible, "threshold": Threshold, "planned": Planned}
 
 
 def add_deferral(assembly: Assembly, rule: str | None, source: Source | None) -> None:
     settings = assembly.settings
     leeway = settings[own.SLACK], settings[own.SLACK_SHARE], assembly.stream("slack")
     if not (rule and source):
-        assembly.add(Stage.HARVEST, Deadlines(*leeway))
+        assembly.add(Stage.ACCOUNTING, Deadlines(*leeway))
         return
     what = f"{own.DEFER.flag} {rule}"
     if str(settings.named("policy")).strip().lower() == "slurm":
@@ -26,8 +28,10 @@ def add_deferral(assembly: Assembly, rule: str | None, source: Source | None) ->
         if settings.named(other):
             raise InputError(f"{what} does not work with --{other}; leave one out.")
     agent = _AGENTS.get(rule, Deferral)(rule, source.kind.name, source.series, *leeway)
-    # After the agents that set limits, and before those that take or switch off idle nodes.
-    assembly.add(Stage.CHECKPOINTS, agent)
+    assembly.add(Stage.DEFERRAL, agent)
+    if isinstance(agent, Planned):
+        refuse(assembly, what, traits_of(assembly) & Trait.BY_NODE, "choose another rule")
+        agent.forecast_moves = source.forecast is None
     if isinstance(agent, Pausing):
         profiled = (job for job in assembly.workload.jobs if not isinstance(job.profile, Delay))
         if not settings.named("checkpoint") and (job := next(profiled, None)):

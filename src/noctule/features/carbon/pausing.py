@@ -111,9 +111,7 @@ class Threshold(Pausing):
             self._levels[job.number] = threshold_of(self._outlook(now + DAY))
         latest = now + max(self._spare(job), 0.0)
         time = min(self._crossing(job, latest, under=True), latest)
-        self._release_at(job, time)
-        if hold := self.leeways[job.number].hold:
-            hold.until = latest  # the true time is not known beforehand
+        self._release_at(job, time, expected=latest)  # the true time is not known beforehand
 
     def _watch(self, attempt: Attempt) -> None:
         job, now = attempt.job, self._cluster.now

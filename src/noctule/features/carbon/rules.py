@@ -14,17 +14,19 @@ from noctule.model.units import DAY
 
 Floats: TypeAlias = NDArray[np.float64]
 INSTANT = 1e-6
-_TIE = 1e-9
+TIE = 1e-9
 _PERCENTILE = 30
 
 
 class Outlook:
     """A forecast as arrays: each value holds from one of the `edges` to the next."""
 
-    def __init__(self, times: Sequence[float], values: Sequence[float], end: float) -> None:
-        self.edges: Floats = np.array([*times, max(end, times[-1] + INSTANT)], float)
+    def __init__(
+        self, times: Sequence[float] | Floats, values: Sequence[float] | Floats, end: float
+    ) -> None:
+        self.edges: Floats = np.concatenate((times, [max(end, times[-1] + INSTANT)]), dtype=float)
         self.values: Floats = np.array(values, float)
-        self.now, self.end = times[0], end
+        self.now, self.end = float(times[0]), end
         self.lengths = self.edges[1:] - self.edges[:-1]
         self._sums = np.concatenate(([0.0], (self.values * self.lengths).cumsum()))
 
@@ -33,11 +35,17 @@ class Outlook:
         totals = np.interp(starts + lengths, edges, sums) - np.interp(starts, edges, sums)
         return np.asarray(totals / lengths)
 
+    def quantile(self, share: float, end: float) -> float:
+        """The value that the forecast does not pass for this share of the time up to `end`."""
+        order = self.values.argsort()
+        reached = np.diff(np.minimum(self.edges, end))[order].cumsum()
+        return float(self.values[order[reached.searchsorted(reached[-1] * share)]])
+
 
 def first_least(costs: Floats) -> int:
     """Ties go to the earliest, whatever rounding has made of them."""
     least = costs.min()
-    return int((costs <= least + _TIE * (abs(least) + 1)).argmax())
+    return int((costs <= least + TIE * (abs(least) + 1)).argmax())
 
 
 def lowest_slot(outlook: Outlook, latest: float, length: float) -> float:
@@ -69,14 +77,20 @@ STARTS: dict[str, Callable[[Outlook, float, float], float]] = {
 }
 
 
+def cheapest_use(outlook: Outlook, length: float) -> Floats:
+    """The seconds to run in each slot, so that they add up to `length` at the least cost."""
+    order = outlook.values.argsort(kind="stable")
+    lengths, used = outlook.lengths[order], np.empty(len(order))
+    used[order] = np.clip(length - (lengths.cumsum() - lengths), 0, lengths)
+    return used
+
+
 def cheapest_stretch(outlook: Outlook, length: float) -> tuple[float, float]:
     """Among the cheapest slots that add up to `length`, the first stretch without a pause.
 
     Its end is `math.inf` if it is the only one.
     """
-    order = outlook.values.argsort(kind="stable")
-    lengths, used = outlook.lengths[order], np.empty(len(order))
-    used[order] = np.clip(length - (lengths.cumsum() - lengths), 0, lengths)
+    used = cheapest_use(outlook, length)
     slots = np.flatnonzero(used > min(INSTANT, length / 2))
     starts = outlook.edges[slots]
     ends = starts + used[slots]
@@ -91,7 +105,4 @@ def cheapest_stretch(outlook: Outlook, length: float) -> tuple[float, float]:
 
 def threshold_of(outlook: Outlook) -> float:
     """The 30th percentile of the coming day, by time."""
-    lengths = np.diff(np.minimum(outlook.edges, outlook.now + DAY))
-    order = outlook.values.argsort()
-    reached = lengths[order].cumsum()
-    return float(outlook.values[order][reached.searchsorted(reached[-1] * _PERCENTILE / 100)])
+    return outlook.quantile(_PERCENTILE / 100, outlook.now + DAY)

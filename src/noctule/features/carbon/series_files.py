@@ -11,6 +11,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from noctule.features.carbon.kinds import Kind
+from noctule.formats.cells import parse_date
 from noctule.formats.table_layout import name_and_unit
 from noctule.formats.tables import InputTable, Row, read_table, refuse_serial_dates
 from noctule.model.calendar import UNIX_TIME_FROM, Calendar, Date, TimeZone
@@ -24,6 +25,9 @@ _TIMES = (
 )
 _NO_VALUE = {"", "-", "na", "n/a", "n/e", "nan", "null", "none", "#n/a"}
 _LARGEST = 1e9
+_PLAIN = re.compile(r"-?\d+\.(?!\d{3}$)\d+"), re.compile(r"-?\d+\.\d+")
+"""Numbers that read one way: in any file, and in one whose cells are parted by commas."""
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:+Z]{5,14}")
 LONGEST_GAP = DAY
 """Seconds of missing rows that the value before them may stand for."""
 
@@ -134,9 +138,14 @@ def _zone(heading: str) -> TimeZone | None:
 
 
 def _value(row: Row, column: str, kind: Kind) -> float | None:
-    if row.text(column).lower() in _NO_VALUE:
+    text = row.cells[row.table.index[column]]
+    if _PLAIN[row.table.separator == ","].fullmatch(text):  # a tenth of the cost of `number`
+        value = float(text)
+    elif row.text(column).lower() in _NO_VALUE:
         return None
-    if abs(value := row.number(column)) > _LARGEST:
+    else:
+        value = row.number(column)
+    if abs(value) > _LARGEST:
         raise row.error(column, "is past the limit of 1e9; correct it")
     if value < 0 and kind.name == "carbon":
         raise row.error(column, "is negative, which no intensity is; leave a missing value empty")
@@ -144,6 +153,11 @@ def _value(row: Row, column: str, kind: Kind) -> float | None:
 
 
 def _date(row: Row) -> tuple[Date, bool]:
+    if _ISO.fullmatch(text := row.cells[row.table.index["time"]]):
+        try:
+            return parse_date(text), True
+        except ValueError:
+            pass  # the row says what is wrong, below
     if " - " in (text := row.text("time")):  # a period, as ENTSO-E writes it
         row.cells[row.table.index["time"]] = text.partition(" - ")[0]
     if row.is_date("time"):

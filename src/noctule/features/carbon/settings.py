@@ -23,8 +23,8 @@ RULES = {
     "carbon-time": "Start with the largest saving for each second of response (GAIA).",
     "interruptible": "Run in the cheapest slots, and pause between them (Wait Awhile).",
     "threshold": "Run while the series is under the 30th percentile of a day (Ecovisor).",
+    "planned": "Book the best window among those that the plan leaves free.",
 }
-PAUSING = ("interruptible", "threshold")
 GOALS = {"carbon": "Lower the emissions.", "price": "Lower the cost."}
 
 

@@ -25,7 +25,7 @@ FEATURE = Feature(
     settings.ALL,
     install={Stage.POWER: Late(f"{__name__}.setup", "install")},
     needs={
-        settings.SHUTDOWN: [settings.SHUTDOWN_AFTER],
+        settings.SHUTDOWN: [settings.SHUTDOWN_AFTER, settings.WAKE_AHEAD],
         settings.POWER_CAP: [settings.POWER_MARGIN],
     },
     refuses={

@@ -7,7 +7,7 @@ from noctule.features.energy.hardware import Hardware
 from noctule.theory.energy import stretch
 from noctule.theory.energy.dvfs import least
 
-HIGHEST, FIXED, LEAST_ENERGY = "highest", "fixed", "least-energy"
+HIGHEST, FIXED, LEAST_ENERGY, POLICY = "highest", "fixed", "least-energy", "policy"
 
 
 class Rule(NamedTuple):

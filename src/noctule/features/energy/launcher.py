@@ -12,7 +12,7 @@ from noctule.core.timers import Timer
 from noctule.execution.programs import own_program
 from noctule.features.energy.account import Account, Use
 from noctule.features.energy.budget import Budget
-from noctule.features.energy.frequency import Rule
+from noctule.features.energy.frequency import FIXED, POLICY, Rule
 from noctule.features.energy.modes import Frequencies, Option
 from noctule.features.energy.shares import Belief, Truth
 from noctule.model.job import Attempt, Job, State
@@ -29,6 +29,7 @@ class Pace:
         fluid: Its true share, and `noise` the true factor on its time.
         planned: The share by which limits and plans stretch. It is the larger of the true one and
             the believed one, so that a wrong model kills no job.
+        chosen: The frequency that the policy has fixed for it.
     """
 
     fluid: float
@@ -37,6 +38,7 @@ class Pace:
     planned: float = 1.0
     frequency: float = 1.0
     timers: Sequence[Timer] = ()
+    chosen: Rule | None = None
 
 
 class Launcher(Agent):
@@ -64,7 +66,7 @@ class Launcher(Agent):
         self._account, self._nodes, self._hardware = account, account.nodes, account.nodes.hardware
         self._rule, self._truth, self._belief, self._budget = rule, truth, belief, budget
         self._sleeps, self._programs = sleeps, programs
-        self._options: dict[tuple[float, float, int, bool], list[Option]] = {}
+        self._options: dict[tuple[float, float, int, bool, Rule | None], list[Option]] = {}
         self.paces: dict[Job, Pace] = {}
         self.held: dict[Job, Launch] = {}
         self._ever_held = 0
@@ -75,6 +77,19 @@ class Launcher(Agent):
         switches = (hardware.fall_seconds, hardware.rise_seconds) if self._sleeps else ()
         self._cluster, self.modes = cluster, Frequencies(cluster, self._budget, *switches)
         cluster.tasks.lender = self
+        if self._rule.name == POLICY:
+            cluster.tuner = self._tune
+
+    def _tune(self, job: Job, share: float) -> None:
+        shares = self._hardware.shares
+        chosen = Rule(FIXED, min(range(len(shares)), key=lambda at: abs(shares[at] - share)))
+        if chosen != self.paces[job].chosen:
+            self.paces[job].chosen = chosen
+            self.offer(job)
+            plan = self._cluster.plan
+            plan.fitted = None
+            if job in plan.reservations:  # it was made for another length
+                plan.release(job)
 
     @property
     def power(self) -> Pool:
@@ -155,10 +170,11 @@ class Launcher(Agent):
         pace, budget, belief = self.paces[job], self._budget, self._belief
         believed, curious = belief.share(job, pace.fluid), belief.learns and belief.is_curious(job)
         pace.planned = believed if believed > pace.fluid else pace.fluid
-        key = believed, pace.planned, job.size, curious
+        key = believed, pace.planned, job.size, curious, pace.chosen
         if (options := self._options.get(key)) is None:
             options = []
-            for level in self._rule.levels(self._hardware, believed, curious=curious):
+            rule = pace.chosen or self._rule
+            for level in rule.levels(self._hardware, believed, curious=curious):
                 draws = (budget.running[level], budget.waking[level]) if budget else ()
                 running, waking = [draw.at_worst(job.size) for draw in draws] or (0, 0)
                 if not options or running < options[-1].running:

@@ -22,6 +22,7 @@ RULES = {
     "highest": "The highest frequency that fits under the cap.",
     "fixed": "One frequency for all jobs, as in fixed:0.8. A cap does not lower it.",
     "least-energy": "The frequency at which the job's own nodes use least energy.",
+    "policy": "The highest, unless your policy calls cluster.set_frequency.",
 }
 MODELS = {
     "exact": "The scheduler knows each job's fluid share.",
@@ -101,6 +102,8 @@ SHUTDOWN_AFTER: Setting[float | None] = Setting(
     "shutdown_after", _idle_time, None,
     "The idle time before that, or never but for the cap. Default: the break-even time.",
     "DURATION|never")
+WAKE_AHEAD = Setting(
+    "wake_ahead", switch, False, "Wake nodes in time for planned starts. --defer implies it.")
 POWER_CAP: Setting[Any] = Setting(
     "power_cap", or_off(anything), None,
     "As in 15kW, or 80% of the machine at full load, or a table of time,watts.", "WATTS|FILE",
@@ -117,6 +120,6 @@ SURPRISE = Setting(
 NEED_POWER: tuple[Setting[Any], ...] = (DVFS, RUN_NOISE, SHUTDOWN, POWER_CAP)
 OF_FREQUENCY: tuple[Setting[Any], ...] = (MAX_SLOWDOWN, FLUID_SHARE, DVFS_MODEL)
 ALL = (
-    *(DVFS, *OF_FREQUENCY, RUN_NOISE, SHUTDOWN, SHUTDOWN_AFTER),
+    *(DVFS, *OF_FREQUENCY, RUN_NOISE, SHUTDOWN, SHUTDOWN_AFTER, WAKE_AHEAD),
     *(POWER_CAP, POWER_MARGIN, CAPACITY, SURPRISE),
 )

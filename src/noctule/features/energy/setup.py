@@ -12,7 +12,7 @@ from noctule.features.energy.budget import Budget
 from noctule.features.energy.cap import PowerCap
 from noctule.features.energy.capacity import Capacity
 from noctule.features.energy.figures import Figures
-from noctule.features.energy.frequency import FIXED, HIGHEST, LEAST_ENERGY, Rule
+from noctule.features.energy.frequency import FIXED, HIGHEST, LEAST_ENERGY, POLICY, Rule
 from noctule.features.energy.hardware import Hardware
 from noctule.features.energy.launcher import Launcher, Learning
 from noctule.features.energy.limits import cap_steps, capacity_steps, check_cap
@@ -21,6 +21,7 @@ from noctule.features.energy.shared import SharedAccount
 from noctule.features.energy.shares import FIELD, Belief, Truth
 from noctule.features.energy.shutdown import IdleShutdown
 from noctule.features.energy.steps import Changes, Requeues, ahead_of_drops
+from noctule.features.energy.waking import WakingShutdown
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
 from noctule.model.power import energy_gap, has_watts
@@ -157,7 +158,14 @@ def _add_levers(
     if belief.learns:
         assembly.add(Stage.POWER, Learning(launcher, belief))
     if sleeps:
-        assembly.add(Stage.POWER, IdleShutdown(nodes, settings[energy.SHUTDOWN_AFTER]))
+        if cap and settings[energy.WAKE_AHEAD]:
+            raise InputError(
+                f"{energy.WAKE_AHEAD.flag} does not work with {energy.POWER_CAP.flag}; leave one "
+                "out."
+            )
+        ahead = settings[energy.WAKE_AHEAD] or (settings.named("defer") and not cap)
+        shutdown = WakingShutdown if ahead else IdleShutdown
+        assembly.add(Stage.POWER, shutdown(nodes, settings[energy.SHUTDOWN_AFTER]))
     if cap is None or budget is None:
         return launcher, [(0.0, 0)], None
 
@@ -176,7 +184,7 @@ def _rule(assembly: Assembly, hardware: Hardware) -> Rule:
     settings, shares = assembly.settings, hardware.shares
     name, wanted = settings[energy.DVFS] or (HIGHEST, 1.0)
     bound = settings[energy.MAX_SLOWDOWN]
-    if len(shares) == 1 and (name == LEAST_ENERGY or wanted != 1):
+    if len(shares) == 1 and (name in (LEAST_ENERGY, POLICY) or wanted != 1):
         raise _lacking(assembly, energy.DVFS, "power states slower than the hosts' initial one")
     chooses = name == LEAST_ENERGY or (name == HIGHEST and settings.given(energy.POWER_CAP))
     if not chooses:
@@ -185,7 +193,7 @@ def _rule(assembly: Assembly, hardware: Hardware) -> Rule:
             f"{energy.DVFS.flag} {LEAST_ENERGY}"
         )
         settings.refuse_idle(energy.MAX_SLOWDOWN, why, energy.DVFS_MODEL)
-        if wanted == 1:
+        if wanted == 1 and name != POLICY:
             settings.refuse_idle(energy.FLUID_SHARE, why)
     nearest = min(shares, key=lambda share: abs(share - wanted))
     if abs(nearest - wanted) > _NEAR:

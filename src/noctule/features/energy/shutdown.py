@@ -51,10 +51,13 @@ class IdleShutdown(Agent):
                 cluster.call_at(alarm, tuple) if deadlines else None
             )  # only for the instant
         if due:
-            nodes.switch_off(due)
+            self._switch_off(due)
 
     def on_close(self, cluster: Cluster) -> None:
         cluster.record.figures["switch_offs"] = self._nodes.switch_offs
+
+    def _switch_off(self, due: Mask) -> None:
+        self._nodes.switch_off(due)
 
     def _watch(self, mask: Mask) -> None:
         """These nodes are idle from now on, whenever they were before."""
