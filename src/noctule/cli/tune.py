@@ -22,7 +22,7 @@ def command(
     from noctule.campaign.folder import read_index
     from noctule.campaign.grid import describe
     from noctule.campaign.progress import progress_bar
-    from noctule.campaign.report import readable
+    from noctule.campaign.latex import readable
     from noctule.learn.tuning import HELD_OUT, Tuning
 
     tuning = Tuning.from_file(file)

@@ -17,6 +17,7 @@ from noctule.cli.options import (
 from noctule.cli.output import print_json, print_table, say
 from noctule.features.resilience.workflow_shapes import SHAPES
 from noctule.formats.wfformat import read_workflow
+from noctule.metrics.numbers import format_values
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import format_duration
 from noctule.plugin.settings import duration
@@ -81,12 +82,13 @@ def command(
             {"tasks": len(graph), "failure_free_makespan": base, "strategies": figures}
         )
     say(f"{len(graph):,} tasks take {format_duration(base)} with no failure or checkpoint.")
+    times = (
+        format_values([row[key] for row in figures.values()], "s")
+        for key in ("mean_makespan", "standard_error")
+    )
     rows = [
-        (
-            *(name, f"{row['checkpoints']:,}", format_duration(row["mean_makespan"])),
-            *(format_duration(row["standard_error"]), f"{row['over_failure_free']:.4f}"),
-        )
-        for name, row in figures.items()
+        (name, f"{row['checkpoints']:,}", mean, error, f"{row['over_failure_free']:.4f}")
+        for (name, row), mean, error in zip(figures.items(), *times, strict=True)
     ]
     header = "Strategy", "Checkpoints", "Mean makespan", "Standard error", "Over failure-free"
     print_table(rows, header)
