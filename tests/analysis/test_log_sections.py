@@ -32,7 +32,7 @@ def test_recorded_waits_stand_beside_simulated_ones_by_size():
 
 def test_waits_that_diverge_give_a_warning():
     (warning,) = section(recorded_waits, simulate(log(36_000))).warnings
-    assert "all jobs wait 20 min on average, against 3.333 h recorded" in warning
+    assert "all jobs wait 20.0 min on average, against 200 min recorded" in warning
 
 
 def test_feedback_draws_submissions_and_warns_against_rigid_runs(tmp_path):

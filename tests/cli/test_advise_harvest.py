@@ -138,6 +138,6 @@ def test_the_report_has_a_section_only_for_harvests(tmp_path):
     result = run(8, *jobs, harvest="pi", pfs_bandwidth="20MB/s", harvest_trace=5)
     add_section(page, [plain, load_results(result)], None)
     html = page.write(tmp_path / "both").read_text()
-    assert f"{result.summary['harvest_useful_share']:.2%}" in html
+    assert f"{100 * result.summary['harvest_useful_share']:#.3g}%" in html
     assert "raise --harvest-trace" in html
     assert len(list((tmp_path / "both").glob("harvest-*.png"))) == 3

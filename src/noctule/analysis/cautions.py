@@ -8,11 +8,10 @@ from math import inf
 import pandas as pd
 
 from noctule.charts.results import Results
-from noctule.metrics.labels import format_values, metric
+from noctule.metrics.labels import format_value, format_values, metric
 from noctule.metrics.outcomes import JOB_SET, job_set, starving_wait
 from noctule.metrics.schedule import Window, overhang
 from noctule.model.job import State
-from noctule.model.units import format_duration
 from noctule.simulation.catalogue import features
 
 EQUAL_UTILIZATION = 0.01
@@ -191,6 +190,6 @@ def starvation(run: Results, window: Window | None, figures: "pd.Series[float]")
         worst = starved.iloc[starved["waiting_time"].argmax()]
         yield (
             f"{len(starved):,} job{'s' * (len(starved) > 1)} starved. Job {worst['job_id']}, of "
-            f"size {worst['proc_alloc']:,}, waited {format_duration(worst['waiting_time'])}, while "
-            f"95% of the jobs started within {format_duration(figures['p95_wait'])}."
+            f"size {worst['proc_alloc']:,}, waited {format_value(worst['waiting_time'], 's')}, "
+            f"while 95% of the jobs started within {format_value(figures['p95_wait'], 's')}."
         )

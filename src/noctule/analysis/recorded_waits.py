@@ -10,8 +10,8 @@ from noctule.charts.results import Results
 from noctule.charts.style import legend, time_axis
 from noctule.metrics.demand import waits_diverge
 from noctule.metrics.labels import Metric
+from noctule.metrics.numbers import format_values
 from noctule.metrics.schedule import Window
-from noctule.model.units import format_duration
 
 FEWEST_JOBS = 30
 """A class of sizes with fewer jobs gives no warning of its own."""
@@ -98,9 +98,9 @@ def _divergence(table: pd.DataFrame) -> str | None:
         return None
     worst = diverging.iloc[-1 if apart.iloc[-1] else (high - low)[diverging.index].argmax()]
     who = "all jobs" if worst["size"] == "all" else f"jobs of size {worst['size']}"
+    simulated, recorded = format_values([worst["simulated_mean"], worst["recorded_mean"]], "s")
     return (
         f"The simulated waits diverge from the log's: {who} wait "
-        f"{format_duration(worst['simulated_mean'])} on average, against "
-        f"{format_duration(worst['recorded_mean'])} recorded. If this run is meant to copy the "
+        f"{simulated} on average, against {recorded} recorded. If this run is meant to copy the "
         "real system, it leaves something out."
     )

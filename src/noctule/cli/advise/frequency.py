@@ -15,7 +15,7 @@ from noctule.cli.options import (
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.features.energy import settings as energy
 from noctule.features.energy.tables import in_gigahertz, read_measures
-from noctule.metrics.labels import format_value
+from noctule.metrics.labels import format_values
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import parse_duration, parse_quantity_in
 from noctule.theory.energy import advise_frequency
@@ -68,7 +68,7 @@ def command(
         say("\n" * bool(at) + f"{name}{': ' * bool(name)}{_sentences(each)}\n")
         header = ("Frequency", "Time", "Power", "Energy", "Slowdown", "Saving")
         points = each["curve"][::-_SHOWN_EVERY] if each["best"] else each["measured"][::-1]
-        print_table(map(_row, points), header, left=())
+        print_table(_rows(points), header, left=())
         for sentence in each["warnings"]:
             warn(f"{name}: {sentence}" if name else sentence)
 
@@ -99,9 +99,10 @@ def _sentences(advice: dict[str, Any]) -> str:
     )
 
 
-def _row(point: dict[str, float]) -> tuple[str, ...]:
-    return (
-        *(f"{point['frequency']:.6g}", f"{point['seconds']:,.5g} s"),
-        *(format_value(point["watts"], "W"), format_value(point["joules"], "J")),
-        *(f"{point['slowdown']:.3f}", f"{point['saving']:.1%}"),
-    )
+def _rows(points: list[dict[str, float]]) -> list[tuple[str, ...]]:
+    units = {"seconds": "s", "watts": "W", "joules": "J"}
+    columns = (format_values([p[key] for p in points], unit) for key, unit in units.items())
+    return [
+        (f"{p['frequency']:.6g}", *figures, f"{p['slowdown']:.3f}", f"{p['saving']:.1%}")
+        for p, *figures in zip(points, *columns, strict=True)
+    ]
