@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
+from itertools import repeat
 from math import ceil, inf
 from operator import attrgetter
 from pathlib import Path
@@ -34,7 +35,7 @@ def mentions_resizing(text: str) -> bool:
     return any(word in text for word in ("RESIZING", "Resizing", "resizing"))
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class Allocation:
     """One stay of a job on its nodes. What the log does not tell is None, 0 or empty.
 
@@ -72,6 +73,11 @@ class Allocation:
     recorded_hold: float = 0.0
     group: str = ""
     extra: dict[str, Any] | None = field(default=None, compare=False)
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Iterable[Any]]) -> Iterator["Allocation"]:
+        """One for each row. A field that has no column keeps its default."""
+        return map(cls, *(columns.get(each.name, repeat(each.default)) for each in fields(cls)))
 
 
 _identity = attrgetter(
@@ -118,7 +124,8 @@ class AccountingLog:
                 Calendar(origin) if offsets is None else Calendar.from_offsets(origin, offsets)
             )
             for job in jobs:
-                job.submit = round(job.submit - origin, 6)
+                since = job.submit - origin
+                job.submit = round(since, 6) if since % 1 else since  # rounding is slow
         return self.workload
 
     def finish(self, table: InputTable, column: str, *, dated: bool) -> Workload:
@@ -137,26 +144,29 @@ class AccountingLog:
 
     def _add(self, one: Allocation) -> None:
         """Add a job, or count why not."""
-        size, runtime, limit = self._size(one), one.runtime, one.limit if one.limit > 0 else inf
+        size = ceil(one.cpus) if self._in_cpus else one.nodes
+        runtime, limit = one.runtime, one.limit if one.limit > 0 else inf
         if runtime is None or one.state in _UNFINISHED:
             return self.drop(STILL_RUNNING)
         if size <= 0 or runtime <= 0:
             return self.drop("no positive size" if size <= 0 else "no positive run time")
         if self._states and one.state and one.state not in self._states:
             return self.drop(f"recorded as {one.state}")
-        eligible = max(
-            min(one.eligible or 0.0, inf if one.start is None else one.start), one.submit
-        )
-        wait = one.wait
+        eligible, wait = one.eligible or 0.0, one.wait
+        if one.start is not None and one.start < eligible:
+            eligible = one.start
+        if eligible < one.submit:
+            eligible = one.submit
         if one.start is not None and (wait is None or eligible > one.submit):
             wait = one.start - eligible
         if wait is not None and wait < 0:
             self.workload.changed["start before submission: the wait is taken as unknown"] += 1
             wait = None
-        labels = [intern(text) or None for text in (one.name, one.account, one.partition)]
-        user, profile = intern(one.user) or None, self._profile(runtime)
-        job = JobSpec(one.id, one.submit, size, limit, profile, user, wait, extra=one.extra)
-        job.application, job.account, job.partition = labels
+        job = JobSpec(
+            one.id, one.submit, size, limit, self._profile(runtime), intern(one.user) or None, wait,
+            intern(one.name) or None, intern(one.account) or None, intern(one.partition) or None,
+            one.extra,
+        )  # fmt: skip
         if first := self._by_id.get(one.id):
             if (row := _identity(job)) == _identity(first) or row in self._later_rows:
                 return self.drop(_REPEAT)
@@ -166,7 +176,8 @@ class AccountingLog:
             self._repeats[one.id] = self._repeats.get(one.id, 1) + 1
             job.id = f"{one.id}-{self._repeats[one.id]}"
         self._by_id[job.id] = job
-        job.recorded_nodes = intern(one.node_list) or None
+        if one.node_list:
+            job.recorded_nodes = intern(one.node_list)
         group = one.group
         if not group and "+" in one.id and (part := _PART.fullmatch(one.id)):
             group = part[1] + job.id.removeprefix(one.id)  # parts that ran again are a new group
@@ -174,7 +185,8 @@ class AccountingLog:
             held = round(eligible - one.submit, 6)
             job.ties = Ties(held, one.after, one.think_time, group or None, one.recorded_hold)
         if not self._in_cpus:
-            job.needs = self._needs(one)
+            if one.cpus or one.memory or one.gpus or one.constraint or one.exclusive:
+                job.needs = self._needs(one)
         elif one.memory or one.gpus or one.constraint:
             unmet = {TOTAL_MEMORY: one.memory, TOTAL_GPUS: one.gpus, FEATURES: one.constraint}
             job.extra = {name: need for name, need in unmet.items() if need} | (one.extra or {})
@@ -184,9 +196,9 @@ class AccountingLog:
 
     def _needs(self, one: Allocation) -> Needs | None:
         nodes = one.nodes
-        if not (one.cpus or one.memory or one.gpus or one.constraint or one.exclusive):
-            return None
-        if nodes > 1 and any(total > nodes and total % nodes for total in (one.cpus, one.gpus)):
+        if nodes > 1 and (
+            (one.cpus > nodes and one.cpus % nodes) or (one.gpus > nodes and one.gpus % nodes)
+        ):
             self.workload.changed["CPUs or GPUs that its nodes do not divide: spread evenly"] += 1
         amounts = one.cpus / nodes, one.memory / nodes, one.gpus / nodes
         gpu_type = one.gpu_type if one.gpus else ""

@@ -1,13 +1,14 @@
 """The columns of a table of jobs that become `job.extra`, which policies can read."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 from noctule.formats.cells import reads_two_ways
 from noctule.formats.files import from_text_cell
 from noctule.formats.job_tables import USUAL_NAMES
+from noctule.formats.row_blocks import Block
 from noctule.formats.table_layout import name_and_unit
 from noctule.formats.tables import InputTable, Row
 from noctule.model.workload import JobSpec
@@ -59,14 +60,27 @@ class ExtraColumns:
         self._decimal_comma = table.separator in ";\t"
         self._made: dict[tuple[object, ...], dict[str, Any]] = {}
 
+    @property
+    def places(self) -> Collection[int]:
+        return self._names.keys()
+
     def of(self, row: Row, **more: object) -> dict[str, Any] | None:
         """Rows that are alike share their fields, which saves memory."""
         if not (self._names or more):
             return None
-        cells = [row.cells[at].strip() for at in self._names]
-        if (fields := self._made.get(key := (*cells, *more.items()))) is None:
-            named = zip(self._names.values(), map(from_text_cell, cells), strict=True)
-            fields = self._made[key] = {k: v for k, v in (*named, *more.items()) if v != ""}
+        return self._shared((*[row.cells[at].strip() for at in self._names], tuple(more.items())))
+
+    def of_block(
+        self, block: Block, more: Sequence[tuple[tuple[str, object], ...]]
+    ) -> list[dict[str, Any] | None]:
+        """`of` for each row, with the names and values of its further fields."""
+        keys = zip(*(map(str.strip, block.raw(at)) for at in self._names), more, strict=True)
+        return [self._made.get(key) or self._shared(key) for key in keys]
+
+    def _shared(self, key: tuple[Any, ...]) -> dict[str, Any] | None:
+        if (fields := self._made.get(key)) is None:
+            named = zip(self._names.values(), map(from_text_cell, key[:-1]), strict=True)
+            fields = self._made[key] = {k: v for k, v in (*named, *key[-1]) if v != ""}
         return fields or None
 
     def settle_numbers(self, jobs: Iterable[JobSpec]) -> None:

@@ -1,21 +1,23 @@
 """The text that Slurm's `sacct` prints, with any columns in any order."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import repeat
 from math import inf
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from noctule.formats import tres
 from noctule.formats.allocations import NEVER_STARTED, AccountingLog, Allocation, mentions_resizing
 from noctule.formats.extra_columns import ExtraColumns
 from noctule.formats.job_tables import LOST, USUAL_NAMES, open_table, size_column, unused_columns
+from noctule.formats.row_blocks import Block
 from noctule.formats.sacct_rows import sacct_rows
 from noctule.formats.table_layout import BLANKS
 from noctule.formats.tables import InputTable, Row
 from noctule.model.errors import InputError
-from noctule.model.units import MINUTE, parse_duration
+from noctule.model.units import DAY, HOUR, MINUTE, parse_duration
 from noctule.model.unsimulated import notes_of_loss
 from noctule.model.workload import Workload
 
@@ -48,9 +50,12 @@ _OWN_NAMES = re.compile(rf"\b(?:{'|'.join(_SIZES)})\b", re.IGNORECASE)
 
 _NO_TIME = {"", "none", "unknown"}
 _NO_LIMIT = {*_NO_TIME, "unlimited", "infinite", "partition_limit", "invalid"}
+_CLOCK = re.compile(r"(?:(\d{1,5})-)?(\d\d):([0-5]\d):([0-5]\d)")
 _STEP = "a step of a job"
 _CUT_WORDS = {"State": ("CANCELLED", "OUT_OF_MEMORY"), "Timelimit": ("Partition_Limit",)}
 """The words too long for `sacct`'s columns, which their beginnings give away."""
+_TEXTS = {"user": "User", "name": "JobName", "account": "Account", "partition": "Partition"}
+_TEXTS |= {"cluster": "Cluster", "constraint": "Constraints", "node_list": "NodeList"}
 _ALSO_EXTRA = ("QOS", "Reservation", "Cluster", "ReqTRES")
 
 
@@ -100,69 +105,101 @@ def read_sacct(
 def _allocations(
     table: InputTable, log: AccountingLog, extras: ExtraColumns
 ) -> Iterator[Allocation]:
-    nodes, cpus = (next((n for n in names if n in table), "") for names in (_NODES, _CPUS))
-    starts, waits = "Start" in table, "Wait" in table
-    names = [name.lower() for name in table.header]
-    command = names.index("submitline") if "submitline" in names else None
-    has_resources, lost = any(name in table for name in _RESOURCES), ""
-    for row in sacct_rows(table, log):
-        text = row.text
-        job_id = text("JobID")
-        if "." in job_id:
-            log.drop(_STEP)
-            continue
-        if _never_started(row):
-            log.drop(NEVER_STARTED)
-            continue
-        if table.separator == BLANKS or job_id.endswith("+"):
-            _mend_cut_cells(row, log)
-        submit, held = row.time("Submit"), text("Eligible") != text("Submit")
-        lost = lost or text(LOST)
-        one = Allocation(
-            id=job_id or f"line{row.line}",
-            submit=submit,
-            runtime=_runtime(row),
-            state=text("State").partition(" ")[0].lower(),
-            eligible=_time(row, "Eligible") if held else submit,
-            start=row.time("Start") if starts else None,
-            end=None if starts else _time(row, "End"),
-            wait=_clock(row, "Wait") if waits and text("Wait").lower() not in _NO_TIME else None,
-            limit=_limit(row),
-            nodes=_count(row, nodes),
-            cpus=_count(row, cpus),
-            user=text("User"),
-            name=text("JobName"),
-            account=text("Account"),
-            partition=text("Partition"),
-            cluster=text("Cluster"),
-            constraint=text("Constraints"),
-            node_list=text("NodeList"),
-        )
-        more = _fill_resources(one, row) if has_resources else {}
-        if one.memory and command is not None and tres.MEMORY_PER not in more:
-            more[tres.MEMORY_PER] = tres.memory_option(row.cells[command])
-        one.extra = extras.of(row, **more)
-        yield one
+    known: dict[str, dict[Any, Any]] = defaultdict(dict)
+    lost = ""
+    for block in sacct_rows(table, log):
+        ids = block.texts("JobID")
+        unstarted = _never_started(block, known["unstarted"])
+        reasons = [
+            _STEP if "." in job_id else NEVER_STARTED if never else None
+            for job_id, never in zip(ids, unstarted, strict=True)
+        ]
+        if (is_ruled := table.separator == BLANKS) or "+" in "".join(ids):
+            for at, job_id in enumerate(ids):
+                if not reasons[at] and (is_ruled or job_id.endswith("+")):
+                    _mend_cut_cells(block.row(at), log)
+        kept = block.where([not reason for reason in reasons]) if any(reasons) else block
+        lost = lost or next(filter(None, kept.texts(LOST)), "")
+        made = Allocation.from_columns(_fields(kept, extras, known) if kept.lines else {"id": ()})
+        for reason in reasons:
+            if reason:
+                log.drop(reason)
+            else:
+                yield next(made)
     log.workload.notes += notes_of_loss(lost.split(","))
 
 
-def _fill_resources(one: Allocation, row: Row) -> dict[str, object]:
-    """What it was given wins over what it asked, which hides `--exclusive`. Gives extra fields."""
+def _fields(
+    block: Block, extras: ExtraColumns, known: dict[str, dict[Any, Any]]
+) -> dict[str, Iterable[Any]]:
+    """The fields of an `Allocation`, each for all rows. `known` keeps what cells have meant."""
+    table, ids = block.table, block.texts("JobID")
+
+    def each(read: Callable[[Row], _T], *columns: str) -> list[_T]:
+        return block.each(read, block.keys(*columns), known[read.__name__])
+
+    if not all(ids):
+        ids = [job_id or f"line{line}" for job_id, line in zip(ids, block.lines, strict=True)]
+    fields: dict[str, Iterable[Any]] = {"id": ids, "submit": block.times("Submit", Row.time)}
+    fields["runtime"] = block.each(_runtime, _runtime_keys(block), known["runtime"])
+    fields["state"] = each(_state, "State") if "State" in table else repeat("")
+    if "Eligible" in table:
+        fields["eligible"] = block.times("Eligible", _time)
+    if "Start" in table:
+        fields["start"] = block.times("Start", Row.time)
+    elif "End" in table:
+        fields["end"] = block.times("End", _time)
+    if "Wait" in table:
+        fields["wait"] = each(_wait, "Wait")
+    fields["limit"] = each(_limit, "TimelimitRaw", "Timelimit")
+    held = each(_resources, *_NODES, *_CPUS, *_RESOURCES)
+    fields |= zip(_Resources._fields[:-1], zip(*held, strict=True), strict=False)
+    fields |= {name: block.texts(column) for name, column in _TEXTS.items() if column in table}
+    if extras.places or any(name in table for name in _RESOURCES):
+        names = [name.lower() for name in table.header]
+        commands = block.raw(names.index("submitline")) if "submitline" in names else repeat("")
+        more = [
+            (*own.more, (tres.MEMORY_PER, tres.memory_option(command)))
+            if command and own.memory and tres.MEMORY_PER not in dict(own.more)
+            else own.more
+            for own, command in zip(held, commands, strict=False)
+        ]
+        fields["extra"] = extras.of_block(block, more)
+    return fields
+
+
+class _Resources(NamedTuple):
+    nodes: int
+    cpus: float
+    memory: float = 0.0
+    gpus: float = 0.0
+    gpu_type: str = ""
+    more: tuple[tuple[str, object], ...] = ()
+    """Fields for `extra`."""
+
+
+def _resources(row: Row) -> _Resources:
+    """What it was given wins over what it asked, which hides `--exclusive`."""
+    nodes, count = (
+        _count(row, next((name for name in names if name in row.table), ""))
+        for names in (_NODES, _CPUS)
+    )
+    if row.table.index.keys().isdisjoint(_RESOURCES):
+        return _Resources(nodes, count)
     given, asked = (_parsed(row, column, tres.parse_tres) for column in ("AllocTRES", "ReqTRES"))
-    one.nodes = one.nodes or round(given.get("node") or asked.get("node", 0))
-    one.cpus = given.get("cpu") or one.cpus or asked.get("cpu", 0)
-    memory, per = _parsed(row, "ReqMem", lambda t: tres.requested_memory(t, one.nodes, one.cpus))
-    one.memory = given.get("mem") or (memory if per else asked.get("mem") or memory)
+    nodes = nodes or round(given.get("node") or asked.get("node", 0))
+    cpus = given.get("cpu") or count or asked.get("cpu", 0)
+    memory, per = _parsed(row, "ReqMem", lambda text: tres.requested_memory(text, nodes, cpus))
+    memory = given.get("mem") or (memory if per else asked.get("mem") or memory)
     in_all, given_type = tres.gpus_in_gres(row.text("AllocGRES"))
     per_node, asked_type = tres.gpus_in_gres(row.text("ReqGRES"))
-    on_nodes = per_node * max(one.nodes, 1)
-    one.memory = round(one.memory)
-    one.gpus = tres.gpus_in(given)[0] or tres.gpus_in(asked)[0] or on_nodes or in_all
+    gpus = tres.gpus_in(given)[0] or tres.gpus_in(asked)[0] or per_node * max(nodes, 1) or in_all
     # A job that named no type could have had any.
-    one.gpu_type = tres.gpus_in(asked or given)[1] or asked_type
-    if not (one.gpu_type or asked or per_node):
-        one.gpu_type = given_type
-    return {**tres.other_resources(given or asked), **({tres.MEMORY_PER: per} if per else {})}
+    gpu_type = tres.gpus_in(asked or given)[1] or asked_type
+    if not (gpu_type or asked or per_node):
+        gpu_type = given_type
+    more = {**tres.other_resources(given or asked), **({tres.MEMORY_PER: per} if per else {})}
+    return _Resources(nodes, cpus, round(memory), gpus, gpu_type, tuple(more.items()))
 
 
 def _parsed(row: Row, column: str, parse: Callable[[str], _T]) -> _T:
@@ -195,12 +232,34 @@ def _time(row: Row, column: str) -> float | None:
     return None if row.text(column).lower() in _NO_TIME else row.time(column)
 
 
-def _never_started(row: Row) -> bool:
-    return (
-        ("Start" in row.table and row.text("Start").lower() in _NO_TIME)
-        or row.text("NodeList").lower() == "none assigned"
-        or row.text("State").upper() == "PENDING"
-    )
+def _state(row: Row) -> str:
+    return row.text("State").partition(" ")[0].lower()
+
+
+def _wait(row: Row) -> float | None:
+    return None if row.text("Wait").lower() in _NO_TIME else _clock(row, "Wait")
+
+
+def _never_started(block: Block, known: dict[Any, bool]) -> Iterable[bool]:
+    def pending(row: Row) -> bool:
+        return row.text("State").upper() == "PENDING"
+
+    signs: list[Iterable[bool]] = [block.each(pending, block.keys("State"), known)]
+    for column, words in ("Start", _NO_TIME), ("NodeList", {"none assigned"}):
+        if column in block.table:
+            signs.append(map(words.__contains__, map(str.lower, block.texts(column))))
+    return map(any, zip(*signs, strict=True)) if len(signs) > 1 else signs[0]
+
+
+def _runtime_keys(block: Block) -> Iterable[Any]:
+    """What `_runtime` depends on. Beside an elapsed time, End only tells whether it ended."""
+    if not ("ElapsedRaw" in block.table or "Elapsed" in block.table):
+        return block.keys("Start", "End", "Suspended", "State")
+    elapsed = block.keys("ElapsedRaw", "Elapsed")
+    if "End" not in block.table:
+        return elapsed
+    rows = zip(elapsed, block.texts("End"), block.keys("State"), strict=True)
+    return [(own, state, None) if end.lower() in _NO_TIME else own for own, end, state in rows]
 
 
 def _runtime(row: Row) -> float | None:
@@ -238,9 +297,11 @@ def _clock(row: Row, column: str) -> float:
     return row.duration(column) if seconds is None else seconds
 
 
-@lru_cache(maxsize=2**17)
 def _slurm_seconds(text: str) -> float | None:
     """Slurm writes `[days-][hours:]minutes:seconds`."""
+    if clock := _CLOCK.fullmatch(text):
+        days, hours, minutes, seconds = map(int, clock.groups("0"))
+        return days * DAY + hours * HOUR + minutes * MINUTE + seconds
     if ":" not in text:
         return None
     try:

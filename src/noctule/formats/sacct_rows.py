@@ -6,7 +6,8 @@ from itertools import islice, pairwise
 
 from noctule.formats.allocations import AccountingLog
 from noctule.formats.files import MAX_LINES
-from noctule.formats.tables import InputTable, Row
+from noctule.formats.row_blocks import BLOCK_ROWS, Block
+from noctule.formats.tables import InputTable
 from noctule.model.errors import InputError
 
 _LONG_TEXT = {"submitline", "comment", "admincomment", "systemcomment", "extra"}
@@ -36,21 +37,29 @@ _UNREADABLE_SHARE = 0.01
 _MOST_STRAY_SEPARATORS = 100
 
 
-def sacct_rows(table: InputTable, jobs: AccountingLog) -> Iterator[Row]:
+def sacct_rows(table: InputTable, jobs: AccountingLog) -> Iterator[Block]:
     """The rows whose columns are certain. A few others are dropped, and many are an error."""
     columns = _Columns(table)
     unreadable: list[int] = []
     first_width = total = 0
+    block, width = Block(table, [], []), len(table.header)
     for line, cells in columns.records(jobs):
         total += 1
-        if aligned := columns.align(cells):
-            yield Row(table, line, aligned)
+        aligned = cells if len(cells) == width else columns.align(cells)
+        if block.lines and (not aligned or total % BLOCK_ROWS == 0):
+            yield block
+            block = Block(table, [], [])
+        if aligned:
+            block.lines.append(line)
+            block.cells.append(aligned)
             continue
         jobs.drop("cannot be split into its columns")
         unreadable.append(line)
         first_width = first_width or len(cells)
         if len(unreadable) > _UNREADABLE_SHARE * MAX_LINES:  # too many for any file
             break
+    if block.lines:
+        yield block
     if not unreadable:
         return
     if len(unreadable) == total or len(unreadable) > max(1, _UNREADABLE_SHARE * total):
@@ -85,9 +94,9 @@ class _Columns:
 
     def records(self, jobs: AccountingLog) -> Iterator[tuple[int, list[str]]]:
         """The table's records, with a row that free text breaks over several lines made one."""
-        if not _LONG_TEXT.intersection(self._names):
-            yield from self._table.records()
-            return
+        return self._table.records() if _LONG_TEXT.isdisjoint(self._names) else self._joined(jobs)
+
+    def _joined(self, jobs: AccountingLog) -> Iterator[tuple[int, list[str]]]:
         ends_in_text = next(filter(None, reversed(self._names))) in _LONG_TEXT
         line, row, more = 0, [""], 0
         for number, cells in self._table.records():

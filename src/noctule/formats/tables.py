@@ -15,6 +15,7 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from io import StringIO
 from itertools import chain, islice, pairwise
 from math import isfinite
 from pathlib import Path
@@ -39,6 +40,7 @@ from noctule.model.units import HOUR, parse_duration
 MAX_TABLE_LINES = 2_000_000
 MAX_SECONDS = 1e12
 _LONGEST_VALUE = 100
+_STRETCH = 2**18
 _TOTALS = {"total", "totals", "grand total", "sum", "average"}
 
 
@@ -136,7 +138,7 @@ class InputTable:
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and raw cells, whatever their number."""
         separator, quoted, header, skip = self._layout
-        lines: Iterator[str] = (line[0] for line in islice(LINE.finditer(self._text), skip, None))
+        lines: Iterator[str] = islice(chain.from_iterable(_stretches(self._text)), skip, None)
         if separator == BLANKS:
             lines = _with_ruled_cells_quoted(lines, len(header))
         reader = cell_reader(lines, separator, quoted)
@@ -367,6 +369,16 @@ def refuse_serial_dates(rows: Iterable[Row], column: str, calendar: Calendar | N
             "may be seconds or a spreadsheet's date; write dates as 2024-01-31 13:00:00, or call "
             "the column time (s)",
         )
+
+
+def _stretches(text: str) -> Iterator[StringIO]:
+    """Whole lines, some at a time: a `StringIO` splits fast, but takes four bytes a character."""
+    start = 0
+    while start < len(text):
+        last = LINE.match(text, start + _STRETCH)
+        end = last.end() if last else len(text)
+        yield StringIO(text[start:end], newline="")
+        start = end
 
 
 def _with_ruled_cells_quoted(lines: Iterator[str], width: int) -> Iterator[str]:
