@@ -1,18 +1,59 @@
-"""Check the twin of your Slurm against its log."""
+"""Export your Slurm's log and configuration, and check its twin against them."""
 
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from noctule.advice.twin import check_slurm
-from noctule.cli.options import JSON, argument, run_settings
+from noctule.cli.options import JSON, OUT, OVERWRITE, argument, option, run_settings, switch
 from noctule.cli.output import print_json, print_table, progress_bar, say, warn
+from noctule.features.slurm.export import export_slurm
+from noctule.formats.cells import is_date, parse_date
 from noctule.metrics.labels import format_value, format_values
+from noctule.model.units import parse_duration
 
-COMMANDS = ("check",)
+COMMANDS = ("export", "check")
 
 _SHOWN = 20
 _SELECTING = ("platform", "columns", "since", "until", "time_zone", "partition", "seed")
 _FIGURES = ("recorded_mean_wait", "mean_wait", "recorded_p95_wait", "p95_wait")
+
+
+def _moment(text: str) -> datetime:
+    """A date, in UTC unless it names a zone, or a time before now."""
+    try:
+        if not is_date(text):
+            if text.strip().isdecimal():
+                raise ValueError(f"write {text} as a date, such as 2025-03-01, or as 30d")
+            return datetime.now(UTC) - timedelta(seconds=parse_duration(text))
+        clock, offset = parse_date(text)
+        return datetime.fromtimestamp(clock - (offset or 0), UTC)
+    except OverflowError:
+        raise ValueError(f"{text} is too long ago") from None
+
+
+def export(
+    out: Path = OUT,
+    since: datetime = option("DATE|DURATION", "A date in UTC, or a time ago.", _moment, "30d"),
+    until: datetime | None = option("DATE|DURATION", "Default: now.", _moment),
+    keep_names: bool = switch("Keep the names of users, accounts, partitions, nodes and so on."),
+    overwrite: bool = OVERWRITE,
+) -> None:
+    """On a login node, write the folder that the twin reads. Nothing in Slurm is changed.
+
+    Names are replaced by numbered ones, and free text is left out.
+    """
+    end = until or datetime.now(UTC)
+    with progress_bar("Days") as progress:
+        done = export_slurm(
+            out, since, end, keep_names=keep_names, overwrite=overwrite, progress=progress
+        )
+    say(f"Wrote {out}, with {done.rows:,} rows of jobs: {', '.join(done.files)}.")
+    say(f"Names are {'kept' if keep_names else 'replaced'}, and free text is left out.")
+    for name, why in done.skipped.items():
+        warn(f"Skipped {name}: {why}")
+    for warning in done.warnings:
+        warn(warning)
 
 
 def check(

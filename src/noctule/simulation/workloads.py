@@ -17,6 +17,7 @@ from noctule.model.workload import Workload
 from noctule.plugin import selection
 from noctule.plugin.basics import NODES, SEED
 from noctule.plugin.settings import Setting, Settings, flag_of
+from noctule.simulation.catalogue import with_folder_opened
 
 Source: TypeAlias = str | Path | Workload | Mapping[str, Any]
 
@@ -50,7 +51,8 @@ def read_with_inputs(
             )
     checked = Settings(READING.values(), settings)
     inputs: list[Path] = []
-    log = load_workload(source, checked, checked[SEED], inputs)
+    opened = with_folder_opened({"workload": source})["workload"]
+    log = load_workload(opened, checked, checked[SEED], inputs)
     workload = selection.transform(log, checked)
     if checked.given(selection.DEMAND) or checked.given(selection.LOAD):
         workload = replace(workload, origin=selection.as_recorded(log, checked))

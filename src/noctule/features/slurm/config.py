@@ -36,7 +36,7 @@ _MODELLED_WORDS = {
     "PriorityType": "priority/(basic|multifactor)",
     "PriorityFlags": r"fair_tree|max_tres|no_normal_\w+",
 }
-_NOT_MODELLED = re.compile(
+NOT_MODELLED = re.compile(
     r"preempt\w*|topology\w*|priority\w+|licenses|overtimelimit|maxmemper\w+|suspendtime|jobdefaults"
     r"|jobsubmitplugins|burstbuffertype|completewait|def(cpu|mem)pergpu|maxcpusper\w+|lln|state"
     r"|exclusive(user|topo)|oversubscribe|shared|reqresv|selecttypeparameters|resvoverrun|mcsplugin"
@@ -167,7 +167,7 @@ def passed_over(conf: SlurmConf) -> tuple[list[str], list[str]]:
     for key, value in conf.options.items():
         if key in map(str.lower, OPTIONS):
             continue
-        if _NOT_MODELLED.fullmatch(key):
+        if NOT_MODELLED.fullmatch(key):
             unmodelled += [] if _OFF.fullmatch(value.lower()) else [_as_written(conf, key, value)]
         elif not _OF_NO_BEARING.match(key):
             unknown.append(_as_written(conf, key, value))
@@ -176,7 +176,7 @@ def passed_over(conf: SlurmConf) -> tuple[list[str], list[str]]:
             f"{_as_written(conf, key, value)} of the partition {name}"
             for key, value in values.items()
             if key == "oversubscribe" or key not in map(str.lower, PARTITION_KEYS)
-            if _NOT_MODELLED.fullmatch(key) and not _OFF.fullmatch(value.lower())
+            if NOT_MODELLED.fullmatch(key) and not _OFF.fullmatch(value.lower())
         ]
     return unmodelled, unknown
 

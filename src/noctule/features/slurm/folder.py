@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from noctule.features.slurm.settings import ASSOC, CONF, EVENTS, QOS, RESERVATIONS
+from noctule.formats.files import read_text
 from noctule.formats.machine_files import is_slurm_conf, read_machine
 from noctule.formats.slurm_conf import read_slurm_conf
 from noctule.model.errors import InputError
 from noctule.plugin.basics import PLATFORM, WORKLOAD
 from noctule.plugin.settings import Settings
 
+BEGINNING = "since.txt"
+"""Holds the first date of the export, which no other part tells."""
 _TABLES = {ASSOC: "assoc.txt", QOS: "qos.txt", EVENTS: "events.txt"}
 _TABLES[RESERVATIONS] = "reservations.txt"
 
@@ -23,6 +26,8 @@ def settings_of(folder: Path, given: Mapping[str, Any]) -> dict[str, Any] | None
         return None
     found: dict[str, Any] = {own.name: part_of(folder, name) for own, name in _TABLES.items()}
     found |= {WORKLOAD.name: log, "policy": "slurm", CONF.name: part_of(folder, "slurm.conf")}
+    if beginning := part_of(folder, BEGINNING):
+        found["since"] = read_text(beginning).strip()
     if is_conf(platform := given.get(PLATFORM.name)):
         found[CONF.name] = platform
     elif platform is None and given.get("nodes") is None:

@@ -41,7 +41,7 @@ def machine_of(settings: Settings) -> Platform | None:
     else:
         platform = source if isinstance(source, Platform) else read_machine(source)
     for change in counts:
-        platform = _with_count(platform, change)
+        platform = with_count(platform, change)
     return platform
 
 
@@ -70,7 +70,7 @@ def _with_ranges(text: str) -> str:
     return re.sub(r"\[[^]]*]", lambda inside: inside[0].replace("_", "-"), text)
 
 
-def _with_count(platform: Platform, change: Change) -> Platform:
+def with_count(platform: Platform, change: Change) -> Platform:
     """The last nodes of that kind are removed, or copies follow the last."""
     hosts = list(platform.hosts)
     names = [host.name for host in hosts]
