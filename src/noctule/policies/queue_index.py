@@ -70,6 +70,8 @@ class QueueIndex(ABC):
         self._place, self._starvation = place, starvation
         self._entries: dict[Job, _Entry] = {}
         self._new = dict.fromkeys(cluster.queue)
+        self._in_no_cell: dict[Job, _Entry] = {}
+        """Cells are filled at a search, so jobs that start in their turn before one cost less."""
         self._by_submission: list[tuple[float, int, Job]] = []
         self._after = _FIRST
         cluster.queue_watchers.append(self)
@@ -83,6 +85,8 @@ class QueueIndex(ABC):
             return
         at = bisect_left(self._places, entry[0])
         del self._places[at], self.jobs[at]
+        if self._in_no_cell.pop(job, None):
+            return
         key = _BY_ESTIMATE(entry)
         for cell in self._cells_of(job):
             del cell.in_order[bisect_left(cell.in_order, entry[0], key=_PLACE)]
@@ -103,6 +107,7 @@ class QueueIndex(ABC):
 
     def search(self, cluster: Cluster) -> Candidates | None:
         """Begin a pass of backfilling. None if no job can start, whatever is reserved."""
+        self._fill_cells()
         self._after = _FIRST
         return self if self._first(cluster, inf, cluster.size) else None
 
@@ -113,13 +118,17 @@ class QueueIndex(ABC):
         return found[2]
 
     def _file(self, job: Job, place: Place) -> None:
-        self._entries[job] = entry = place, job.estimate, job
+        self._entries[job] = self._in_no_cell[job] = place, job.estimate, job
         at = bisect_left(self._places, place)
         self._places.insert(at, place)
         self.jobs.insert(at, job)
-        for cell in self._cells_of(job):
-            insort(cell.in_order, entry, key=_PLACE)
-            insort(cell.by_estimate, entry, key=_BY_ESTIMATE)
+
+    def _fill_cells(self) -> None:
+        for job, entry in self._in_no_cell.items():
+            for cell in self._cells_of(job):
+                insort(cell.in_order, entry, key=_PLACE)
+                insort(cell.by_estimate, entry, key=_BY_ESTIMATE)
+        self._in_no_cell.clear()
 
     @abstractmethod
     def _cells_of(self, job: Job) -> Iterable[_Cell]: ...
@@ -174,6 +183,7 @@ class NeedsIndex(QueueIndex):
         self._hopeful: list[_Cell] = []
 
     def search(self, cluster: Cluster) -> Candidates | None:
+        self._fill_cells()
         self._after = _FIRST
         plan, self._hopeful = cluster.plan, []
         if plan.room_events != self._room_events:

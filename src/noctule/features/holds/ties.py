@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from graphlib import CycleError, TopologicalSorter
 from statistics import fmean
 from typing import TypeAlias
 
@@ -18,6 +17,7 @@ from noctule.model.errors import InputError, first_few
 from noctule.model.job import Job, State, spec_of
 from noctule.model.workload import JobSpec
 from noctule.plugin.assembly import Assembly, Stage
+from noctule.theory.task_graphs import Cycle, children_first
 
 HELD_TIME = "held_time"
 _Key: TypeAlias = tuple[str, str]
@@ -43,9 +43,10 @@ class Eligibility(Agent):
     def __init__(self, jobs: Sequence[JobSpec]) -> None:
         parents = {(job.workload, id) for job in jobs if job.ties for id in job.ties.after}
         self._parents = parents & {(job.workload, job.id) for job in jobs}
+        self._has_every_parent = len(self._parents) == len(parents)
         sizes = Counter((j.workload, j.ties.group) for j in jobs if j.ties and j.ties.group)
         self._groups = {key: _Group(size) for key, size in sizes.items() if size > 1}
-        self._ended: dict[_Key, Job] = {}
+        self._failed: set[_Key] = set()
         self._ends: dict[_Key, float] = {}
         self._children: defaultdict[_Key, list[Job]] = defaultdict(list)
         self._held: dict[Job, _Held] = {}
@@ -61,16 +62,20 @@ class Eligibility(Agent):
             else:
                 held.parents += 1
                 self._children[parent].append(job)
-        self._time_release(cluster, job)
+        if not held.parents:
+            self._time_release(cluster, job)
 
     def on_finish(self, cluster: Cluster, job: Job) -> None:
         if (key := (job.workload, job.id)) in self._parents:
-            self._ended[key], self._ends[key] = job, cluster.now
+            self._ends[key] = cluster.now
+            if job.state is not State.SUCCEEDED:
+                self._failed.add(key)
             for child in self._children.pop(key, ()):
                 if (held := self._held.get(child)) and (ties := spec_of(child).ties):
                     held.parents -= 1
                     held.eligible = max(held.eligible, cluster.now + ties.think_time)
-                    self._time_release(cluster, child)
+                    if not held.parents:
+                        self._time_release(cluster, child)
         if job.state is State.REJECTED and (group := self._group_of(job)):
             self._held.pop(job, None)
             if job not in group.ready:  # its other parts go on without it
@@ -79,12 +84,13 @@ class Eligibility(Agent):
 
     def on_close(self, cluster: Cluster) -> None:
         record, missing, failed = cluster.record, [], []
-        for job in record.jobs:
+        is_plain = self._has_every_parent and not self._failed
+        for job in () if is_plain else record.jobs:
             if ties := spec_of(job).ties:
                 parents = self._parents_of(job)
                 if len(parents) < len(set(ties.after)):
                     missing.append(job.id)
-                if any(self._ended[key].state is not State.SUCCEEDED for key in parents):
+                if not self._failed.isdisjoint(parents):
                     failed.append(job.id)
         times = [seconds for seconds in self._held_times.values() if seconds]
         record.columns[HELD_TIME] = dict.fromkeys(record.jobs, 0.0) | self._held_times
@@ -111,14 +117,13 @@ class Eligibility(Agent):
         return self._groups.get((job.workload, ties.group)) if ties and ties.group else None
 
     def _time_release(self, cluster: Cluster, job: Job) -> None:
-        if not (held := self._held[job]).parents:
-            time = max(held.eligible, cluster.now)
-            cluster.call_at(time, partial(self._become_eligible, cluster, job))
+        time = max(self._held[job].eligible, cluster.now)
+        cluster.call_at(time, partial(self._become_eligible, cluster, job))
 
     def _become_eligible(self, cluster: Cluster, job: Job) -> None:
         if job.state is not State.HELD:  # rejected or released by another meanwhile
             return
-        if group := self._group_of(job):
+        if self._groups and (group := self._group_of(job)):
             group.missing -= 1
             group.ready.append(job)
             self._release_group(cluster, group)
@@ -148,21 +153,20 @@ def install(assembly: Assembly) -> None:
 
 def _refuse_cycles(jobs: Sequence[JobSpec], place: str) -> None:
     """The parts of one job count as one, since none starts before the others."""
+    places: dict[_Key, int] = {}
+    firsts: dict[_Key, int] = {}
     tied = [(job, job.ties) for job in jobs if job.ties]
-    firsts: dict[_Key, _Key] = {}
-    leader = {
-        (job.workload, job.id): firsts.setdefault((job.workload, group), (job.workload, job.id))
-        for job, ties in tied
-        if (group := ties.group)
-    }
-    graph: TopologicalSorter[_Key] = TopologicalSorter()
+    for at, (job, ties) in enumerate(tied):
+        own = firsts.setdefault((job.workload, ties.group), at) if ties.group else at
+        places.setdefault((job.workload, job.id), own)
+    parents: list[list[int]] = [[] for _ in tied]
     for job, ties in tied:
-        keys = [(job.workload, id) for id in (job.id, *ties.after)]
-        graph.add(*(leader.get(key, key) for key in keys))
+        keys = [(job.workload, id) for id in ties.after]
+        parents[places[job.workload, job.id]] += [places[key] for key in keys if key in places]
     try:
-        graph.prepare()
-    except CycleError as error:
-        cycle = [id for _, id in error.args[1]]
+        children_first(parents)
+    except Cycle as error:
+        cycle = [tied[at][0].id for at in error.tasks]
         raise InputError(
             f"{place}: jobs follow one another in a cycle ({first_few(cycle)}), so none of them "
             "could start; remove one of those dependencies."

@@ -6,6 +6,7 @@ from math import inf
 from typing import Any
 
 from noctule.execution.io_jobs import communicating
+from noctule.features.resilience.check_more import task_periods
 from noctule.features.resilience.checkpoints import Checkpoints
 from noctule.features.resilience.failure_setup import drawn, true_law
 from noctule.features.resilience.failures import Failures
@@ -13,6 +14,7 @@ from noctule.features.resilience.laws import failure_law
 from noctule.features.resilience.planner import Planner
 from noctule.features.resilience.settings import (
     ASSUMED_FAILURES,
+    CHECK_MORE,
     CHECKPOINT,
     CHECKPOINT_COST,
     CHECKPOINT_VOLUME,
@@ -24,6 +26,7 @@ from noctule.features.resilience.settings import (
 )
 from noctule.features.resilience.stealing import Stealing
 from noctule.model.errors import InputError
+from noctule.model.tasks import has_tasks
 from noctule.model.units import format_duration
 from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
@@ -34,6 +37,8 @@ from noctule.theory.resilience.rules import RULES, History
 
 MAX_CHECKPOINTS = 5_000_000
 _SAMPLED_FAILURES = 10_000
+_RULES = RULES | {CHECK_MORE: RULES["young-daly"]}
+"""CheckMore shortens that period for some jobs."""
 
 
 def install(assembly: Assembly) -> None:
@@ -83,7 +88,7 @@ def _add_checkpoints(assembly: Assembly, saving: bool) -> Checkpoints:
     runner = runner_of(assembly, CHECKPOINT_VOLUME if volume else cause, transfers=bool(volume))
     recovery = settings[RECOVERY_COST]
     planner = Planner(
-        RULES[rule] if isinstance(rule, str) else rule or inf,
+        _RULES[rule] if isinstance(rule, str) else rule or inf,
         cost,
         cost if recovery is None else recovery,
         volume or 0.0,
@@ -92,6 +97,13 @@ def _add_checkpoints(assembly: Assembly, saving: bool) -> Checkpoints:
         _history(assembly, rule) if isinstance(rule, str) else None,
         settings[PLATFORM_AGE],
     )
+    if rule == CHECK_MORE:
+        if not has_tasks(jobs := assembly.workload.jobs):
+            raise InputError(
+                f"{CHECKPOINT.flag} {rule} is for the tasks of workflows, and "
+                f"{assembly.workload.name} has none; use young-daly."
+            )
+        planner.own_periods = task_periods(jobs, assembly.platform, planner.period)
     _check_periods(assembly, planner)
     return assembly.add(Stage.CHECKPOINTS, Checkpoints(planner, runner, keep_account(assembly)))
 
@@ -138,7 +150,7 @@ def _check_periods(assembly: Assembly, planner: Planner) -> None:
     for job in assembly.workload.jobs:
         if 0 < job.size <= assembly.platform.size:
             try:
-                total += min(job.runtime or 0.0, job.walltime) / planner.period(job.size)
+                total += min(job.runtime or 0.0, job.walltime) / planner.period(job)
             except ValueError as error:
                 raise InputError(
                     f"{CHECKPOINT.flag}: for job {job.id}, of {job.size} nodes, {error}."

@@ -87,7 +87,7 @@ class Checkpoints(Agent):
 
     def _allowance(self, job: Job, account: Account, *, recovers: bool) -> float:
         recovery = self.planner.seconds("recovery", job.size) if recovers else 0.0
-        return recovery + self.planner.allowance(job.size, account.limit - account.place.work)
+        return recovery + self.planner.allowance(job, account.limit - account.place.work)
 
 
 class _Program(Iterator[Phase]):

@@ -10,8 +10,10 @@ import numpy as np
 from noctule.core.agent import Launch
 from noctule.core.cluster import Cluster
 from noctule.execution.programs import own_program
+from noctule.model.job import Job
 from noctule.model.phases import Pause, Transfer, Work
 from noctule.model.storage import Storage
+from noctule.model.workload import JobSpec
 from noctule.theory.resilience.periods import Costs, chunk_count
 from noctule.theory.resilience.rules import (
     ADAPTIVE,
@@ -33,6 +35,7 @@ class Planner:
         checkpoint: Seconds; None to write `volume` bytes from each node to `storage`.
         recovery: Seconds; None to read them back.
         platform_age: How long the nodes have served at time 0.
+        own_periods: A job's workload and id -> its period, in place of that of its size.
     """
 
     rule: Rule | float
@@ -43,6 +46,7 @@ class Planner:
     downtime: float = 0.0
     history: History | None = None
     platform_age: float = 0.0
+    own_periods: dict[tuple[str, str], float] = field(default_factory=dict)
     _periods: dict[int, float] = field(default_factory=dict)
 
     def phase(self, kind: str, size: int) -> Pause | Transfer:
@@ -60,32 +64,34 @@ class Planner:
         assert self.storage
         return phase.volume / self.storage.cap(size, phase.write)
 
-    def period(self, size: int) -> float:
+    def period(self, job: Job | JobSpec) -> float:
         """The period known before a job has nodes. Young/Daly's stands in for a rule that adapts.
 
         Raises ValueError if the rule's formula does not hold for this size.
         """
         if not callable(self.rule):
             return self.rule
-        if size not in self._periods:
+        if self.own_periods and (own := self.own_periods.get((job.workload, job.id))):
+            return own
+        if (size := job.size) not in self._periods:
             assert self.history
-            job = Exposure(self.history, slice(None), size, self._costs(size), lambda: 0.0)
+            exposure = Exposure(self.history, slice(None), size, self._costs(size), lambda: 0.0)
             self._periods[size] = next(
-                (young_daly if self.rule in ADAPTIVE else self.rule)(job, inf)
+                (young_daly if self.rule in ADAPTIVE else self.rule)(exposure, inf)
             )
         return self._periods[size]
 
-    def allowance(self, size: int, work: float) -> float:
+    def allowance(self, job: Job, work: float) -> float:
         """Seconds for the checkpoints within this much work."""
         if work == inf:
             return 0.0
-        return (chunk_count(work, self.period(size)) - 1) * self.seconds("checkpoint", size)
+        return (chunk_count(work, self.period(job)) - 1) * self.seconds("checkpoint", job.size)
 
     def chunks(self, cluster: Cluster, launch: Launch, done: float) -> Iterator[float]:
         """The work before each checkpoint, for a running job that has done this much."""
         size = launch.job.size
         if not callable(self.rule) or self.rule not in ADAPTIVE:
-            return Every(self.period(size))
+            return Every(self.period(launch.job))
         assert self.history
         nodes = np.concatenate([np.arange(*interval) for interval in launch.nodes.intervals()])
         job = Exposure(self.history, nodes, size, self._costs(size), partial(self._age, cluster))

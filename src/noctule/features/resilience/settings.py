@@ -8,6 +8,8 @@ from noctule.model.choices import choose_name
 from noctule.model.units import parse_bytes
 from noctule.plugin.settings import Setting, anything, duration, positive_duration, share
 
+CHECK_MORE = "check-more"
+
 
 def _source(value: Any) -> Any:
     return None if isinstance(value, str) and value.strip().lower() in ("none", "off") else value
@@ -16,7 +18,11 @@ def _source(value: Any) -> Any:
 def _rules() -> Mapping[str, object]:
     from noctule.theory.resilience.rules import RULES
 
-    return {"none": "A failed job starts again from the beginning.", **RULES}
+    return {
+        "none": "A failed job starts again from the beginning.",
+        **RULES,
+        CHECK_MORE: "Young/Daly, but more often for a workflow's task that runs beside many.",
+    }
 
 
 def _variants() -> Mapping[str, object]:

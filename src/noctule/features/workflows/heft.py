@@ -48,7 +48,7 @@ class Heft(Policy):
         self._gaps: dict[int, Gaps] = {}
         self._ends: dict[tuple[str, str], float] = {}
         self._awaited: set[tuple[str, str]] = set()
-        """The parents that were not in the plan when their child was planned."""
+        """The parents that have not been submitted, and without which a child cannot be planned."""
         self._down: NodeSet | None = None
         self._has_drifted = self._is_broken = False
 
@@ -57,13 +57,12 @@ class Heft(Policy):
         self._has_drifted |= not (slot and isclose(slot.end, cluster.now))
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
-        self._is_broken |= bool(job.attempts)
+        self._is_broken |= bool(job.attempts) or (job in self._known and job not in self._slots)
 
     def decide(self, cluster: Cluster) -> None:
         new = cluster.record.jobs[self._seen :]
         self._known |= dict.fromkeys(new, self._seen)
         self._seen += len(new)
-        # A parent that comes after its child would come after it in a node's list too.
         is_stale = new and (self._has_drifted or not self._awaited.isdisjoint(map(_key, new)))
         if is_stale or self._is_broken or cluster.nodes.down != self._down:
             self._replan(cluster)
@@ -88,8 +87,10 @@ class Heft(Policy):
         """From now on, for every job that has not started. Earlier arrivals choose first."""
         now, self._down = cluster.now, cluster.nodes.down
         self._has_drifted = self._is_broken = False
-        self._known = {j: at for j, at in self._known.items() if j.state not in FINAL_STATES}
-        self._slots, self._lists, self._ends, self._awaited = {}, {}, {}, set()
+        for job in [job for job in self._known if job.state in FINAL_STATES]:
+            del self._known[job]
+            self._ends[_key(job)] = job.attempts[-1].end if job.attempts else now
+        self._slots, self._lists, self._awaited = {}, {}, set()
         self._gaps = {node: Gaps(now) for node in NodeSet(range(cluster.size)) - self._down}
         for attempt in cluster.running:
             job, nodes = attempt.job, tuple(attempt.nodes)
@@ -109,15 +110,16 @@ class Heft(Policy):
             for parent in ((job.workload, id) for id in ties.after):
                 if parent in self._ends:
                     ready = max(ready, self._ends[parent] + ties.think_time)
-                else:
+                elif job.state is State.HELD:
                     self._awaited.add(parent)
+                    ready = inf
             if not job.size:
                 raise InputError(
                     f"heft plans nodes, and job {job.id} has none; use another policy."
                 )
             if ready < inf and job.size <= len(self._gaps):
                 self._book(job, *self._best(job, ready, lengths[at]))
-            else:  # it or a parent waits for nodes to come back
+            else:  # it or a parent waits for nodes to come back, or for a job to be submitted
                 self._ends[_key(job)] = inf
 
     def _best(self, job: Job, ready: float, length: float) -> tuple[float, float, tuple[int, ...]]:

@@ -9,6 +9,8 @@ from heapq import heapify, heappop, heappush
 from math import fsum, inf
 from typing import NamedTuple, TypeAlias
 
+__all__ = ["bottom_levels", "heft"]
+
 Parents: TypeAlias = Sequence[Sequence[int]]
 Transfers: TypeAlias = Mapping[tuple[int, int], float]
 _DIGITS = 9
