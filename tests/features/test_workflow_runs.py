@@ -266,6 +266,7 @@ def test_real_batsim_gives_the_same_schedule(real_batsim, root, monkeypatch, set
         ([("a", 1, "b"), ("b", 1, "a"), ("c", 1, "a")], {}, r"each other \(a -> b -> a\)"),
         ([("a", 1, "z")], {}, "task 'a' is linked to 'z'"),
         ([("a b", 1, ""), ("a_b", 1, "")], {}, "two tasks are called 'a_b'"),
+        ([("a", 1, "", {"inputFiles": ["x"]})], {"io": "fair-share"}, "'x', a file of task a"),
         ([("a", 1, "")], {"demand": 2}, "--demand would copy"),
         ([("a", 1, "")], {"exclusive_tasks": True}, "share no node"),
         ([("a", 1, "")], {"policy": "heft", "cores_per_node": 2}, "add --exclusive-tasks"),

@@ -202,6 +202,15 @@ DOCUMENTS = [
         '{"name": "b", "runtime": 7, "cores": 2, "parents": ["a"]}\n]}}\n',
     ),
     Reader(
+        "tasks.json",
+        _jobs,
+        '{"workflow": {"specification": {"files": [{"id": "x", "sizeInBytes": 9}], "tasks": [\n'
+        '{"id": "a", "outputFiles": ["x"]},\n'
+        '{"id": "b", "parents": ["a"], "inputFiles": ["x"]}]},\n'
+        '"execution": {"tasks": [{"id": "a", "runtimeInSeconds": 0},\n'
+        '{"id": "b", "runtimeInSeconds": 7, "coreCount": 1.5}]}}}\n',
+    ),
+    Reader(
         "faults.json",
         read_failure_log,
         '[\n{"node_id": "a", "event_time": 1.5, "event_type": "fault_start"},\n'

@@ -10,7 +10,7 @@ import msgspec
 
 from noctule.formats.files import as_json_text, read_text
 from noctule.model import tasks as fields
-from noctule.model.errors import InputError, first_few
+from noctule.model.errors import InputError
 from noctule.model.profiles import Busy
 from noctule.model.workload import JobSpec, Ties, Workload
 from noctule.theory.task_graphs import Cycle, children_first
@@ -32,6 +32,7 @@ class TaskGraph(NamedTuple):
 class _File(msgspec.Struct, rename="camel", gc=False):
     id: str = ""
     size_in_bytes: _Bytes | None = None
+    name: str = ""  # up to version 1.4
     link: str = ""  # up to version 1.4
 
 
@@ -91,37 +92,35 @@ def read_tasks(path: Path, text: str) -> Workload:
         ids = [_UNFIT.sub("_", key) for key in ids]
         _places(path, ids)
     sizes = {file.id: file.size_in_bytes for file in read.files if file.size_in_bytes is not None}
-    unsized: set[str] = set()
     jobs = []
     for id, task, run, length, parents in zip(ids, *read[1:5], strict=True):
-        extra = {fields.WORKFLOW: name, fields.CORES: run.core_count or run.cores or 1.0}
+        cores = run.core_count or run.cores or 1.0
+        extra: dict[str, float | str] = {fields.WORKFLOW: name, fields.CORES: cores}
         if run.memory_in_bytes:
             extra[fields.MEMORY] = run.memory_in_bytes
         if task.input_files or task.output_files or task.files:
-            extra[fields.READ], extra[fields.WRITTEN], lacks = _volumes(task, sizes)
-            if lacks:
-                unsized.add(id)
+            extra |= _volumes(task, sizes)
         job = JobSpec(id, 0.0, 1, inf, Busy(length), extra=extra)
         if parents:
             job.ties = Ties(0.0, tuple([ids[parent] for parent in parents]))
         jobs.append(job)
     renamed = sum(map(str.__ne__, ids, read.keys))
     changed = Counter({"space, comma, semicolon or ! in the id replaced by _": renamed})
-    note = (
-        f"{len(unsized):,} of the tasks ({first_few(sorted(unsized))}) name a file that has no "
-        "sizeInBytes. Under --io it counts as empty."
-    )
-    return Workload(jobs, name=path.name, changed=+changed, notes=[note] if unsized else [])
+    return Workload(jobs, name=path.name, changed=+changed)
 
 
-def _volumes(task: _Task, sizes: dict[str, float]) -> tuple[float, float, bool]:
-    """The bytes that it reads and writes, and whether some file's size is unknown."""
-    read, written = (
-        [sizes.get(name) for name in dict.fromkeys(names)]
-        + [file.size_in_bytes for file in task.files if file.link.lower() == link]
-        for names, link in ((task.input_files, "input"), (task.output_files, "output"))
-    )
-    return sum(filter(None, read)), sum(filter(None, written)), None in read or None in written
+def _volumes(task: _Task, sizes: dict[str, float]) -> dict[str, float | str]:
+    """The bytes that it reads and writes, or else a file whose size is unknown."""
+    volumes: dict[str, float | str] = {}
+    ways = (fields.READ, task.input_files, "input"), (fields.WRITTEN, task.output_files, "output")
+    for field, names, link in ways:
+        files = [(name, sizes.get(name)) for name in dict.fromkeys(names)]
+        files += [(f.id or f.name, f.size_in_bytes) for f in task.files if f.link.lower() == link]
+        for name, size in files:
+            if size is None:
+                return {fields.UNSIZED: name or link}
+        volumes[field] = sum(size or 0.0 for _, size in files)
+    return volumes
 
 
 def _read(path: str | Path, text: str) -> _Read:

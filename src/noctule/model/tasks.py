@@ -7,6 +7,8 @@ from noctule.model.workload import JobSpec
 
 WORKFLOW, CORES, MEMORY = "workflow", "task_cores", "task_memory"
 READ, WRITTEN = "input_bytes", "output_bytes"
+UNSIZED = "unsized_file"
+"""Names a file of the task whose size is not known."""
 
 
 def is_task(job: JobSpec) -> bool:

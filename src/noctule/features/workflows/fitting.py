@@ -44,7 +44,7 @@ def fit(workload: Workload, platform: Platform, settings: Settings) -> Workload:
         for job in own:
             job.walltime *= fastest / slowest
     for job in own if settings.named("io") else ():
-        _add_files(job)
+        _add_files(job, workload.name)
     return replace(workload, jobs=jobs, notes=[*workload.notes, *notes])
 
 
@@ -116,8 +116,13 @@ def _give_nodes(jobs: Sequence[JobSpec], platform: Platform, settings: Settings)
     return [note] if wide and not is_known else []
 
 
-def _add_files(job: JobSpec) -> None:
+def _add_files(job: JobSpec, place: str) -> None:
     """It reads its inputs, works, and writes its outputs."""
+    if file := (job.extra or {}).get(tasks.UNSIZED):
+        raise InputError(
+            f"{place}: --io needs the size of {file!r}, a file of task {job.id}; give it "
+            "sizeInBytes."
+        )
     read, written = ((job.extra or {}).get(name, 0) for name in (tasks.READ, tasks.WRITTEN))
     if (read or written) and isinstance(job.profile, Delay) and job.size:
         steps = Pfs(read / job.size, 0.0), job.profile, Pfs(0.0, written / job.size)
