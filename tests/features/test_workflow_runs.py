@@ -173,6 +173,18 @@ def test_a_slow_host_slows_tasks_and_no_logged_job(flow):
     assert column(run, "finish_time") == {"j": 10, "a": 40, "b": 10}
 
 
+def test_saved_work_carries_over_to_a_host_of_another_speed(flow):
+    settings = {"failures": [(50, 0, 1000)], "checkpoint": 10, "checkpoint_cost": 0}
+    run = simulate(flow(("a", 100, "")), platform=hosts(1, 2), validate=True, **settings)
+    assert run.summary["makespan"] == approx(50 + 80)
+
+
+def test_a_malleable_task_goes_at_the_pace_of_its_slowest_node(flow):
+    settings = {"malleable": 1, "elastic": "min", "speedup": "amdahl:1", "validate": True}
+    run = simulate(flow(("a", 120, ""), ("b", 60, "a")), platform=hosts(2, 1, 1), **settings)
+    assert column(run, "finish_time") == approx({"a": 80, "b": 120})
+
+
 def test_a_recipe_repeats_a_workflow_beside_a_log(flow):
     recipe = {"kind": "workflows", "log": flow(("a", 2, ""), ("b", 3, "a")), "count": 3}
     recipe |= {"every": 10, "arrivals": "regular"}
@@ -267,6 +279,7 @@ def test_real_batsim_gives_the_same_schedule(real_batsim, root, monkeypatch, set
         ([("a", 1, "z")], {}, "task 'a' is linked to 'z'"),
         ([("a b", 1, ""), ("a_b", 1, "")], {}, "two tasks are called 'a_b'"),
         ([("a", 1, "", {"inputFiles": ["x"]})], {"io": "fair-share"}, "'x', a file of task a"),
+        ([("a", 1, "")], {"policy": "heft", "malleable": 1}, "not work with --policy heft"),
         ([("a", 1, "")], {"demand": 2}, "--demand would copy"),
         ([("a", 1, "")], {"exclusive_tasks": True}, "share no node"),
         ([("a", 1, "")], {"policy": "heft", "cores_per_node": 2}, "add --exclusive-tasks"),

@@ -27,7 +27,7 @@ _WHAT = "A job of changing size"
 _CURE = "leave out --moldable, --malleable and the columns min_nodes and max_nodes"
 _RIGID_ONLY = "requests", "speculative_backfilling", "stealing"
 """Their rules count on a job's size, or on its run time, staying what it was."""
-_RIGID_POLICIES = "slurm", "batches"
+_RIGID_POLICIES = "slurm", "batches", "heft"
 
 
 class Flexibility(Agent):

@@ -13,7 +13,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         page.heading("Workflows")
         page.text(
             "A workflow's makespan runs from its submission to the end of its last task. Its "
-            "stretch is that over its critical path, which no schedule can beat. These figures "
+            "stretch is that over its critical path, its longest chain of tasks. These figures "
             "cover the whole run, and workflows.csv in a run's folder has them for each workflow."
         )
         page.table("workflows", summary_table(own, list(FEATURE.metrics)))
