@@ -3,7 +3,6 @@
 import sys
 from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -44,6 +43,8 @@ class ForeignScheduler(Policy):
 def foreign_class(policy: object) -> type[ForeignScheduler] | None:
     """The stand-in for a `pybatsim:NAME`, or for a module, a class or an instance, if it is one."""
     if isinstance(policy, str) and policy.startswith(BUNDLED):
+        from pkgutil import iter_modules  # a plain run does without it
+
         names = {
             found.name.lower(): found.name
             for found in iter_modules(import_module("schedulers").__path__)

@@ -1,6 +1,7 @@
 """Reading users' files within a limit."""
 
 import gzip
+import re
 import zlib
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from noctule.model.errors import InputError
 
 MAX_FILE_BYTES = 512 * 2**20
 """The largest input, after decompression: about five million rows of a log."""
+MAX_WIDE_BYTES = 192 * 2**20
+"""The largest input with an emoji: one makes Python keep four bytes for every character."""
 MAX_LINES = 10_000_000
 MAX_LINE_LENGTH = 4 * 2**20
 """Characters: enough for a job that holds every other one of a million nodes."""
@@ -51,6 +54,13 @@ def read_text(path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
         raise InputError(
             f"{path}, line {line}: not UTF-8 text; save the file as UTF-8, or as CSV if it is a "
             "spreadsheet. Of compressed files, those named .gz are read."
+        )
+    is_risky = len(content) > MAX_WIDE_BYTES and not content.isascii()
+    if is_risky and (wide := re.search(rb"[\xf0-\xf4][\x80-\xbf]{3}", content)):
+        line = content.count(b"\n", 0, wide.start()) + 1
+        raise InputError(
+            f"{path}, line {line}: an emoji or a rare character, with which the limit is "
+            f"{MAX_WIDE_BYTES // 2**20} MiB; remove such characters, or cut the file into parts."
         )
     return content.decode("utf-8-sig", "backslashreplace")
 

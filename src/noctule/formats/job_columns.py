@@ -1,7 +1,6 @@
 """The columns of a run's `jobs.csv` that only some workloads fill."""
 
 from collections.abc import Mapping
-from operator import attrgetter
 from typing import Any
 
 from msgspec import json
@@ -21,18 +20,21 @@ def further_columns(record: Record, taken: tuple[str, ...]) -> dict[str, list[An
     A field of `extra` whose name is `taken`, or is one of ours, gets `extra_` before it.
     """
     jobs = record.jobs
-    specs = list(map(attrgetter("_spec"), jobs))
+    specs = [job._spec for job in jobs]
     columns = {name: list(map(column.get, jobs)) for name, column in record.columns.items()}
     if record.carries_over:
         courses = [course_of(job) if job.attempts else (None,) * 3 for job in jobs]
         columns |= {name: [c[at] for c in courses] for at, name in enumerate(COURSE_COLUMNS, 1)}
-    stated: dict[str, list[Any]] = {name: list(map(attrgetter(name), specs)) for name in _LABELS}
-    if any(map(attrgetter("needs"), specs)):
+    stated: dict[str, list[Any]] = {
+        "partition": [spec.partition for spec in specs],
+        "account": [spec.account for spec in specs],
+    }
+    if any(True for spec in specs if spec.needs):
         needs = [spec.needs or WHOLE for spec in specs]
         stated |= {name: [getattr(each, name) or None for each in needs] for name in RESOURCES}
         stated["exclusive"] = [int(each.exclusive) for each in needs]
     columns |= {name: cells for name, cells in stated.items() if name not in columns and any(cells)}
-    if any(map(attrgetter("extra"), specs)):
+    if any(True for spec in specs if spec.extra):
         extras: list[Mapping[str, Any]] = [spec.extra or {} for spec in specs]
         used = {name.lower() for name in (*taken, *_OURS, *columns)}
         for field in dict.fromkeys(field for extra in extras for field in extra):

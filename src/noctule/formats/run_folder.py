@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from math import inf
 from operator import add, attrgetter
 from pathlib import Path
@@ -179,8 +179,9 @@ def _write_plain(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any
 
 
 def _needs_no_quotes(record: Record) -> bool:
-    labels = set(map(attrgetter("_spec.user", "_spec.profile_name", "_spec.workload"), record.jobs))
-    return _is_plain(" ".join(filter(None, chain(map(attrgetter("id"), record.jobs), *labels))))
+    specs = [job._spec for job in record.jobs]
+    labels = {s.user for s in specs} | {s.profile_name for s in specs} | {s.workload for s in specs}
+    return _is_plain(" ".join([*[job.id for job in record.jobs], *filter(None, labels)]))
 
 
 def _are_plain(cells: list[Any]) -> bool:

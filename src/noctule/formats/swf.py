@@ -9,9 +9,10 @@ time. Lines that begin with `;` hold the header.
 import csv
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import filterfalse, islice
 from math import inf
 from operator import attrgetter, gt
 from pathlib import Path
@@ -20,6 +21,7 @@ from msgspec import DecodeError, json
 
 from noctule.formats.files import lines_of, read_text
 from noctule.formats.recorded_holds import count_waits_from_parents
+from noctule.formats.swf_rows import FIELDS, Rows, blocks, is_comment, number_in, numbers_of
 from noctule.model.calendar import Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError
 from noctule.model.needs import Needs
@@ -27,15 +29,10 @@ from noctule.model.profiles import Busy
 from noctule.model.unsimulated import notes_of_loss
 from noctule.model.workload import PIECE_OF_A_JOB, JobSpec, Ties, Workload
 
-FIELDS = 18
 LOCAL_CLOCK = "local"
 """The `TimeZoneString` that Noctule writes for a log whose zone is unknown."""
-_NUMBERS = {2: "submit time", 3: "wait", 4: "run time", 5: "allocated processors"}
-_NUMBERS |= {8: "requested processors", 9: "requested time"}
 _FURTHER = {10: "requested memory", 17: "preceding job", 18: "think time"}
-_LARGEST = 1e12
-_MOST_NODES = 10**9
-"""Above it, a row goes the slow way, which checks each number."""
+_MOST_TITLES = 300
 _PARTIAL = frozenset("234")
 """Statuses of rows that describe one piece of a preempted job."""
 _STATES = {"0": "failed", "1": "completed", "5": "cancelled"}
@@ -59,13 +56,12 @@ _SIZE = re.compile(
 
 def is_swf(text: str) -> bool:
     """Whether a file opens with a row of 18 numbers that no row of column names comes before."""
-    for line in text[:200_000].splitlines():
-        if not _is_comment(line):
-            cells = re.findall(r'[^\s",;|]+', line)
-            if len(cells) >= FIELDS:
-                return all(re.fullmatch(r"-?[\d.]+", cell) for cell in cells[1:])
-            if _ROW.match(line):
-                break
+    for line in islice(filterfalse(is_comment, text[:200_000].splitlines()), _MOST_TITLES):
+        cells = re.findall(r'[^\s",;|]+', line)
+        if len(cells) >= FIELDS:
+            return all(re.fullmatch(r"-?[\d.]+", cell) for cell in cells[1:])
+        if _ROW.match(line):
+            break
     return False
 
 
@@ -99,7 +95,8 @@ def read_swf(path: str | Path, text: str | None = None, states: Collection[str] 
     _restore_names(lines[:first], jobs)
     count_waits_from_parents(jobs)
     submits = [job.submit for job in jobs]
-    if backwards := sum(map(gt, submits, submits[1:])):
+    if submits != sorted(submits):
+        backwards = sum(map(gt, submits, submits[1:]))
         workload.changed["submitted before the row above, so sorted"] = backwards
         jobs.sort(key=attrgetter("submit"))
     return workload
@@ -114,7 +111,7 @@ def _read_header(lines: list[str], workload: Workload, path: str | Path) -> None
     workload.notes += notes_of_loss(lost.split(","))
     titles = 0
     for number, line in enumerate(lines, 1):
-        if not _is_comment(line):
+        if not is_comment(line):
             if len(re.findall(r"(?<![\w.])-?\d+", line)) > FIELDS // 2:
                 raise InputError(f"{path}, line {number}: a row that cannot be read; correct it.")
             titles += 1
@@ -170,11 +167,6 @@ def _calendar(header: dict[str, str], notes: list[str]) -> Calendar:
     return Calendar(start + offset, TimeZone(offset))
 
 
-def _is_comment(line: str) -> bool:
-    """Also true of an empty row, as a spreadsheet saves it."""
-    return line.lstrip(' \t"').startswith((";", "#")) or not line.strip(' \t",|')
-
-
 def _splitter(row: str) -> Callable[[str], list[str]]:
     """Blanks separate the fields, unless a spreadsheet has saved the log."""
     if len(row.split()) >= FIELDS and not re.search(r'[";|]|,\s', row):
@@ -199,71 +191,84 @@ def _read_rows(
     path: str | Path,
     states: Collection[str],
 ) -> dict[str, list[int]]:
-    """One loop with few calls, since reading is a quarter of a run.
-
-    It leaves out the pieces of jobs, and gives their places in `lines` for each id.
-    """
-    width = max(len(split(lines[first])), FIELDS)
+    """Add the jobs. It leaves out the pieces of jobs, and gives their places in `lines` by id."""
     pieces: dict[str, list[int]] = defaultdict(list)
-    add, dropped = workload.jobs.append, workload.dropped
-    label = cache(lambda text: None if text.startswith("-") else text)  # one string for each user
+    # Equal values share one object, which saves memory.
+    label = cache(lambda text: None if text.startswith("-") else text)
+    limits: dict[float, float] = {}
     profiles: dict[float, Busy] = {}
-    allocated_only = 0
-    for number, line in enumerate(lines[first:], first + 1):
-        row = split(line)
-        try:
-            submit, wait, runtime = float(row[1]), float(row[2]), float(row[3])
-            size, limit = int(row[7]), float(row[8])
-            if allocated := size <= 0:
-                size = int(row[4])
-            if len(row) != width or row[0][0] in ";#-":
-                raise ValueError
-            if not -_LARGEST < submit + wait + runtime + limit < _LARGEST or size > _MOST_NODES:
-                raise ValueError
-        except (ValueError, IndexError):
-            if _is_comment(line):
-                continue
-            submit, wait, runtime, used, asked, limit = _numbers(
-                row, width, f"{path}, line {number}"
-            )
-            size = int(used if (allocated := asked <= 0) else asked)
 
-        if row[10] in _PARTIAL:
-            pieces[row[0]].append(number - 1)
-        elif size <= 0:
-            dropped["no positive size"] += 1
-        elif runtime <= 0:
-            dropped["no positive run time"] += 1
-        elif submit < 0:
-            dropped["no submission time"] += 1
-        elif states and (state := _state(row[10], runtime, limit)) and state not in states:
-            dropped[f"recorded as {state}"] += 1
-        else:
-            allocated_only += allocated
-            profile = profiles.get(runtime) or profiles.setdefault(runtime, Busy(runtime))
-            add(
-                JobSpec(
-                    row[0],
-                    submit,
-                    size,
-                    limit if limit > 0 else inf,
-                    profile,
-                    label(row[11]),
-                    wait if wait >= 0 else None,
-                    label(row[13]),
-                    label(row[12]),
-                    label(row[15]) or label(row[14]),
-                )
+    def labels(texts: Sequence[str]) -> list[str | None]:
+        is_even = texts[0] == texts[-1] and texts.count(texts[0]) == len(texts)
+        return [label(texts[0])] * len(texts) if is_even else list(map(label, texts))
+
+    allocated_only = 0
+    for rows in blocks(lines, first, split, path):
+        if not (rows := _jobs_among(rows, pieces, workload.dropped, states)).line:
+            continue
+        sizes = _sizes(rows)
+        allocated_only += 0 if sizes is rows.asked else len([n for n in rows.asked if n <= 0])
+        partitions = zip(labels(rows.partition), labels(rows.queue), strict=True)
+        jobs = list(
+            map(
+                JobSpec,
+                rows.id,
+                rows.submit,
+                sizes,
+                [limits.setdefault(limit, limit) if limit > 0.0 else inf for limit in rows.limit],
+                [profiles.get(s) or profiles.setdefault(s, Busy(s)) for s in rows.runtime],
+                labels(rows.user),
+                [wait if wait >= 0.0 else None for wait in rows.wait],
+                labels(rows.application),
+                labels(rows.group),
+                [partition or queue for partition, queue in partitions],
             )
-            if row[9] != "-1" or row[16] != "-1":
-                _add_needs_and_ties(workload.jobs[-1], row, f"{path}, line {number}")
+        )
+        workload.jobs += jobs
+        if rows.memory.count("-1") + rows.parent.count("-1") < 2 * len(jobs):
+            further = zip(rows.memory, rows.parent, rows.think_time, strict=True)
+            for job, number, cells in zip(jobs, rows.line, further, strict=True):
+                if cells[:2] != ("-1", "-1"):
+                    _add_needs_and_ties(job, cells, f"{path}, line {number}")
     if allocated_only:
         workload.changed["no requested size, so given the allocated one"] = allocated_only
     return pieces
 
 
-def _add_needs_and_ties(job: JobSpec, row: list[str], place: str) -> None:
-    memory, parent, think = (_number(row, field, name, place) for field, name in _FURTHER.items())
+def _sizes(rows: Rows) -> Sequence[int]:
+    if min(rows.asked) > 0:
+        return rows.asked
+    return [asked if asked > 0 else used for asked, used in zip(rows.asked, rows.used, strict=True)]
+
+
+def _jobs_among(
+    rows: Rows, pieces: dict[str, list[int]], dropped: Counter[str], states: Collection[str]
+) -> Rows:
+    """The other rows go to `pieces`, or are counted as dropped."""
+    sizes = _sizes(rows)
+    are_sound = min(sizes) > 0 and min(rows.runtime) > 0 and min(rows.submit) >= 0
+    if are_sound and not states and _PARTIAL.isdisjoint(rows.status):
+        return rows
+    keep = [False] * len(sizes)
+    for at, (status, runtime) in enumerate(zip(rows.status, rows.runtime, strict=True)):
+        if status in _PARTIAL:
+            pieces[rows.id[at]].append(rows.line[at] - 1)
+        elif sizes[at] <= 0:
+            dropped["no positive size"] += 1
+        elif runtime <= 0.0:
+            dropped["no positive run time"] += 1
+        elif rows.submit[at] < 0.0:
+            dropped["no submission time"] += 1
+        elif states and (state := _state(status, runtime, rows.limit[at])) and state not in states:
+            dropped[f"recorded as {state}"] += 1
+        else:
+            keep[at] = True
+    return rows.where(keep)
+
+
+def _add_needs_and_ties(job: JobSpec, cells: Sequence[str], place: str) -> None:
+    named = zip(cells, _FURTHER.items(), strict=True)
+    memory, parent, think = (number_in(text, field, name, place) for text, (field, name) in named)
     if memory > 0:  # a processor stays the job's alone
         job.needs = _memory_needs(memory)
     if parent > 0 or (parent == 0 and think > 0):  # converters write 0 for what they do not know
@@ -299,7 +304,7 @@ def _join_pieces(
             continue
         rows = [split(lines[at]) for at in places]
         _, _, runtimes, used, asked, limits = zip(
-            *(_numbers(row, len(row), f"{workload.name}, job {job_id}") for row in rows),
+            *(numbers_of(row, len(row), f"{workload.name}, job {job_id}") for row in rows),
             strict=True,
         )
         sizes = used if len(set(used)) > 1 and min(used) > 0 else (max(asked),) * len(rows)
@@ -318,31 +323,3 @@ def _join_pieces(
 def _state(status: str, runtime: float, limit: float) -> str | None:
     """SWF has no status for a job that was killed at its limit."""
     return "timeout" if status != "1" and runtime >= limit > 0 else _STATES.get(status)
-
-
-def _numbers(row: list[str], width: int, place: str) -> list[float]:
-    """The numbers of a row that is not in the plainest form, or the reason why it has none."""
-    if len(row) != width:
-        raise InputError(
-            f"{place}: {len(row)} fields where {width} are due; "
-            "complete the row with -1 for what is unknown, or remove it."
-        )
-    return [_number(row, field, name, place) for field, name in _NUMBERS.items()]
-
-
-def _number(row: list[str], field: int, name: str, place: str) -> float:
-    text = row[field - 1]
-    if "," in text and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise InputError(
-            f"{place}: the {name} {text!r} could hold thousands or decimals; "
-            "write it without a comma."
-        )
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        number = inf
-    if not abs(number) < _LARGEST or ("processors" in name and not number.is_integer()):
-        raise InputError(
-            f"{place}: the {name} (field {field}) is {text!r}; write a plain number, or -1."
-        )
-    return number

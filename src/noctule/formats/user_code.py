@@ -5,7 +5,6 @@ from collections.abc import Callable
 from importlib.util import module_from_spec, spec_from_loader
 from inspect import isabstract, isfunction, signature
 from pathlib import Path
-from traceback import extract_tb
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -40,6 +39,8 @@ def load_file(path: str | Path) -> ModuleType:
         place = f"{error.filename or path}, line {error.lineno}"
         raise InputError(f"{place}: {error.msg}; correct the Python there.") from None
     except Exception as error:
+        from traceback import extract_tb  # a plain run does without it
+
         lines = [f.lineno for f in extract_tb(error.__traceback__) if f.filename == str(path)]
         place = f"{path}, line {lines[-1]}" if lines else str(path)
         raise InputError(f"{place}: {type(error).__name__}: {error}") from None

@@ -26,7 +26,7 @@ def matched(workload: Workload, platform: Platform) -> Workload:
             "takes whole nodes here and waits are too long. Add their cores, as sacct's NCPUS."
         )
         workload = replace(workload, notes=[*workload.notes, note])
-    if not any(any(map(attrgetter(name), workload.jobs)) for name in ("needs", "partition")):
+    if not [job for job in workload.jobs if job.needs or job.partition]:
         return workload
     asked: _Asked = Counter(map(attrgetter("needs", "partition"), workload.jobs))
     layout = Layout(platform)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf
-from operator import attrgetter, countOf, le
+from operator import le
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,6 @@ from noctule.batsim.foreign import ForeignScheduler
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.dispatcher import Dispatcher
-from noctule.formats.shares import note_shares
 from noctule.formats.user_code import make_instance
 from noctule.metrics.schedule import overhang
 from noctule.metrics.summary import summarize
@@ -156,7 +155,7 @@ def assemble(
 
 def _layout_for(workload: Workload, platform: Platform) -> Layout | None:
     """None if every job takes whole nodes, and any of them."""
-    asked = set(map(attrgetter("needs", "partition"), workload.jobs)) - {(None, None)}
+    asked = {(j.needs, j.partition) for j in workload.jobs if j.needs or j.partition is not None}
     if not asked:
         return None
     layout = Layout(platform)
@@ -166,7 +165,7 @@ def _layout_for(workload: Workload, platform: Platform) -> Layout | None:
 def _portions_for(assembly: Assembly) -> Portions | None:
     """Jobs that each fill their nodes with cores may still leave GPUs idle."""
     jobs, layout = assembly.workload.jobs, assembly.layout
-    if not layout and any(needs.gpus for needs in filter(None, map(attrgetter("needs"), jobs))):
+    if not layout and [job for job in jobs if job.needs and job.needs.gpus]:
         layout = Layout(assembly.platform)
     return Portions(layout, jobs) if layout else None
 
@@ -202,11 +201,14 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
         raise AssertionError(f"only {len(jobs)} of {len(workload.jobs)} jobs were submitted")
     for finish in assembly.after_run:
         finish(record)
-    note_shares(record)
+    if record.portions is not None:
+        from noctule.formats.shares import note_shares  # a plain run needs no reader of tables
+
+        note_shares(record)
     measured = _measure(record, assembly.settings)
     summary = Summary(nodes=record.nodes, jobs=measured["jobs"], rejected=measured["rejected"])
     summary["dropped"], summary["changed"] = dict(workload.dropped), dict(workload.changed)
-    summary["jobs_without_limit"] = countOf(map(attrgetter("_spec.walltime"), jobs), inf)
+    summary["jobs_without_limit"] = len([job for job in jobs if job._spec.walltime == inf])
     summary |= measured | record.figures
     warnings = [*workload.notes, *assembly.warnings, *record.warnings]
     if summary["rejected"]:
@@ -270,6 +272,6 @@ def _measure(record: Record, settings: Settings) -> dict[str, Any]:
 
 def _check_order(workload: Workload) -> None:
     """Readers sort their jobs, but a workload built in Python may not be sorted."""
-    submits = [0.0, *map(attrgetter("submit"), workload.jobs), inf]
+    submits = [0.0, *[job.submit for job in workload.jobs], inf]
     if not all(map(le, submits, submits[1:])) or submits[-2] == inf:
         raise InputError(f"{workload.name}: list the jobs by submission time, from 0 up.")

@@ -175,7 +175,8 @@ class Simulation:
         specs, is_foreign = assembly.submissions, isinstance(request.policy, ForeignScheduler)
         if assembly.backend == "embedded" and not is_foreign:
             machine.platform.require_modelled()
-            if all(isinstance(spec.profile, Delay) for spec in assembly.unprogrammed):
+            kinds = {type(spec.profile) for spec in assembly.unprogrammed}
+            if all(issubclass(kind, Delay) for kind in kinds):
                 return DelayBackend(dispatcher, specs)
             from noctule.execution.physical import PhysicalBackend
 

@@ -1,5 +1,6 @@
 """The tables that `sacctmgr` prints: associations, QOS, events and reservations."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 from pathlib import Path
@@ -180,7 +181,7 @@ class Accounting:
     def _lines(self, path: Path | None, required: list[str], others: Sequence[str]) -> list[Line]:
         if not path:
             return []
-        if len(read_text(path).strip().splitlines()) < 2:
+        if not re.search(r"[\r\n]", read_text(path).strip()):
             self.notes.append(f"{path.name} has no rows, so it sets no share, priority or limit.")
             return []
         wanted = {name: _OTHER_NAMES.get(name, []) for name in (*others, *_UNMODELLED)}
