@@ -22,8 +22,10 @@ from noctule.analysis import compare
 from noctule.analysis.report import load_all, report_page
 from noctule.campaign import load_campaign, rerun
 from noctule.cli.batsim import parse, server_for
+from noctule.formats.usage_trace import TraceReader
 from noctule.simulation.explain import explain
-from noctule.simulation.preparation import conclude, rare_collections
+from noctule.simulation.garbage import rare_collections
+from noctule.simulation.preparation import conclude
 from noctule.simulation.request import make_request
 from noctule.simulation.serve import Service
 from tests.inputs.mutator import mutate
@@ -70,6 +72,18 @@ def run_with(setting, name, folder, draw):
     (folder / "clean.swf").write_text(SWF.sample)
     machine = {"platform": ROOT / "platforms/energy.xml"} if setting == "power_cap" else {}
     str(simulate(folder / "clean.swf", **{setting: folder / name}, **machine).summary)
+
+
+def read_usage_trace(folder, draw):
+    """It follows Batsim's rules on line ends and blank lines, so it is not among `READERS`."""
+    files = {
+        "index.txt": "ranks.txt\nranks.txt\n",
+        "ranks.txt": "0 m_usage 0.5 1e9\n1 m_usage 1 20\n",
+    }
+    damaged = draw.choice(list(files))
+    for name, text in files.items():
+        (folder / name).write_bytes(mutate(text, draw) if name == damaged else text.encode())
+    TraceReader().ranks(str(folder / "index.txt"))
 
 
 def draw_from_recipe(folder, draw):
@@ -151,6 +165,7 @@ TARGETS = {
     "--capacity": partial(run_with, "capacity", "capacity.csv"),
     "--power-cap": partial(run_with, "power_cap", "cap.csv"),
     "--events": partial(run_with, "events", "events.txt"),
+    "usage trace": read_usage_trace,
     "batsim4": partial(schedule, 4),
     "batsim5": partial(schedule, 5),
     "noctule-batsim": stand_in_for_batsim,

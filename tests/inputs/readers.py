@@ -7,7 +7,7 @@ from typing import NamedTuple
 from noctule import read_workload
 from noctule.analysis import load_results
 from noctule.campaign import Campaign
-from noctule.features.carbon.kinds import PRICES
+from noctule.features.carbon.kinds import INTENSITY, PRICES
 from noctule.features.carbon.series_files import read_series
 from noctule.features.energy import tables as energy_tables
 from noctule.features.energy.counter_tables import read_counters
@@ -17,10 +17,14 @@ from noctule.features.io import tables as io_tables
 from noctule.features.requests import runtimes
 from noctule.features.resilience.failure_logs import read_failure_log
 from noctule.features.resilience.task_files import read_chain
+from noctule.features.slurm.accounting import Accounting
 from noctule.formats.external_events import read_external_events
+from noctule.formats.machine_files import read_machine
 from noctule.formats.simgrid import read_platform
+from noctule.formats.slurm_conf import platform_of, read_slurm_conf
 from noctule.formats.wfformat import read_workflow
 from noctule.learn import load_agent
+from noctule.model.calendar import Calendar
 from tests.tools import J, workload
 
 ROOT = Path(__file__).parents[2]
@@ -71,6 +75,24 @@ def _plan(path):
 def _hosts(path):
     platform = read_platform(path)
     return [(host.name, host.speeds) for host in (*platform.hosts[:50], *platform.stores[:50])]
+
+
+def _nodes(platform):
+    return [(host.name, host.cores, dict(host.properties)) for host in platform.hosts[:50]]
+
+
+def _associations(path):
+    found = Accounting([]).associations(path, "", set())
+    return {key: (a.shares, a.caps, a.parent and a.parent.account) for key, a in found.items()}
+
+
+def _qos(path):
+    return {name: repr(qos) for name, qos in Accounting([]).qos(path, set()).items()}
+
+
+def _periods(down):
+    calendar, ids = Calendar(1740787200), {"n1": 0, "n2": 1, "n3": 2}
+    return lambda path: Accounting([]).periods(path, calendar, ids, down=down)
 
 
 def _sessions(path):
@@ -137,7 +159,54 @@ TABLES = [
         "workload,cycles,volts,watts\ncg,100,0.9,90.5\nlu,2500,1.25,150\n",
     ),
     Reader("loads.csv", read_load_measures, "time,tasks,load\n0,10,1.5\n30,20,3.25\n60,5,1\n"),
+    Reader(
+        "needs.csv",
+        _jobs,
+        "job_id,submit,nodes,cpus,memory,gpus,after,runtime,partition\n"
+        "1,0,2,8,4G,0,,100.5,cpu\n2,10.25,1,2,512M,1,1,3000,gpu\n",
+    ),
+    Reader(
+        "nodes.csv",
+        lambda path: _nodes(read_machine(path)),
+        "name,cores,memory (GiB),gpus,partition\nn[1-2],16,62.5,0,cpu\ng1,32,128,4,gpu\n",
+    ),
+    Reader(
+        "carbon.csv",
+        lambda path: read_series(path, INTENSITY)[1:],
+        "datetime,intensity\n2025-03-01T00:00:00,210.5\n2025-03-01T01:00:00,95.25\n",
+    ),
+    Reader(
+        "assoc.txt",
+        _associations,
+        "Account,User,ParentName,Share,MaxJobs,Priority\n"
+        "root,,,1,,0\nlab,,root,10,20,0\nlab,ann,,2,5,2\n",
+    ),
+    Reader(
+        "qos.txt", _qos, "Name,UsageFactor,MaxWall,Priority\nnormal,1,,0\nlong,0.5,2-00:00:00,9\n"
+    ),
+    Reader(
+        "downtime.txt",
+        _periods(down=True),
+        "NodeName,State,TimeStart,TimeEnd\nn1,DOWN,2025-03-01T08:00:00,2025-03-01T09:30:00\n"
+        "n3,DRAIN,2025-03-14T08:00:00,Unknown\n",
+    ),
+    Reader(
+        "reservations.txt",
+        _periods(down=False),
+        "Name,Nodes,Start,End\ncourse,n[1-2],2025-03-01T08:00:00,2025-03-01T09:30:00\n",
+    ),
 ]
+SINFO = Reader(
+    "sinfo.txt",
+    lambda path: _nodes(read_machine(path)),
+    "NODELIST PARTITION CPUS MEMORY GRES\nn[1-2] cpu* 16 64000 (null)\ng1 gpu 32 128000 gpu:t4:4\n",
+)
+SLURM_CONF = Reader(
+    "slurm.conf",
+    lambda path: _nodes(platform_of(read_slurm_conf(path))),
+    "ClusterName=lab # ours\nNodeName=DEFAULT RealMemory=64000\nNodeName=n[1-2] CPUs=16\n"
+    "PartitionName=all Nodes=ALL Default=YES\nNodeName=g1 Gres=gpu:t4:4 CPUs=32 Weight=100\n",
+)
 SWF = Reader(
     "log.swf",
     _jobs,
@@ -217,4 +286,4 @@ DOCUMENTS = [
         '{"node_id": "a", "event_time": 2, "event_type": "fault_end"}\n]\n',
     ),
 ]
-READERS = [*TABLES, SWF, *DOCUMENTS]
+READERS = [*TABLES, SWF, SINFO, SLURM_CONF, *DOCUMENTS]

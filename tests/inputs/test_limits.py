@@ -19,10 +19,12 @@ from noctule.formats import files, simgrid_xml, table_layout
 from noctule.model.units import parse_duration
 from noctule.simulation.explain import explain
 from tests.batsim.dropin_tools import endpoint
-from tests.inputs.readers import DOCUMENTS, READERS, ROOT, SWF, TABLES
+from tests.inputs.readers import DOCUMENTS, READERS, ROOT, SINFO, SLURM_CONF, SWF, TABLES
 
 NAMED = {reader.name: reader for reader in READERS}
 RESULTS = NAMED["out_jobs.csv"]
+MAY_BE_EMPTY = ("events.txt", "assoc.txt", "qos.txt", "downtime.txt", "reservations.txt")
+"""Batsim takes an empty file of events, and a site may have nothing for `sacctmgr` to list."""
 
 
 def each(readers):
@@ -35,7 +37,7 @@ def refused(reader, folder, content, cause=""):
     assert len(str(error.value)) < 1000
 
 
-@each(reader for reader in READERS if reader.name != "events.txt")  # as Batsim, with a warning
+@each(reader for reader in READERS if reader.name not in MAY_BE_EMPTY)
 @pytest.mark.parametrize("content", ["", "\ufeff", " \r\n" * 1000], ids=["empty", "mark", "blank"])
 def test_a_file_with_nothing_in_it(reader, content, scratch):
     refused(reader, scratch, content)
@@ -47,7 +49,7 @@ def test_a_file_cut_inside_a_row(reader, scratch):
     refused(reader, scratch, sample[: sample.rindex(",") if reader in TABLES else -9])
 
 
-@each([*TABLES, SWF, NAMED["events.txt"]])
+@each([*TABLES, SWF, SINFO, SLURM_CONF, NAMED["events.txt"]])
 def test_an_endless_line_and_endless_lines(reader, scratch):
     line = reader.sample.count("\n") + 1
     endless = reader.sample + "1" * (files.MAX_LINE_LENGTH + 1)
@@ -57,6 +59,13 @@ def test_an_endless_line_and_endless_lines(reader, scratch):
 
 def test_a_line_may_reach_the_limit():
     files.check_lines("a\r" + "1" * files.MAX_LINE_LENGTH + "\rb", "f")
+
+
+def test_an_emoji_lowers_the_limit(scratch, monkeypatch):
+    monkeypatch.setattr(files, "MAX_WIDE_BYTES", 50)
+    jobs = NAMED["jobs.csv"]
+    refused(jobs, scratch, jobs.sample.replace("bob", "b\U0001f987"), "line 3: an emoji")
+    assert jobs(scratch, jobs.sample.replace("bob", "\xf1u").encode("latin-1"))
 
 
 def test_a_compressed_bomb(scratch):

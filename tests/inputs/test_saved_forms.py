@@ -93,7 +93,9 @@ def test_another_encoding_is_named(reader, scratch):
 
 
 @pytest.mark.parametrize(
-    "reader", [r for r in TABLES if r.name != "dump.sacct"], ids=lambda reader: reader.name
+    "reader",
+    [r for r in TABLES if with_commas(r.sample) != r.sample],
+    ids=lambda reader: reader.name,
 )
 def test_decimal_commas_between_commas_shift_no_cell(reader, scratch):
     with pytest.raises(InputError, match=rf"{reader.name}, line \d: \d+ cells where"):

@@ -25,8 +25,9 @@ from noctule.model.workload import Workload
 from noctule.plugin import basics
 from noctule.plugin.settings import Settings
 from noctule.simulation.catalogue import all_settings
+from noctule.simulation.garbage import rare_collections
 from noctule.simulation.manifest import batsim_build
-from noctule.simulation.preparation import prepare, rare_collections
+from noctule.simulation.preparation import prepare
 from noctule.simulation.request import Request, make_request
 from noctule.simulation.sources import own_modules, search_path
 

@@ -1,9 +1,7 @@
 """Before and after a run: read the inputs and assemble it, then sum it up."""
 
-import gc
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 from operator import le
@@ -46,7 +44,6 @@ if TYPE_CHECKING:
     from noctule.batsim.launch import Batsim
 
 Progress = Callable[[int, int], object]
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -233,20 +230,6 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
         run._add_own_metrics(functions)
     summary["warnings"] = warnings
     return run
-
-
-@contextmanager
-def rare_collections(jobs: int = 0) -> Iterator[None]:
-    """A run builds many objects and frees few: collecting at Python's pace costs a fifth of it."""
-    thresholds, was_enabled = gc.get_threshold(), gc.isenabled()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS + 8 * jobs, 10, 100)  # a job is no garbage
-    gc.enable()
-    try:
-        yield
-    finally:
-        if not was_enabled:
-            gc.disable()
-        gc.set_threshold(*thresholds)
 
 
 def batsim_for(assembly: Assembly, machine: Machine) -> "Batsim":

@@ -22,6 +22,7 @@ from noctule.model.workload import JobSpec, Workload
 from noctule.plugin import basics
 from noctule.plugin.assembly import Assembly
 from noctule.simulation.catalogue import all_settings
+from noctule.simulation.garbage import rare_collections
 from noctule.simulation.machine import map_stores
 from noctule.simulation.manifest import make_manifest
 from noctule.simulation.preparation import (
@@ -29,7 +30,6 @@ from noctule.simulation.preparation import (
     assemble,
     conclude,
     make_dispatcher,
-    rare_collections,
 )
 from noctule.simulation.request import Request, make_request
 from noctule.simulation.run import Run

@@ -17,6 +17,7 @@ from noctule.model.errors import InputError, SimulationError, as_input_error
 from noctule.model.profiles import Delay
 from noctule.model.record import Record
 from noctule.model.units import format_duration, parse_duration
+from noctule.simulation.garbage import rare_collections
 from noctule.simulation.machine import Machine
 from noctule.simulation.manifest import make_manifest
 from noctule.simulation.preparation import (
@@ -25,7 +26,6 @@ from noctule.simulation.preparation import (
     conclude,
     make_dispatcher,
     prepare,
-    rare_collections,
 )
 from noctule.simulation.request import Request, change_policy, make_request
 from noctule.simulation.run import Run

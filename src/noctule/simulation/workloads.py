@@ -18,6 +18,7 @@ from noctule.plugin import selection
 from noctule.plugin.basics import NODES, SEED
 from noctule.plugin.settings import Setting, Settings, flag_of
 from noctule.simulation.catalogue import with_folder_opened
+from noctule.simulation.garbage import rare_collections
 
 Source: TypeAlias = str | Path | Workload | Mapping[str, Any]
 
@@ -52,7 +53,8 @@ def read_with_inputs(
     checked = Settings(READING.values(), settings)
     inputs: list[Path] = []
     opened = with_folder_opened({"workload": source})["workload"]
-    log = load_workload(opened, checked, checked[SEED], inputs)
+    with rare_collections():
+        log = load_workload(opened, checked, checked[SEED], inputs)
     workload = selection.transform(log, checked)
     if checked.given(selection.DEMAND) or checked.given(selection.LOAD):
         workload = replace(workload, origin=selection.as_recorded(log, checked))

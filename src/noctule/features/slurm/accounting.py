@@ -10,6 +10,7 @@ from noctule.features.slurm.config import check_key, named
 from noctule.features.slurm.settings import Change
 from noctule.features.slurm.site import Association, Associations, Caps, Period, Qos
 from noctule.features.slurm.values import amounts, cap, read, seconds, words
+from noctule.formats.cells import decimal_mark
 from noctule.formats.files import read_text
 from noctule.formats.node_lists import expand
 from noctule.formats.tables import Row, read_table
@@ -94,7 +95,7 @@ class Accounting:
             found[name] = Qos(
                 name,
                 read(line.cells, "Priority", non_negative, 0.0, line.place),
-                read(line.cells, "UsageFactor", non_negative, 1.0, line.place),
+                read(line.cells, "UsageFactor", _factor, 1.0, line.place),
                 flags,
                 self._caps(line, QOS_LIMITS, f"the QOS {name}"),
             )
@@ -158,7 +159,7 @@ class Accounting:
         table = read_table(path, required | ({} if down else {"Name": []}), {"State": []})
         periods, strangers = [], set()
         for line, cells in table.records():
-            if len(cells) < len(table.header) - 1:
+            if len(cells) < max(len(table.header) - 1, max(table.index.values()) + 1):
                 raise table.wrong_width(line, cells)
             row = Row(table, line, [*cells, ""])  # a Reason may hold the separator
             if down and not _is_down(row.text("State").lower()):
@@ -221,6 +222,10 @@ def _caps_in(line: Line, limits: Sequence[str]) -> Iterator[tuple[tuple[str, str
             yield (limit, "seconds"), read(line.cells, limit, seconds, inf, line.place)
         else:
             yield (limit, "jobs"), read(line.cells, limit, cap, inf, line.place)
+
+
+def _factor(text: str) -> float:
+    return non_negative(text.replace(",", ".") if decimal_mark(text) == "," else text)
 
 
 def _time(row: Row, column: str, calendar: Calendar) -> float:
