@@ -11,6 +11,7 @@ from math import ceil
 from numbers import Integral
 from typing import TYPE_CHECKING
 
+from noctule.core import queueing
 from noctule.model.errors import DecisionError
 from noctule.model.job import Attempt, Job, State, write
 from noctule.model.nodeset import NodeSet
@@ -56,7 +57,7 @@ class Carrying:
             )
         if self._is_running(job, "suspend") and self._stop(job, SUSPENDED):
             cluster.hold(job, until)
-            cluster._announce(job)
+            queueing.announce(cluster, job)
 
     def resize(
         self, job: Job, size: int, nodes: NodeSet | str | Iterable[int] | None, at_once: bool
@@ -134,13 +135,13 @@ class Carrying:
         cluster, former, is_queued = self._cluster, job.size, job.state is State.WAITING
         self._call_carrier(job)
         if is_queued:
-            cluster._withdraw(job)
+            queueing.withdraw(cluster, job)
         write(job, "size", size)
         for hook in cluster._hooks.resize:
             hook(cluster, job, former)
-        cluster._estimate(job)
+        queueing.set_estimate(cluster, job)
         if is_queued:
-            cluster._enqueue(job)
+            queueing.enqueue(cluster, job)
 
     def _stop(self, job: Job, reason: str) -> bool:
         """Put it back in its place in the queue, unannounced. False if a hook took it away."""

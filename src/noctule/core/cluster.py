@@ -4,10 +4,9 @@ from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from operator import attrgetter
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from noctule.core import gangs
+from noctule.core import gangs, queueing
 from noctule.core.agent import Agent, Launch
 from noctule.core.carrying import Carrying
 from noctule.core.holds import Hold
@@ -16,7 +15,7 @@ from noctule.core.launches import Launches
 from noctule.core.node_plan import NodePlan
 from noctule.core.node_pools import NodePools
 from noctule.core.nodes import Nodes
-from noctule.core.placing import choose_nodes
+from noctule.core.placing import check_start, choose_nodes
 from noctule.core.plan import Plan
 from noctule.core.policy import Policy
 from noctule.core.resources import Pool
@@ -33,15 +32,12 @@ from noctule.model.masks import nodes_of
 from noctule.model.needs import Layout
 from noctule.model.nodeset import NodeSet
 from noctule.model.platform import Platform
-from noctule.model.record import REJECTED_FOR, Record
+from noctule.model.record import Record
 from noctule.model.workload import JobSpec
 
 WAITING, HELD, RUNNING, STOPPED = State.WAITING, State.HELD, State.RUNNING, State.STOPPED
-SHORTEST_ESTIMATE = 1e-6
-"""Seconds. A job of no length must still find its nodes free."""
 MAX_RESUBMISSIONS = 1000
 """Of one job at one instant, before the clock counts as stuck."""
-queue_place = attrgetter("priority", "rank")
 
 
 class Stop(NamedTuple):
@@ -55,15 +51,6 @@ Instruction: TypeAlias = Attempt | Stop | Job | SetPstate
 
 
 Forecaster: TypeAlias = Callable[["Cluster", object], dict[Job, float]]
-
-
-class QueueWatcher(Protocol):
-    """Keeps the queue in an order of its own."""
-
-    def entered(self, job: Job) -> None:
-        """The job is in the queue. Its estimate is not yet known."""
-
-    def left(self, job: Job) -> None: ...
 
 
 class Cluster:
@@ -112,7 +99,7 @@ class Cluster:
         self.queue = self._queue
         """`waiting` without the copy: it changes as jobs start, so do not loop over it then, and
         never change it."""
-        self.queue_watchers: list[QueueWatcher] = []
+        self.queue_watchers: list[queueing.QueueWatcher] = []
         self._holds: dict[Job, list[Hold]] = {}
         self._unannounced: set[Job] = set()
         self._running: dict[Attempt, tuple[float, int, int, Attempt]] = {}
@@ -228,7 +215,7 @@ class Cluster:
         size = job.size
         checks = self._checks_needs
         if job.state is not WAITING or size > self.free_count or limit is not None or checks:
-            self._check_start(job, limit)
+            check_start(self, job, limit)
             if job._parts:
                 return gangs.start_together(self, job, nodes, limit, backfilled)
         pools = self._pools
@@ -238,13 +225,13 @@ class Cluster:
             if (queue := self._queue) and queue[0] is job and not self.queue_watchers:
                 del queue[0]
             else:
-                self._dequeue(job)
+                queueing.dequeue(self, job)
             if size > idle.count:
                 idle.add(pools.parked.take_lowest(size - idle.count))
             nodes = NodeSet.from_bounds(idle.take_lowest(size))
         else:
             nodes = choose_nodes(self, job, nodes)
-            self._dequeue(job)
+            queueing.dequeue(self, job)
             self.tasks.clear(nodes, "preempted")
             idle.take(nodes)
             if pools.parked.count:
@@ -292,7 +279,7 @@ class Cluster:
     def reject(self, job: Job) -> None:
         """Refuse a waiting or held job for good. It stays in the results."""
         if job.state is WAITING:
-            self._withdraw(job)
+            queueing.withdraw(self, job)
         elif self._holds.pop(job, None) is None:
             raise DecisionError(f"cannot reject job {job.id}: it is {job.state}, not waiting.")
         self._unannounced.discard(job)
@@ -316,7 +303,7 @@ class Cluster:
             raise DecisionError(f"cannot hold job {job.id}: it is {job.state}, not waiting.")
         hold = Hold(self, job, until)
         if job.state is WAITING:
-            self._withdraw(job)
+            queueing.withdraw(self, job)
             write(job, "state", HELD)
         self._holds.setdefault(job, []).append(hold)
         return hold
@@ -523,15 +510,15 @@ class Cluster:
         job = Job(spec, spec.id, spec.size, self.now, limit, limit, len(jobs), rank)  # `new_job`
         jobs.append(job)
         if (queue := self._queue) and queue[-1].priority > 0:
-            insort(queue, job, key=queue_place)
+            insort(queue, job, key=queueing.queue_place)
         else:
             queue.append(job)
         for watcher in self.queue_watchers:
             watcher.entered(job)
-        if (job.size > self.size or self._checks_needs) and not self._admit(job):
+        if (job.size > self.size or self._checks_needs) and not queueing.admit(self, job):
             return job
         if self._hooks.submit or self._hooks.queued or self._predictor:
-            self._announce(job)
+            queueing.announce(self, job)
         else:
             self._needs_pass = True
         return job
@@ -572,8 +559,8 @@ class Cluster:
             for hook in hooks.end:
                 hook(self, attempt)
             if job.state is WAITING:
-                self._enqueue(job)
-                return None if state is State.CONTINUED else self._announce(job)
+                queueing.enqueue(self, job)
+                return None if state is State.CONTINUED else queueing.announce(self, job)
         write(job, "state", state)
         for hook in hooks.finish:
             hook(self, job)
@@ -585,87 +572,6 @@ class Cluster:
         self._outbox.append(Stop(attempt))
         attempt.reason = reason
         self._end(attempt, state, priority)
-
-    def _admit(self, job: Job) -> bool:
-        """Reject a job that this machine can never hold."""
-        short = self._plan.shortage(job) if job.size <= self.size else None
-        if short:
-            self.record.columns.setdefault(REJECTED_FOR, {})[job] = short
-        if short or job.size > self.size:
-            self.reject(job)
-        return job.state in (WAITING, HELD)
-
-    def _announce(self, job: Job) -> None:
-        """Let the agents, the predictor and then the policy see a job that entered the queue."""
-        for hook in self._hooks.submit:
-            hook(self, job)
-            if job.state is not WAITING and job.state is not HELD:
-                return
-        self._estimate(job)
-        if job.state is HELD:
-            return self._unannounced.add(job)
-        self._needs_pass = True
-        for hook in self._hooks.queued:
-            hook(self, job)
-
-    def _estimate(self, job: Job) -> None:
-        estimate = job.walltime
-        if self._predictor:
-            estimate = max(min(self._predictor.predict(job), estimate), SHORTEST_ESTIMATE)
-        write(job, "estimate", max([estimate, *(part.estimate for part in job._parts)]))
-
-    def _unhold(self, job: Job) -> None:
-        """The policy hears of a job once, so that it can hold it from `on_submit`."""
-        del self._holds[job]
-        if job in self._plan.bookings:
-            self._plan.release(job)
-            self._plan.room_events += 1
-        write(job, "state", WAITING)
-        self._enqueue(job)
-        self._needs_pass = True
-        if job in self._unannounced:
-            self._unannounced.remove(job)
-            for hook in self._hooks.queued:
-                hook(self, job)
-
-    def _enqueue(self, job: Job) -> None:
-        insort(self._queue, job, key=queue_place)
-        for watcher in self.queue_watchers:
-            watcher.entered(job)
-
-    def _withdraw(self, job: Job) -> None:
-        """Take a job out of the queue, with its reservation."""
-        self._dequeue(job)
-        self._plan.release(job)
-        self._plan.room_events += 1
-
-    def _dequeue(self, job: Job) -> None:
-        queue = self._queue
-        try:
-            if len(queue) < 64:  # comparing pointers beats a keyed search
-                queue.remove(job)
-            else:
-                del queue[queue.index(job, bisect_left(queue, queue_place(job), key=queue_place))]
-        except ValueError:
-            raise DecisionError(f"job {job.id} is not in this cluster's queue yet.") from None
-        for watcher in self.queue_watchers:
-            watcher.left(job)
-
-    def _check_start(self, job: Job, limit: float | None) -> None:
-        if job.state is not WAITING:
-            raise DecisionError(f"cannot start job {job.id}: it is {job.state}, not waiting.")
-        if job.size > self.free_count:
-            raise DecisionError(
-                f"cannot start job {job.id}: it needs {job.size} nodes and {self.free_count} "
-                f"are free ({str(self.free_nodes) or 'none'})."
-            )
-        if self._checks_needs and (lacking := self.plan.lacking(job)):
-            raise DecisionError(
-                f"cannot start job {job.id}, which needs {dict(job.needs) or 'whole nodes'}: there "
-                f"are not enough {lacking}. Ask cluster.fits(job) first."
-            )
-        if limit is not None and not limit > 0:
-            raise DecisionError(f"cannot start job {job.id} with a limit of {limit} s.")
 
     def _replan(self) -> None:
         if self.planning:

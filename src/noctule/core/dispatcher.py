@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import inf
 from operator import attrgetter
 
+from noctule.core import queueing
 from noctule.core.cluster import Cluster
 from noctule.core.policy import Policy, Predictor
 from noctule.model.errors import SimulationError
@@ -65,7 +66,7 @@ class Dispatcher:
                 for attempt in sorted(ended, key=attrgetter("end")):
                     policy.predictor.observe(attempt)
             for job in (*cluster.queue, *cluster.held):
-                cluster._estimate(job)
+                queueing.set_estimate(cluster, job)
         policy.on_begin(cluster)
         for job in cluster.waiting:
             if job.state is State.WAITING:

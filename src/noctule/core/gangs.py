@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from noctule.core import queueing
 from noctule.core.placing import choose_nodes
 from noctule.model.errors import DecisionError
 from noctule.model.job import Attempt, Job, State, write
@@ -26,7 +27,7 @@ def join(cluster: Cluster, jobs: Sequence[Job]) -> None:
     write(first, "size", sum(job.size for job in jobs))
     write(first, "estimate", max(job.estimate for job in jobs))
     cluster._checks_needs = True
-    if cluster._admit(first):
+    if queueing.admit(cluster, first):
         pause.release()
 
 
@@ -58,13 +59,13 @@ def start_together(
         assert plan.by_node
         masks = plan.by_node.places_now(first, plan.now, first.estimate)
         places = list(map(nodes_of, masks or plan.by_node.places_now(first, plan.now, None) or ()))
-    cluster._withdraw(first)
+    queueing.withdraw(cluster, first)
     part(first)
     for job, place in zip(jobs, places, strict=True):
         cluster._holds.pop(job, None)
         cluster._unannounced.discard(job)
         write(job, "state", State.WAITING)
-        cluster._estimate(job)
-        cluster._enqueue(job)
+        queueing.set_estimate(cluster, job)
+        queueing.enqueue(cluster, job)
         cluster.start(job, place, limit=limit, backfilled=backfilled)
     return first.attempts[-1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from heapq import heappush
 from typing import TYPE_CHECKING
 
+from noctule.core import queueing
 from noctule.core.timers import Timer
 from noctule.model.job import Job
 
@@ -38,4 +39,4 @@ class Hold:
         if self in (holds := self._cluster._holds.get(self.job, [])):
             holds.remove(self)
             if not holds:
-                self._cluster._unhold(self.job)
+                queueing.unhold(self._cluster, self.job)

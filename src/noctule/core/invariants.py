@@ -1,7 +1,8 @@
 """What must hold of a cluster after every event."""
 
 from noctule.core.agent import Agent
-from noctule.core.cluster import Cluster, queue_place
+from noctule.core.cluster import Cluster
+from noctule.core.queueing import queue_place
 from noctule.core.shares import UNIT, in_units
 from noctule.model.job import State
 from noctule.model.masks import nodes_of

@@ -1,4 +1,4 @@
-"""Which nodes a starting job gets: those that the policy names, or those of its placement."""
+"""Whether a job may start, and on which nodes: those that the policy names, or its placement's."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from noctule.core.node_plan import NodePlan
 from noctule.model.errors import DecisionError
-from noctule.model.job import Job
+from noctule.model.job import Job, State
 from noctule.model.masks import Mask, lowest, nodes_of
 from noctule.model.nodeset import NodeSet
 
@@ -71,3 +71,20 @@ def _open_nodes(cluster: Cluster, by_node: NodePlan, job: Job) -> Mask:
 
 def _lowest(job: Job, free: NodeSet, cluster: Cluster) -> NodeSet:
     return free.lowest(job.size)
+
+
+def check_start(cluster: Cluster, job: Job, limit: float | None) -> None:
+    if job.state is not State.WAITING:
+        raise DecisionError(f"cannot start job {job.id}: it is {job.state}, not waiting.")
+    if job.size > cluster.free_count:
+        raise DecisionError(
+            f"cannot start job {job.id}: it needs {job.size} nodes and {cluster.free_count} "
+            f"are free ({str(cluster.free_nodes) or 'none'})."
+        )
+    if cluster._checks_needs and (lacking := cluster.plan.lacking(job)):
+        raise DecisionError(
+            f"cannot start job {job.id}, which needs {dict(job.needs) or 'whole nodes'}: there "
+            f"are not enough {lacking}. Ask cluster.fits(job) first."
+        )
+    if limit is not None and not limit > 0:
+        raise DecisionError(f"cannot start job {job.id} with a limit of {limit} s.")

@@ -14,7 +14,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from noctule.core.agent import Agent, Launch
 from noctule.core.carrying import RESIZED
-from noctule.core.cluster import SHORTEST_ESTIMATE, Cluster
+from noctule.core.cluster import Cluster
+from noctule.core.queueing import SHORTEST_ESTIMATE
 from noctule.execution.runner import Runner
 from noctule.metrics.node_time import FAILED, STOLEN
 from noctule.model.errors import DecisionError
