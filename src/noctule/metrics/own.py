@@ -1,21 +1,16 @@
 """A user's own metrics: declaring them, and computing them from a table of jobs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from inspect import signature
 from math import isfinite
 from numbers import Integral, Real
 from pathlib import Path
 from traceback import extract_tb
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from noctule.metrics.labels import METRICS, OWN, Metric
 from noctule.metrics.schedule import Window, has_run
 from noctule.model.errors import InputError
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
@@ -69,9 +64,9 @@ def remember(descriptions: Mapping[str, Any]) -> None:
 
 
 def measure(
-    functions: Iterable[Function], jobs: DataFrame, nodes: int, window: Window | None
+    functions: Iterable[Function], jobs: Any, nodes: int, window: Window | None
 ) -> dict[str, float | None]:
-    """Each is given the jobs that the built-in means cover, in a table of its own."""
+    """Each is given its own copy of the rows of the DataFrame that the built-in means cover."""
     jobs = jobs.loc[has_run(jobs)].infer_objects()
     if window is not None:
         jobs = jobs[jobs["submission_time"].between(*window, inclusive="left")]
@@ -85,7 +80,7 @@ def _options(function: Function, nodes: int) -> dict[str, int]:
     return {"nodes": nodes} if "nodes" in signature(function).parameters else {}
 
 
-def _value(function: Function, jobs: DataFrame, nodes: int) -> float | None:
+def _value(function: Function, jobs: Any, nodes: int) -> float | None:
     try:
         value = function(jobs, **_options(function, nodes))
     except Exception as error:
