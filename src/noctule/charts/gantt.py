@@ -80,7 +80,8 @@ class _Paint(NamedTuple):
 
 def _by_wait(attempts: pd.DataFrame) -> _Paint:
     """How long the job had waited since its first submission."""
-    waits = (attempts["starting_time"] - attempts["submission_time"]).to_numpy(float)
+    start = "course_start" if "course_start" in attempts else "starting_time"
+    waits = (attempts[start] - attempts["submission_time"]).to_numpy(float)
     warm = colormaps["inferno"](np.linspace(0.92, 0.2, len(_WAITS) - 1))
     index = np.searchsorted(list(_WAITS.values()), waits, side="right")
     return _Paint(index, ["#b7d3ea", *warm], list(_WAITS))

@@ -413,6 +413,9 @@ def _with_their_jobs(file: jobs_csv.ResultFile, jobs: pd.DataFrame) -> pd.DataFr
             f"{file.path}, line {max(file.lines, default=1)}: ends after {found} attempts of "
             f"jobs, but jobs.csv counts {expected:.0f}; copy the folder again."
         )
+    if (continued := attempts["final_state"] == State.CONTINUED.value).any():
+        goes_on = continued.groupby([attempts[name] for name in key]).shift(fill_value=False)
+        attempts["course_start"] = attempts["starting_time"].mask(goes_on).ffill()
     return attempts.fillna({"user": "", "submission_time": attempts["starting_time"]})
 
 

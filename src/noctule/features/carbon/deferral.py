@@ -12,6 +12,7 @@ from noctule.core.holds import Hold
 from noctule.core.signals import Signal
 from noctule.features.carbon.rules import STARTS, Outlook
 from noctule.features.carbon.settings import DUE
+from noctule.metrics.courses import course_of
 from noctule.model.job import Job, State, spec_of
 from noctule.model.series import Series
 from noctule.model.units import DAY, HOUR
@@ -85,7 +86,7 @@ class Deadlines(Agent):
         record, deadlines, held, urgent, missed = cluster.record, {}, {}, [], 0
         for job in record.jobs:
             if (leeway := self.leeways.get(job.number)) is None:
-                urgent += [last.start - job.submit for last in job.attempts[-1:]]
+                urgent += [course_of(job).start - job.submit] if job.attempts else []
             elif job.attempts:
                 ran = leeway.limit
                 if ran == inf:

@@ -25,7 +25,7 @@ from noctule.plugin.traits import Trait, refuse, traits_of
 
 _WHAT = "A job of changing size"
 _CURE = "leave out --moldable, --malleable and the columns min_nodes and max_nodes"
-_RIGID_ONLY = "requests", "speculative_backfilling", "stealing"
+_RIGID_ONLY = "requests", "speculative_backfilling", "stealing", "defer"
 """Their rules count on a job's size, or on its run time, staying what it was."""
 _RIGID_POLICIES = "slurm", "batches", "heft"
 
