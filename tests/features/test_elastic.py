@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 from pytest import approx
 
-from noctule import Agent, DecisionError, InputError, Needs, Simulation, simulate
+from noctule import Agent, DecisionError, InputError, Needs, Simulation, explain, simulate
 from noctule.analysis import load_results
 from noctule.features.elastic.speedup import fitted, parse_model
 from noctule.generators.recipes import generate
@@ -86,6 +86,7 @@ def test_a_resize_is_no_wait_no_kill_and_no_loss_in_memory_or_in_files(tmp_path)
     expected |= {"utilization": 400 / 900, "useful_utilization": 400 / 900}
     for figures in result.summary, load_results(tmp_path / "run").measure():
         assert {name: figures[name] for name in expected} == approx(expected)
+    assert explain(tmp_path / "run", "A").wait == 0
     assert (result.summary["lost_node_seconds"], result.summary["resizes"]) == (0, 2)
     assert list(result.jobs["mean_nodes"]) == approx([400 / 112.5])
 

@@ -63,6 +63,7 @@ def _job_rows(record: Record) -> Iterator[tuple[Any, ...]]:
                 energy = None if energy is None else sum(a.energy or 0.0 for a in attempts)
                 useful = sum(map(_useful_time, attempts))
                 ran = end - (start := course_of(job).start)
+                limit += last.start - start  # from `starting_time`, as `execution_time` is
             elif useful is None:
                 useful = ran if state is succeeded else 0.0
             row: tuple[Any, ...] = (

@@ -26,6 +26,8 @@ SHORT_POOL = {"short_pool": "it had its nodes, but other jobs held too much of a
 """For a job that draws on a pool, this comes after the first two."""
 _JUST_BEFORE = 0.01
 """Seconds. On Batsim, a start follows the end that allows it after a latency."""
+_ROUNDING = 1e-5
+"""Seconds. Result files round their times."""
 
 
 @dataclass
@@ -44,7 +46,7 @@ class Verdict:
     """Times are seconds. With several workloads, jobs are named as in `w1!7`.
 
     Attributes:
-        wait: To the start of the last attempt; None for a job that never started.
+        wait: To the start of the last course; None for a job that never started.
         earlier_attempts: The part of `wait` in which the job ran, before it had to start again.
         waited_for: The rest of `wait`, by the keys of `CAUSES`.
         ahead: How many earlier jobs were still waiting once it was submitted.
@@ -133,6 +135,8 @@ def wait_verdict(
         verdict.rejected_for = list(jobs[REJECTED_FOR])[row] or None
     if not (own := runs.pop(row, None)):
         return verdict
+    began = list(jobs["starting_time"])[row]  # attempts after that one only carry its work on
+    own = own[:1] + [run for run in own[1:] if run.start <= began + _ROUNDING]
     start, waits = own[-1].start, _waits(submit, own)
     verdict.wait = start - submit
     verdict.earlier_attempts = sum(run.end - run.start for run in own[:-1])

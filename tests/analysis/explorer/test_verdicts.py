@@ -42,12 +42,13 @@ def tied_jobs(shared):
         yield JobSpec(str(at), at // 3 * 50, size, seconds + 10, Busy(seconds), **more)
 
 
-@pytest.mark.parametrize("shared", [False, True])
-def test_every_verdict_is_that_of_explain(show, tmp_path, shared):
+@pytest.mark.parametrize(("shared", "malleable"), [(False, 0), (True, 0), (False, 0.4)])
+def test_every_verdict_is_that_of_explain(show, tmp_path, shared, malleable):
     (nodes := tmp_path / "nodes.csv").write_text(
         "name,cores,memory,gpus\nc[1-2],4,8GB,0\ng[1-2],8,16GB,2\n"
     )
     machine = {"platform": nodes, "pool": "licences=3"} if shared else {"nodes": 6}
+    machine["malleable"] = malleable  # such jobs shrink at a failure
     simulate(Workload(list(tied_jobs(shared))), out=tmp_path / "run", **machine, **FAILING)
     found = show(tmp_path / "run").page.evaluate(VERDICTS)
     assert len(found) == 45

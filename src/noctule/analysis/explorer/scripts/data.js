@@ -58,6 +58,7 @@ function derive(run, keys) {
   const { job, start, end } = attempts;
   const count = jobs.submit.length;
   const since = new Float64Array(job.length);
+  const queued = new Float64Array(job.length).fill(1);
   const listed = /** @type {(Words & {column: string})[]} */ (Object.values(jobs.words));
   jobs.words = Object.fromEntries(listed.map((words) => [words.column, words]));
   jobs.first = new Int32Array(count + 1);
@@ -68,10 +69,13 @@ function derive(run, keys) {
       start[at] += submit;
       end[at] += submit;
     }
-    since[at] = jobs.first[job[at] + 1]++ ? end[at - 1] : submit;
-    jobs.wait[job[at]] = start[at] - submit;
+    const isLater = jobs.first[job[at] + 1]++ > 0;
+    since[at] = isLater ? end[at - 1] : submit;
+    // A suspension or a resize is no wait.
+    if (isLater && wordAt(attempts.state, at - 1) === "CONTINUED") queued[at] = 0;
+    else jobs.wait[job[at]] = start[at] - submit;
   }
-  run.waits = { start: since, end: start, amount: new Float64Array(job.length).fill(1) };
+  run.waits = { start: since, end: start, amount: queued };
   run.rowOfKey = new Int32Array(keys).fill(-1);
   for (let row = 0; row < count; row++) {
     jobs.first[row + 1] += jobs.first[row];

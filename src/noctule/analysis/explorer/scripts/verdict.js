@@ -1,6 +1,6 @@
 // Why one job waited. This is `metrics/verdict.py` again, and a test holds the two together.
 
-import { attemptsOf } from "#data";
+import { attemptsOf, wordAt } from "#data";
 import { poolShortages, roomOf } from "#room";
 
 /** Seconds. On Batsim, a start follows the end that allows it after a latency. */
@@ -67,10 +67,12 @@ export function verdictOf(run, job) {
   const { jobs, attempts } = run;
   const { start, end } = attempts;
   const own = attemptsOf(run, job);
+  // Attempts after a suspension or a resize are no part of the wait.
+  while (own.length > 1 && wordAt(attempts.state, own[own.length - 2]) === "CONTINUED") own.pop();
   if (!own.length) return null;
   const submit = jobs.submit[job];
   const started = start[own[own.length - 1]];
-  const waits = waitsOf(run, job);
+  const waits = waitsOf(run, job).filter(([from]) => from < started);
   const others = [];
   for (let other = 0; other < jobs.submit.length; other++) {
     const last = jobs.first[other + 1] - 1;
