@@ -67,6 +67,35 @@ def test_describe(cli, tmp_path):
     assert len(list((tmp_path / "page").glob("*.png"))) == 4
 
 
+@pytest.mark.parametrize(
+    ("cores", "node", "flags", "load"),
+    [
+        (2, "b", (), None),
+        (4, "a", (), None),
+        (4, "b", ("--cores-per-node", 8), None),
+        (4, "b", ("--cores-per-node", 4), 2.0),
+        (4, "b", (), 2.0),
+    ],
+)
+def test_describe_counts_no_shared_node_as_whole(cli, tmp_path, cores, node, flags, load):
+    (tmp_path / "jobs.csv").write_text(
+        f"submit,nodes,cpus,runtime,wait,node_list\n0,1,4,120,0,a\n60,1,{cores},120,0,{node}\n"
+    )
+    told = cli("workload", "describe", "jobs.csv", "--nodes", 2, *flags, "--json").stdout
+    facts = json.loads(told)
+    assert (facts["offered_load"], facts["shared_nodes"]) == (load, load is None)
+    assert ("taken to fill it" in told) == bool(load and not flags)
+
+
+def test_the_page_of_a_workload_counts_shared_nodes_in_cores(cli, tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("matplotlib.axes.Axes.stairs", lambda _, y, *a, **k: drawn.append(list(y)))
+    (tmp_path / "jobs.csv").write_text("submit,nodes,cpus,runtime\n0,1,1,60\n60,2,16,120\n")
+    cli("workload", "describe", "jobs.csv", "--out", "page")
+    assert drawn == [[1, 1], [1, 32]]
+    assert "the cores that would do" in (tmp_path / "page/report.html").read_text()
+
+
 def test_advise_capacity(cli, root, tmp_path):
     arguments = "advise", "capacity", root / "workloads/sample.swf", "--target", "p95_wait<4h"
     advice = json.loads(cli(*arguments, "--json", "--out", "page").stdout)

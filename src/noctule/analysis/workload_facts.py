@@ -1,18 +1,18 @@
 """What a workload looks like, in figures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import islice
 from math import fsum, inf
 from typing import Any
 
-from noctule.metrics.demand import area, offered_load, served_time
+from noctule.metrics.demand import area, largest_node, offered_load, served_time
 from noctule.metrics.jobs import mean, percentile
 from noctule.metrics.labels import Metric, format_value, format_values
 from noctule.metrics.machine import Steps, count_over_time
 from noctule.model.units import DAY, HOUR
-from noctule.model.workload import Workload
+from noctule.model.workload import JobSpec, Workload
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday
@@ -41,24 +41,31 @@ SPREADS = {
 STATISTICS = ("min", "median", "mean", "p95", "max")
 
 
-def describe_workload(workload: Workload) -> dict[str, Any]:
+def describe_workload(workload: Workload, cores_per_node: int | None = None) -> dict[str, Any]:
     """Totals, spreads and arrivals. A figure that the workload does not tell is None.
 
-    Run times are cut at the limit, as in a run.
+    Run times are cut at the limit, as in a run. Where jobs share nodes, which `cores_per_node`
+    helps to tell, the figures that count whole nodes are None too.
     """
     jobs, nodes, calendar = workload.jobs, workload.nodes, workload.calendar
     timed = all(job.runtime is not None for job in jobs)
     clock = [calendar.clock(job.submit) for job in jobs] if calendar else []
     hours = Counter(int(time % DAY // HOUR) for time in clock)
     days = Counter(int(time // DAY + _EPOCH_WEEKDAY) % 7 for time in clock)
-    busy = recorded_use(workload)
-    # Jobs that ask for unequal parts of a node fill no number of nodes that the log alone tells.
-    whole = len({job.needs.cores for job in jobs if job.needs and not job.needs.is_whole}) < 2
+    busy = recorded_use(jobs)
+    whole = not _share_nodes(jobs, cores_per_node)
+    notes = list(workload.notes)
+    if whole and not cores_per_node and (cores := largest_node(jobs)[0]):
+        notes.append(
+            f"The jobs' cores, {cores:g} on each node, are taken to fill it. If nodes are larger, "
+            "the work and the load are too high; give --cores-per-node."
+        )
     return {
         "name": workload.name,
         "jobs": len(jobs),
         "users": len({job.user for job in jobs} - {None}),
         "nodes": nodes,
+        "shared_nodes": not whole,
         "first_submission": _date(clock[0]) if clock else None,
         "span": jobs[-1].submit - jobs[0].submit if jobs else None,
         "node_seconds": fsum(map(area, jobs)) if timed and whole else None,
@@ -73,8 +80,24 @@ def describe_workload(workload: Workload) -> dict[str, Any]:
         "partitions": dict(Counter(job.partition for job in jobs if job.partition).most_common()),
         "dropped": dict(workload.dropped),
         "changed": dict(workload.changed),
-        "notes": list(workload.notes),
+        "notes": notes,
     }
+
+
+def _share_nodes(jobs: list[JobSpec], cores_per_node: int | None) -> bool:
+    """Whether jobs ask for unequal parts of a node or for less than it has, or ran on one at once.
+
+    Such jobs fill no number of nodes that the log alone tells.
+    """
+    asked = {job.needs for job in jobs if job.needs and not job.needs.is_whole}
+    parts = {needs.cores or needs.gpus for needs in asked}
+    if len(parts) > 1 or any(needs.cores < (cores_per_node or 0) for needs in asked):
+        return True
+    on_node = defaultdict(list)
+    for job in jobs:
+        if job.recorded_nodes and job.size == 1 and job.needs in asked:
+            on_node[job.recorded_nodes].append(job)
+    return any(max(recorded_use(its).levels, default=0) > 1 for its in on_node.values())
 
 
 def samples(workload: Workload) -> dict[str, list[float]]:
@@ -90,9 +113,9 @@ def samples(workload: Workload) -> dict[str, list[float]]:
     }
 
 
-def recorded_use(workload: Workload) -> Steps:
+def recorded_use(jobs: Iterable[JobSpec]) -> Steps:
     """The nodes that were busy over time, by the jobs that have a recorded wait."""
-    ran = [job for job in workload.jobs if job.recorded_wait is not None]
+    ran = [job for job in jobs if job.recorded_wait is not None]
     starts = [job.recorded_start for job in ran]
     ends = [start + (served_time(job) or 0) for start, job in zip(starts, ran, strict=True)]
     return count_over_time(starts, ends, [job.size for job in ran])

@@ -10,7 +10,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator, PercentF
 from noctule.analysis import workload_facts
 from noctule.charts.page import Page
 from noctule.charts.style import time_axis
-from noctule.metrics.demand import area
+from noctule.metrics.demand import largest_node, work_measure
 from noctule.model.units import DAY, HOUR, MINUTE, WEEK
 from noctule.model.workload import Workload
 
@@ -31,7 +31,7 @@ _DURATION_TICKS = {
 def workload_page(workload: Workload, facts: dict[str, Any]) -> Page:
     """The figures that `describe_workload` gave for this workload, with charts."""
     page = Page(f"Workload {workload.name}", "What the jobs ask for, before any simulation.")
-    for note in workload.notes:
+    for note in facts["notes"]:
         page.warning(note)
     page.heading("Totals")
     page.facts(workload_facts.totals_in_words(facts))
@@ -55,10 +55,15 @@ def _add_rows(page: Page, facts: dict[str, Any]) -> None:
         page.table("partitions", frame, "Jobs by partition", folded=True)
 
 
+def _work(workload: Workload) -> np.ndarray:
+    """Of each job, in seconds of a node that is as large as the largest request."""
+    return np.array(list(map(work_measure(workload.jobs), workload.jobs)))
+
+
 def _add_jobs(page: Page, workload: Workload) -> None:
     page.heading("Sizes, run times and limits")
     samples = workload_facts.samples(workload)
-    sizes, areas = np.array(samples["size"]), np.array([area(job) for job in workload.jobs])
+    sizes, areas = np.array(samples["size"]), _work(workload)
     classes = np.log2(np.maximum(sizes, 1)).astype(int)
     with page.figure("sizes", "Each class of sizes reaches up to the next.", size=(9, 2.8)) as ax:
         at = np.arange(classes.max() + 1)
@@ -116,14 +121,18 @@ def _add_arrivals(page: Page, workload: Workload, facts: dict[str, Any]) -> None
     submits = np.array([job.submit for job in workload.jobs])
     slots = ((submits - submits[0]) // period).astype(int)
     edges = period * np.arange(slots[-1] + 2)
-    caption = f"The jobs submitted in each {name}, and the nodes that would do their work in it."
+    cores, _, gpus = largest_node(workload.jobs)
+    unit, on_a_node = "nodes", 1.0
+    if facts["shared_nodes"] and (cores or gpus):
+        unit, on_a_node = "cores" if cores else "GPUs", cores or gpus
+    caption = f"The jobs submitted in each {name}, and the {unit} that would do their work in it."
     with page.figure("arrivals", caption, size=(9, 4.2), nrows=2, sharex=True) as (top, bottom):
         top.stairs(np.bincount(slots), edges, fill=True)
         top.set_ylabel("Jobs")
-        work = np.bincount(slots, [area(job) for job in workload.jobs])
+        work = np.bincount(slots, _work(workload)) * on_a_node
         bottom.stairs(work / period, edges, fill=True)
-        bottom.set_ylabel("Nodes")
-        if facts["nodes"]:
+        bottom.set_ylabel(unit[0].upper() + unit[1:])
+        if facts["nodes"] and not facts["shared_nodes"]:
             bottom.axhline(facts["nodes"], color="C1", label="The machine")
             bottom.legend()
         time_axis(bottom, "Time since the first submission")

@@ -18,6 +18,7 @@ from noctule.formats.workload_files import suffix_of
 from noctule.formats.writing import check_file, spare_inputs
 from noctule.model.errors import InputError
 from noctule.model.workload import Workload
+from noctule.plugin.settings import count
 from noctule.simulation.workloads import READING, read_with_inputs, read_workload
 
 COMMANDS = "convert", "generate", "describe", "sessions"
@@ -85,7 +86,8 @@ def describe(
 
     check_page_folder(out, overwrite, "workload describe", source)
     workload = read_workload(source, **settings)
-    facts = workload_facts.describe_workload(workload)
+    cores = settings.get("cores_per_node")
+    facts = workload_facts.describe_workload(workload, None if cores is None else count(cores))
     if json:
         print_json(facts)
     else:
@@ -93,9 +95,11 @@ def describe(
         for header, rows in workload_facts.tables_in_words(facts):
             say()
             print_table(rows, header)
-        for note in workload.notes:
+        for note in facts["notes"]:
             warn(note)
-        if not workload.nodes:
+        if facts["shared_nodes"]:
+            tell("Jobs share nodes, so the load depends on the machine. A run gives its use.")
+        elif not workload.nodes:
             tell("The workload does not give the size of the machine; --nodes N adds the load.")
     if out is not None:
         from noctule.analysis.workload_page import workload_page
