@@ -149,6 +149,19 @@ def test_slurms_own_fields_reach_policies(file):
     assert extra == {"QOS": "7", "Priority": 90, "memory_per": "cpu", "ansys": 3}
 
 
+def test_a_licence_that_has_no_pool_is_named(file):
+    row = "|2025-03-01T00:00:00|00:01:00|1|cpu=1,license/ansys=1,license/mat=1"
+    path = file("JobID|Submit|Elapsed|NNodes|ReqTRES", f"1{row}", f"2{row}", name="a.sacct")
+
+    def told(**pool):
+        warnings = simulate(path, nodes=2, **pool).summary["warnings"]
+        return [warning for warning in warnings if "Not simulated" in warning]
+
+    assert "ansys without --pool (2 of 2 jobs), mat without" in told()[0]
+    assert told(pool="Ansys=1") == ["Not simulated: mat without --pool (2 of 2 jobs)."]
+    assert told(pool="ansys=1,mat=1") == []
+
+
 def test_an_swf_job_follows_its_preceding_job(file):
     first = "1 0 0 100 1 -1 -1 1 -1 2048 1 -1 -1 -1 -1 -1 -1 -1"
     second = "2 0 130 50 1 -1 -1 1 -1 -1 1 -1 -1 -1 -1 -1 1 20"

@@ -1,5 +1,6 @@
 """What logged jobs asked for that a simulation does not give them, and the warnings about it."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -10,6 +11,7 @@ _IGNORED, _CLUSTERS = _PREFIXES = "Not simulated: ", "Jobs of "
 _LOST, _CURE = "Lost when this log was converted: ", ". Results ignore that; use the original log."
 TOTAL_MEMORY, TOTAL_GPUS, FEATURES = "total_memory", "total_gpus", "node_features"
 """The fields of `extra` that hold the needs of a job whose size counts CPUs."""
+_POOLED = re.compile(r"\b(?:license|bb)/([^=,]+)=")
 _UNMET = {
     TOTAL_GPUS: "GPUs",
     TOTAL_MEMORY: "memory",
@@ -23,6 +25,12 @@ def notes_on(workload: Workload, simulated: Collection[str] = ()) -> list[str]:
     extras = [job.extra for job in workload.jobs if job.extra]
     fields = Counter(field for extra in extras for field in extra)
     unmet = _UNMET | {field: field for field in fields if field.startswith("gres/")}
+    requests = {str(extra.get("ReqTRES")).lower() for extra in extras}
+    if pooled := {name for text in requests for name in _POOLED.findall(text)}:
+        pooled -= {
+            name.lower() for job in workload.jobs if job.needs for name, _ in job.needs.pools
+        }
+        unmet |= {name: f"{name} without --pool" for name in sorted(pooled)}
     ignored = [
         f"{what} ({fields[field]:,} of {len(workload.jobs):,} jobs)"
         for field, what in unmet.items()

@@ -13,6 +13,7 @@ from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.errors import as_input_error, first_few
 from noctule.model.needs import WHOLE
 from noctule.model.record import Table
+from noctule.model.unsimulated import with_fresh_notes
 from noctule.model.workload import JobSpec, Workload
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import TRIM, WINDOW
@@ -40,7 +41,7 @@ def state_needs(workload: Workload, settings: Settings) -> Workload:
         found = f"; the workload has {first_few(fields)}" if fields else ""
         why = f"{unused[0]} has no effect, since no job has a column or field of that name{found}"
         settings.refuse_idle(POOL, why)
-    return replace(workload, jobs=jobs, notes=now_used(workload.notes, names))
+    return with_fresh_notes(replace(workload, jobs=jobs, notes=now_used(workload.notes, names)))
 
 
 class Pools(Agent):
