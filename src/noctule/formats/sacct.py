@@ -121,6 +121,9 @@ def _allocations(
         kept = block.where([not reason for reason in reasons]) if any(reasons) else block
         lost = lost or next(filter(None, kept.texts(LOST)), "")
         made = Allocation.from_columns(_fields(kept, extras, known) if kept.lines else {"id": ()})
+        if kept is block:
+            yield from made
+            continue
         for reason in reasons:
             if reason:
                 log.drop(reason)
