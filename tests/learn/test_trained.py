@@ -8,7 +8,7 @@ import pytest
 from noctule import InputError, Simulation, simulate
 from noctule.campaign import Campaign, rerun
 from noctule.learn import SchedulingEnv, ScorePolicy, load_agent, save_agent, slot_policy
-from tests.tools import invoke, starts, tied_jobs, workload
+from tests.tools import J, invoke, starts, tied_jobs, workload
 
 RECIPE = {"kind": "lublin", "nodes": 32, "load": 0.9, "jobs": 80}
 JOBS = workload(8, *tied_jobs(2))
@@ -17,7 +17,7 @@ SHORTEST = {
     "slots": 64,
     "binding": True,
     "backfill": True,
-    "wait": -9,
+    "wait": 9,
     "layers": [
         {"weight": [[0, 0, 1, 0, 0, 0, 0, 0]], "bias": [0], "activation": "tanh"},
         {"weight": [[-1]], "bias": [0]},
@@ -45,6 +45,11 @@ def test_a_network_over_all_slots_keeps_to_the_mask(agent):
     assert starts(simulate(JOBS, policy=agent)) == starts(simulate(JOBS, policy=second))
 
 
+def test_an_agent_that_learnt_to_wait_does(agent):
+    agent.write_text(json.dumps(SHORTEST | {"binding": False}))
+    assert starts(simulate(workload(2, J(1, 5), J(1, 9)), policy=agent)) == [0, 5]
+
+
 def test_it_forks_and_forecasts(agent):
     exact = workload(8, *((size, run, run, at, user) for size, run, _, at, user in tied_jobs(2)))
     simulation = Simulation(exact, policy=agent)
@@ -62,7 +67,7 @@ def test_the_command_line_and_campaigns_know_the_file_by_its_content(agent, root
     campaign = Campaign({"workload": log, "until": "1d"}, grid={"policy": [agent]})
     (row,) = campaign.run(tmp_path / "all", workers=1, report=False).itertuples()
     assert row.mean_wait == json.loads((out / "summary.json").read_text())["mean_wait"]
-    agent.write_text(json.dumps(SHORTEST | {"wait": -8}))
+    agent.write_text(json.dumps(SHORTEST | {"wait": 8}))
     assert campaign.run(tmp_path / "all", workers=1, report=False)["run"][0] != row.run
 
 

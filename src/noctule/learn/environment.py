@@ -88,7 +88,7 @@ class SchedulingEnv(Env[Any, SupportsIndex]):
             else observation_space
         )
         rules = {"policy": ScorePolicy, "binding": self.binding, "backfill": self.backfill}
-        self._settings = settings | rules
+        self._settings: dict[str, Any] = settings | rules
         request = make_request({"workload": workload, **self._settings})
         self._parts = request.policy.predictor, request.policy.placement
         self.log, self._machine = read_inputs(request, [])

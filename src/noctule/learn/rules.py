@@ -147,6 +147,7 @@ class BindingRules(Rules):
     def _backfill(self, cluster: Cluster, head: Job) -> None:
         now, shadow, free = cluster.now, self._shadow, cluster.free_count
         if free and now < shadow:
-            for job in [job for job in self._arrived(cluster) if job.size <= free]:
-                if now + job.estimate < shadow and job is not head and self._fits(cluster, job):
+            jobs = self._arrived(cluster)
+            for job in [job for job in jobs if now + job.estimate < shadow and job.size <= free]:
+                if job is not head and self._fits(cluster, job):
                     cluster.start(job, backfilled=True)

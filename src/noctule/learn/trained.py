@@ -36,10 +36,13 @@ class _Agent(Struct, forbid_unknown_fields=True):
 
 
 class _Network:
-    """Takes the allowed action with the highest score."""
+    """Takes the allowed action with the highest score.
+
+    Binding picks never wait, so an agent that learnt with them has no real score for waiting.
+    """
 
     def __init__(self, agent: _Agent) -> None:
-        self.wait = agent.wait
+        self.wait, self.never_waits = agent.wait, agent.binding
         per_job = agent.wait is not None
         width = len(COLUMNS) * (1 if per_job else agent.slots)
         for number, layer in enumerate(agent.layers, 1):
@@ -51,7 +54,7 @@ class _Network:
         self.layers = [(np.array(x.weight).T, np.array(x.bias), x.activation) for x in agent.layers]
 
     def __call__(self, observation: NDArray[np.float32], mask: NDArray[np.bool_]) -> int:
-        allowed = np.flatnonzero(mask)
+        allowed = np.flatnonzero(mask[:-1] if self.never_waits else mask)
         values: Any = observation.ravel() if self.wait is None else observation[mask[:-1]]
         for weight, bias, activation in self.layers:
             values = values @ weight + bias

@@ -1,7 +1,6 @@
 """`Simulation`, a run that steps and forks, and `simulate`, which plays one to its end."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from copy import copy
 from functools import partial
 from math import inf
@@ -134,15 +133,9 @@ class Simulation:
         if self._is_broken:
             raise SimulationError("this run was closed, or stopped on an error; make another.")
         self._dispatcher.until, self._dispatcher.by_caller = until, by_caller
-        with self._broken_on_error():
-            if (record := self._backend.run()) is not None:
-                self._run = conclude(self._assembly, record, self.manifest)
-
-    @contextmanager
-    def _broken_on_error(self) -> Iterator[None]:
-        """An instant that was left in its middle cannot go on."""
-        self._is_broken = True
-        yield
+        self._is_broken = True  # an instant that is left in its middle cannot go on
+        if (record := self._backend.run()) is not None:
+            self._run = conclude(self._assembly, record, self.manifest)
         self._is_broken = False
 
     def _change_policy(self, changes: dict[str, Any]) -> None:
