@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from noctule import InputError, simulate
+from noctule import Busy, DecisionError, InputError, JobSpec, Workload, simulate
 from noctule.campaign import Campaign, rerun
 
 SHORTEST = "def shortest(job, cluster):\n    return job.estimate\n"
@@ -84,3 +84,14 @@ def test_a_wrong_file_is_named(name, text, message, log):
         Path("mine.py").write_text(text)
     with pytest.raises(InputError, match=message):
         simulate(log, **{name: "mine.py"})
+
+
+@pytest.mark.parametrize("setting", ["order", "backfill_order"])
+def test_a_score_that_is_no_number_is_refused(setting):
+    def expansion(job, cluster):
+        return -(cluster.now - job.submit + job.estimate) / job.estimate
+
+    jobs = [JobSpec(name, 0, 2, 10, Busy(10)) for name in "ab"]
+    jobs.append(JobSpec("unlimited", 0, 1, float("inf"), Busy(10)))
+    with pytest.raises(DecisionError, match="job unlimited the score NaN"):
+        simulate(Workload(jobs, nodes=3), **{setting: expansion})

@@ -8,6 +8,7 @@ long one in a fixed order is kept in a `QueueIndex`, which gives the same answer
 from math import inf
 
 from noctule.core.cluster import Cluster
+from noctule.model.errors import DecisionError
 from noctule.model.job import Job
 from noctule.policies.multifactor import Multifactor
 from noctule.policies.orders import FIXED_ORDERS, Order, arrival
@@ -56,7 +57,16 @@ class Queue:
     def place(self, job: Job, cluster: Cluster) -> Place:
         if job.priority < 0 or job.submit < cluster.now - self.starvation:
             return 2 * job.priority - 1, 0.0, job.rank
-        return 2 * job.priority, self.order(job, cluster), job.rank
+        return 2 * job.priority, self._score(job, cluster), job.rank
+
+    def _score(self, job: Job, cluster: Cluster) -> float:
+        score = self.order(job, cluster)
+        if score != score:  # a NaN would leave the other jobs out of order too
+            raise DecisionError(
+                f"the order gives job {job.id} the score NaN; give it a number. Its estimate is "
+                f"{job.estimate:g} s."
+            )
+        return score
 
     def jobs(self, cluster: Cluster) -> list[Job]:
         """Either a list that follows the queue as jobs start, or a new one."""
@@ -74,7 +84,8 @@ class Queue:
         if isinstance(order := self.order, Multifactor):
             scores = order.scores(queue, cluster)
         else:
-            scores = [order(job, cluster) for job in queue]
+            score = order if self._is_fixed else self._score
+            scores = [score(job, cluster) for job in queue]
         return [queue[at] for at in sorted(range(len(queue)), key=scores.__getitem__)]
 
     def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates | None:
@@ -109,7 +120,7 @@ class BackfillQueue(Queue):
     """The same jobs, for a policy that tries those behind the head in another order."""
 
     def place(self, job: Job, cluster: Cluster) -> Place:
-        return job.priority, self.order(job, cluster), job.rank
+        return job.priority, self._score(job, cluster), job.rank
 
     def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates | None:
         if (self._index or len(waiting) > self._long) and (index := self._indexed(cluster)):
