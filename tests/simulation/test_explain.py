@@ -7,7 +7,7 @@ import pytest
 from noctule import InputError, explain, simulate
 from noctule.analysis import load_results
 from noctule.formats.workload_writers import write_workload
-from tests.tools import J, tied_jobs, workload
+from tests.tools import J, invoke, tied_jobs, workload
 
 JOBS = J(3, 10), J(2, 10, submit=1), J(4, 10, submit=2), J(1, 25, submit=3), J(9, 5, submit=4)
 
@@ -141,3 +141,12 @@ def test_verdicts_equal_a_count_second_by_second(seed, tmp_path):
         peers = {other for other in overtakers if int(other) > int(job)} - later
         assert {other.job for other in verdict.overtaken_by} == later
         assert {other.job for other in verdict.overtaken_by_peers} == peers
+
+
+def test_the_time_that_the_workload_held_a_job_is_told(tmp_path):
+    (log := tmp_path / "log.csv").write_text(
+        "id,submit,nodes,runtime,after\na,0,1,90,\nb,30,1,9,a\n"
+    )
+    run = simulate(log, nodes=2).save(tmp_path / "run")
+    assert [explain(run, job).held_time for job in "ab"] == [0, 60]
+    assert "held by the workload for 60 s, eligible at 90 s" in invoke("explain", run, "b").stdout

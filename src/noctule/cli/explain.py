@@ -32,6 +32,9 @@ def command(
     limit = "no limit" if answer.limit == inf else f"limit {format_duration(answer.limit)}"
     waited = "" if answer.wait is None else f", waited {format_duration(answer.wait)}"
     submitted = f"submitted at {_time(answer.submit)} s"
+    if not isinstance(answer, Story) and answer.held_time:
+        held = format_duration(answer.held_time)
+        submitted = f"held by the workload for {held}, eligible at {_time(answer.submit)} s"
     say(f"Job {_name(answer.job)}: size {answer.size}, {limit}, {submitted}{waited}.")
     if isinstance(answer, Story):
         header = ("Time (s)", "", "Rank", "Free", "Promised", "In its way", "Why")

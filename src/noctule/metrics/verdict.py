@@ -55,6 +55,7 @@ class Verdict:
         in_the_way: The jobs that ran while other jobs left it too few nodes, the largest first.
         started_after: The jobs that ended as it started.
         rejected_for: The resource of which even the empty machine had too little.
+        held_time: For how long the workload held it before `submit`.
     """
 
     job: str
@@ -72,6 +73,7 @@ class Verdict:
     in_the_way: list[Other] = field(default_factory=list)
     started_after: list[str] = field(default_factory=list)
     rejected_for: str | None = None
+    held_time: float = 0.0
 
 
 class Sharing(NamedTuple):
@@ -131,6 +133,9 @@ def wait_verdict(
     )
     submit, runs = submits[row], _runs(jobs, attempts)
     verdict = Verdict(names[row], int(size), limit if limit > 0 else inf, submit, state, nodes)
+    if "held_time" in jobs:
+        held = float(list(jobs["held_time"])[row] or 0)
+        verdict.held_time = 0.0 if isnan(held) else held
     if REJECTED_FOR in jobs:
         verdict.rejected_for = list(jobs[REJECTED_FOR])[row] or None
     if not (own := runs.pop(row, None)):
