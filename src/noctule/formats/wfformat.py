@@ -11,9 +11,9 @@ import msgspec
 from noctule.formats.files import as_json_text, read_text
 from noctule.model import tasks as fields
 from noctule.model.errors import InputError
+from noctule.model.graphs import Cycle, children_first
 from noctule.model.profiles import Busy
 from noctule.model.workload import JobSpec, Ties, Workload
-from noctule.theory.task_graphs import Cycle, children_first
 
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 _Bytes = Annotated[float, msgspec.Meta(ge=0, le=1e18)]

@@ -14,10 +14,10 @@ from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.holds import Hold
 from noctule.model.errors import InputError, first_few
+from noctule.model.graphs import Cycle, children_first
 from noctule.model.job import Job, State, spec_of
 from noctule.model.workload import JobSpec
 from noctule.plugin.assembly import Assembly, Stage
-from noctule.theory.task_graphs import Cycle, children_first
 
 HELD_TIME = "held_time"
 _Key: TypeAlias = tuple[str, str]

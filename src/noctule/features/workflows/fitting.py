@@ -10,6 +10,7 @@ from noctule.features.workflows import EXCLUSIVE_TASKS
 from noctule.features.workflows.lengths import length_of, speeds_of
 from noctule.model import tasks
 from noctule.model.errors import InputError, first_few
+from noctule.model.graphs import Cycle, children_first
 from noctule.model.needs import WHOLE, Layout, Needs
 from noctule.model.platform import Platform
 from noctule.model.profiles import Composed, Delay, Pfs
@@ -17,7 +18,7 @@ from noctule.model.workload import JobSpec, Workload
 from noctule.plugin.basics import SPEED
 from noctule.plugin.selection import CORES_PER_NODE, DEMAND
 from noctule.plugin.settings import Settings
-from noctule.theory.task_graphs import Cycle, bottom_levels
+from noctule.theory.task_graphs import bottom_levels
 
 _values = attrgetter(*(field.name for field in fields(JobSpec)))
 _AMOUNTS = tasks.CORES, tasks.MEMORY, tasks.READ, tasks.WRITTEN
@@ -69,13 +70,14 @@ def _set_levels(jobs: Sequence[JobSpec], fastest: float, speed: float, place: st
         for at, job in enumerate(jobs)
     ]
     try:
-        levels = bottom_levels([length or 0.0 for length in lengths], parents)
+        order = children_first(parents)
     except Cycle as error:
         cycle = first_few([jobs[at].id for at in error.tasks])
         raise InputError(
             f"{place}: jobs follow one another in a cycle ({cycle}), so none of them could "
             "start; remove one of those dependencies."
         ) from None
+    levels = bottom_levels([length or 0.0 for length in lengths], parents, order=order)
     for job, length, level in zip(jobs, lengths, levels, strict=True):
         if length is not None:
             job.bottom_level = level

@@ -5,6 +5,7 @@ Tasks are numbered from 0, and `parents[i]` lists those that must end before tas
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from graphlib import TopologicalSorter
 from heapq import heapify, heappop, heappush
 from math import fsum, inf
 from typing import NamedTuple, TypeAlias
@@ -17,43 +18,20 @@ _DIGITS = 9
 """Ranks are compared to so many decimals, so that the order of a sum breaks no tie."""
 
 
-class Cycle(ValueError):
-    """`tasks` lie on a cycle, each before the next."""
-
-    def __init__(self, tasks: list[int]) -> None:
-        super().__init__(f"the tasks {tasks[:10]} follow one another in a cycle")
-        self.tasks = tasks
-
-
-def children_first(parents: Parents) -> list[int]:
-    """Every task, before its parents. Raises `Cycle`. `graphlib` takes five times as long."""
-    children = [0] * len(parents)
-    for own in parents:
-        for parent in own:
-            children[parent] += 1
-    order = [task for task, count in enumerate(children) if not count]
-    for task in order:  # grows as it is read
-        for parent in parents[task]:
-            children[parent] -= 1
-            if not children[parent]:
-                order.append(parent)
-    if len(order) < len(parents):
-        # Each task that is left has a child that is left.
-        child = {p: task for task, own in enumerate(parents) if children[task] for p in own}
-        seen: dict[int, int] = {}
-        task = min(child)
-        while task not in seen:
-            seen[task], task = len(seen), child[task]
-        raise Cycle([*list(seen)[seen[task] :], task])
-    return order
-
-
 def bottom_levels(
-    lengths: Sequence[float], parents: Parents, transfers: Transfers | None = None
+    lengths: Sequence[float],
+    parents: Parents,
+    transfers: Transfers | None = None,
+    *,
+    order: Sequence[int] = (),
 ) -> list[float]:
-    """For each task, the longest path from its start to the end of the graph."""
+    """For each task, the longest path from its start to the end of the graph.
+
+    `order` has every task before its parents, if the caller knows such an order.
+    """
+    order = order or [*TopologicalSorter(dict(enumerate(parents))).static_order()][::-1]
     levels = [0.0] * len(lengths)
-    for task in children_first(parents):
+    for task in order:
         levels[task] = level = levels[task] + lengths[task]
         for parent in parents[task]:
             through = level + transfers.get((parent, task), 0.0) if transfers else level
