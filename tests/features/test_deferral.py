@@ -213,6 +213,14 @@ def test_missed_deadlines_are_counted_with_no_rule(tmp_path):
     assert simulate(log, nodes=1).summary["missed_deadlines"] == 1
 
 
+@pytest.mark.parametrize(("header", "cell"), [("", "4"), (" (min)", "240"), ("", "240m")])
+def test_a_bare_deadline_has_the_unit_of_the_submissions(tmp_path, header, cell):
+    log = tmp_path / "log.csv"
+    log.write_text(f"submit (h),nodes,runtime,deadline{header}\n0,1,2h,\n1,1,1h,{cell}")
+    result = simulate(log, nodes=1)
+    assert (result.jobs["due_time"].max(), result.summary["missed_deadlines"]) == (4 * H, 0)
+
+
 def test_a_deadline_that_cannot_be_read_is_refused(tmp_path, exact):
     with pytest.raises(InputError, match="its deadline 'soon' cannot be placed"):
         simulate(table(tmp_path, "0,1,1h,1h,soon"), platform=machine(1), defer="planned", **exact)

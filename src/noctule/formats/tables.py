@@ -103,6 +103,11 @@ class InputTable:
         """The unit that the header gives, such as `kW` in `Power (kW)`, or nothing."""
         return self._units[self.index[column]] if column in self.index else ""
 
+    def borrow_unit(self, column: str, other: str) -> None:
+        """Read a column whose header gives no unit in that of another."""
+        if column in self.index and not self.unit(column):
+            self._units[self.index[column]] = self.unit(other)
+
     def rename(self, names: Mapping[str, str]) -> None:
         """Before any row is read, give wanted columns other names: old -> new."""
         self.index = {names.get(name, name): at for name, at in self.index.items()}
