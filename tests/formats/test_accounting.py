@@ -161,6 +161,14 @@ def test_free_text_on_every_row(file, header, command):
     assert {(job.user, job.application) for job in workload.jobs} == {("ann", "a|b")}
 
 
+@pytest.mark.parametrize(("column", "is_read"), [("ReqMem", True), ("Colour", False)])
+def test_the_command_is_used_where_it_tells_how_memory_was_asked_for(file, column, is_read):
+    header = f"JobID|Submit|Elapsed|NNodes|NCPUS|{column}|SubmitLine"
+    workload = read_workload(file(header, "1|@08:00:00|00:01:00|1|2|2G|sbatch --mem-per-cpu=1G a"))
+    assert ("memory_per" in workload.jobs[0].extra) == is_read
+    assert ("SubmitLine" not in " ".join(workload.notes)) == is_read
+
+
 def test_a_row_that_is_cut_short_is_no_free_text(file):
     lines = "JobID|Submit|Elapsed|NNodes|SubmitLine", "1|@08:00:00|00:01:00|1|srun a", "2|@08:0"
     assert read_workload(file(*lines)).dropped == {"cannot be split into its columns": 1}

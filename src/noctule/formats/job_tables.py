@@ -141,9 +141,12 @@ def now_used(notes: Sequence[str], names: Collection[str]) -> list[str]:
     return kept
 
 
-def unused_columns(table: InputTable, ignored: Collection[str] = ()) -> list[str]:
+def unused_columns(
+    table: InputTable, ignored: Collection[str] = (), also_read: Collection[str] = ()
+) -> list[str]:
     """A note that lists the columns that nothing is read from, if there are any."""
     used = {at for name, at in table.index.items() if name not in ignored}
+    used |= {table.header.index(name) for name in also_read}
     names = [name[:60] for at, name in enumerate(table.header) if name and at not in used]
     more = " and more" * (len(names) > _MOST_NAMED)
     return [f"{UNUSED}{', '.join(names[:_MOST_NAMED])}{more}."] * bool(names)

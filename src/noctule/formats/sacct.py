@@ -98,7 +98,9 @@ def read_sacct(
             f"{path}: every JobID has a point, as the steps of a job do; run sacct with "
             "--allocations, and keep its ids as they are."
         )
-    workload.notes += unused_columns(table)
+    commands = [name for name in table.header if name.lower() == "submitline"]
+    tells_memory = any(name in table for name in _RESOURCES)
+    workload.notes += unused_columns(table, also_read=commands if tells_memory else ())
     return workload
 
 
