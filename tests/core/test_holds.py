@@ -56,6 +56,11 @@ def test_an_agent_releases_or_rejects_what_it_held():
     assert starts(result)[:2] == [0, 10] and result.summary["rejected"] == 1
 
 
+def test_a_hold_takes_seconds():
+    with pytest.raises(DecisionError, match="in seconds"):
+        run(1, J(1, 10), agents=[Delaying(j1="10m")])
+
+
 def test_a_job_held_for_ever_is_named():
     with pytest.raises(SimulationError, match=r"for ever: 1 \(size 1\)"):
         run(1, J(1, 10), agents=[Delaying(j1=None)])

@@ -263,3 +263,9 @@ def test_public_tables_load_as_they_are(public_data, name, rows, gpus):
     assert len(log.jobs) + log.dropped.total() == rows and len(log.jobs) > 0.85 * rows
     assert any(job.needs.gpus for job in log.jobs) == gpus
     assert {field for job in log.jobs for field in job.extra or ()} <= {"qos"}
+
+
+def test_memory_without_a_unit_still_says_that_cores_are_no_nodes(tmp_path):
+    (log := tmp_path / "log.csv").write_text("id,submit,runtime,cores,memory\n1,0,60,4,30000\n")
+    (job,) = read_workload(log).jobs
+    assert (job.size, job.needs.cores) == (1, 4)

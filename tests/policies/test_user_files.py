@@ -93,5 +93,5 @@ def test_a_score_that_is_no_number_is_refused(setting):
 
     jobs = [JobSpec(name, 0, 2, 10, Busy(10)) for name in "ab"]
     jobs.append(JobSpec("unlimited", 0, 1, float("inf"), Busy(10)))
-    with pytest.raises(DecisionError, match="job unlimited the score NaN"):
+    with pytest.raises(DecisionError, match="job unlimited the score nan"):
         simulate(Workload(jobs, nodes=3), **{setting: expansion})

@@ -94,7 +94,8 @@ class Planner:
             (request := _request(settings)).claim(
                 ("since", "until", "window") if self._split else ()
             )
-        for name, about in described(request.settings[basics.OWN_METRICS] or ()).items():
+        functions = request.settings[basics.OWN_METRICS]
+        for name, about in described(functions or ()).items():
             if self.own_metrics.setdefault(name, about) != about:
                 raise InputError(f"two runs describe the metric {name} differently; rename one.")
 

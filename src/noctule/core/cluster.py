@@ -301,6 +301,10 @@ class Cluster:
         """
         if job.state is not WAITING and job.state is not HELD:
             raise DecisionError(f"cannot hold job {job.id}: it is {job.state}, not waiting.")
+        if isinstance(until, str):
+            raise DecisionError(
+                f"cannot hold job {job.id} until {until!r}: give the time in seconds."
+            )
         hold = Hold(self, job, until)
         if job.state is WAITING:
             queueing.withdraw(self, job)

@@ -72,8 +72,9 @@ def _shares_a_node(table: InputTable) -> bool:
     if NEED_COLUMNS.keys().isdisjoint(table.index):
         return False
     for row in table.rows(on_totals=lambda: None):
-        fill_needs(one := Allocation(id="", submit=0, runtime=0, state="", cpus=cpus_in(row)), row)
-        if one.memory or one.gpus or one.cpus % 1:
+        one = Allocation(id="", submit=0, runtime=0, state="", cpus=cpus_in(row))
+        memory_without_unit = dict(fill_needs(one, row))
+        if memory_without_unit or one.memory or one.gpus or one.cpus % 1:
             return True
     return False
 

@@ -134,8 +134,8 @@ def wait_verdict(
     submit, runs = submits[row], _runs(jobs, attempts)
     verdict = Verdict(names[row], int(size), limit if limit > 0 else inf, submit, state, nodes)
     if "held_time" in jobs:
-        held = float(list(jobs["held_time"])[row] or 0)
-        verdict.held_time = 0.0 if isnan(held) else held
+        seconds = float(list(jobs["held_time"])[row] or 0)
+        verdict.held_time = 0.0 if isnan(seconds) else seconds
     if REJECTED_FOR in jobs:
         verdict.rejected_for = list(jobs[REJECTED_FOR])[row] or None
     if not (own := runs.pop(row, None)):

@@ -61,10 +61,10 @@ class Queue:
 
     def _score(self, job: Job, cluster: Cluster) -> float:
         score = self.order(job, cluster)
-        if score != score:  # a NaN would leave the other jobs out of order too
+        if score != score or score is None:  # a NaN would leave the other jobs out of order too
             raise DecisionError(
-                f"the order gives job {job.id} the score NaN; give it a number. Its estimate is "
-                f"{job.estimate:g} s."
+                f"the order gives job {job.id} the score {score}; give it a number. Its estimate "
+                f"is {job.estimate:g} s."
             )
         return score
 

@@ -26,7 +26,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
     rows = []
     drawn: dict[str, list[tuple[str, Series, Series, Window]]] = {kind.name: [] for kind in KINDS}
     for run in runs:
-        figures = {}
+        figures: dict[str, object] = {}
         for kind in KINDS:
             if (table := run.table(kind.name)) is None or (power := run.table("power")) is None:
                 continue
@@ -52,8 +52,8 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
             grid = {"nrows": len(shown), "squeeze": False, "sharex": True, "sharey": True}
             size = (9, 0.7 + 1.9 * len(shown))
             with page.figure(f"{kind.name}-and-power", caption, size=size, **grid) as axes:
-                for ax, (name, *curves) in zip(axes[:, 0], shown, strict=True):
-                    _plot(ax, kind, *curves)
+                for ax, (name, series, watts, span) in zip(axes[:, 0], shown, strict=True):
+                    _plot(ax, kind, series, watts, span)
                     ax.set_title(as_label(name, 70))
                 time_axis(axes[-1, 0])
     users = [
