@@ -204,7 +204,8 @@ def _read_rows(
 
     allocated_only = 0
     for rows in blocks(lines, first, split, path):
-        if not (rows := _jobs_among(rows, pieces, workload.dropped, states)).line:
+        rows.remove(_not_jobs(rows, pieces, workload.dropped, states))
+        if not rows.line:
             continue
         sizes = _sizes(rows)
         allocated_only += 0 if sizes is rows.asked else len([n for n in rows.asked if n <= 0])
@@ -241,16 +242,16 @@ def _sizes(rows: Rows) -> Sequence[int]:
     return [asked if asked > 0 else used for asked, used in zip(rows.asked, rows.used, strict=True)]
 
 
-def _jobs_among(
+def _not_jobs(
     rows: Rows, pieces: dict[str, list[int]], dropped: Counter[str], states: Collection[str]
-) -> Rows:
-    """The other rows go to `pieces`, or are counted as dropped."""
-    sizes = _sizes(rows)
-    are_sound = min(sizes) > 0 and min(rows.runtime) > 0 and min(rows.submit) >= 0
-    if are_sound and not states and _PARTIAL.isdisjoint(rows.status):
-        return rows
-    keep = [False] * len(sizes)
-    for at, (status, runtime) in enumerate(zip(rows.status, rows.runtime, strict=True)):
+) -> list[int]:
+    """The places of the rows that go to `pieces`, or are counted as dropped."""
+    sizes, places = _sizes(rows), []
+    suspects: Sequence[int] = range(len(sizes))
+    if min(sizes) > 0 and min(rows.submit) >= 0 and not states and _PARTIAL.isdisjoint(rows.status):
+        suspects = [at for at, runtime in enumerate(rows.runtime) if runtime <= 0.0]
+    for at in suspects:
+        status, runtime = rows.status[at], rows.runtime[at]
         if status in _PARTIAL:
             pieces[rows.id[at]].append(rows.line[at] - 1)
         elif sizes[at] <= 0:
@@ -262,8 +263,9 @@ def _jobs_among(
         elif states and (state := _state(status, runtime, rows.limit[at])) and state not in states:
             dropped[f"recorded as {state}"] += 1
         else:
-            keep[at] = True
-    return rows.where(keep)
+            continue
+        places.append(at)
+    return places
 
 
 def _add_needs_and_ties(job: JobSpec, cells: Sequence[str], place: str) -> None:

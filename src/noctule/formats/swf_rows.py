@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
 from math import inf
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -45,9 +44,12 @@ class Rows(NamedTuple):
     parent: Sequence[str]
     think_time: Sequence[str]
 
-    def where(self, keep: Sequence[bool]) -> "Rows":
-        columns: list[Any] = [list(compress(column, keep)) for column in self]
-        return Rows(*columns)
+    def remove(self, places: list[int]) -> None:
+        """`places` rise. They are few as a rule, so this beats copying the other rows."""
+        columns: tuple[Any, ...] = self
+        for at in reversed(places):
+            for column in columns:
+                del column[at]
 
 
 def blocks(lines: list[str], first: int, split: Split, path: str | Path) -> Iterator[Rows]:
@@ -58,7 +60,7 @@ def blocks(lines: list[str], first: int, split: Split, path: str | Path) -> Iter
         if split is str.split and (rows := _at_once(block, start + 1, width)):
             yield rows
         elif each := list(_one_by_one(block, start + 1, width, split, path)):
-            yield Rows(*zip(*each, strict=True))
+            yield Rows(*map(list, zip(*each, strict=True)))
 
 
 def _at_once(block: list[str], line: int, width: int) -> Rows | None:
@@ -80,7 +82,7 @@ def _at_once(block: list[str], line: int, width: int) -> Rows | None:
         return None
     if any(len(column) != count for column in numbers) or not "".join(cells[::step]).isalnum():
         return None  # a decimal comma, or perhaps a comment
-    return Rows(range(line, line + count), *numbers, *(cells[at::step] for at in _TEXTS))
+    return Rows([*range(line, line + count)], *numbers, *(cells[at::step] for at in _TEXTS))
 
 
 def _one_by_one(

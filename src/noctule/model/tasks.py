@@ -1,7 +1,6 @@
 """Jobs that are the tasks of a workflow. Their `extra` says so, and any format can hold that."""
 
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 
 from noctule.model.workload import JobSpec
 
@@ -16,7 +15,7 @@ def is_task(job: JobSpec) -> bool:
 
 
 def has_tasks(jobs: Iterable[JobSpec]) -> bool:
-    return any(CORES in extra for extra in filter(None, map(attrgetter("extra"), jobs)))
+    return any(CORES in job.extra for job in jobs if job.extra)
 
 
 def workflows_in(jobs: Sequence[JobSpec]) -> dict[tuple[str, str, float], list[int]]:

@@ -1,7 +1,6 @@
 """What sets a run apart from one of lone jobs on whole nodes, which some settings cannot bear."""
 
 from enum import Flag, auto
-from operator import attrgetter
 
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
@@ -33,9 +32,9 @@ def traits_of(assembly: Assembly) -> Trait:
         found |= Trait.BY_NODE
         if assembly.portions and assembly.portions.main is not None:
             found |= Trait.SHARED
-    if ties := list(filter(None, map(attrgetter("ties"), jobs))):
+    if ties := [job.ties for job in jobs if job.ties]:
         found |= Trait.HELD | Trait.JOINED if any(each.group for each in ties) else Trait.HELD
-    if any(needs.pools for needs in filter(None, map(attrgetter("needs"), jobs))):
+    if any(job.needs.pools for job in jobs if job.needs):
         found |= Trait.POOLS
     return found
 

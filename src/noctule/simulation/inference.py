@@ -87,7 +87,7 @@ def nodes_from_lists(log: Workload) -> dict[str, Node]:
 def shares_unstated(log: Workload) -> bool:
     """Whether jobs that state no need were on one node at once, and so cannot have had it whole."""
     on_node: dict[str, list[JobSpec]] = defaultdict(list)
-    for job in filter(attrgetter("recorded_nodes"), log.jobs):
+    for job in log.jobs:
         if job.recorded_nodes and job.size == 1 and not any(_needs(job)[:3]):
             on_node[job.recorded_nodes].append(job)
     return any(peak(jobs, lambda _: 1) > 1 for jobs in on_node.values())
