@@ -70,7 +70,7 @@ def draw(page, table):
                 own = runs[runs["rule"].isin(["none", rule])]
                 ax.plot(own["mean_wait"] / 3600, own["saved"], marker=marker, lw=1, label=rule)
             ax.set(title=f"{country}, {machine}", xlabel="Mean wait (h)")
-            ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
         for ax in axes[:, 0]:
             ax.set_ylabel("Saved on the work")
         legend(axes[0, 0])

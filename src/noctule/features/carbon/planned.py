@@ -8,7 +8,7 @@ stated deadline is firm: it is in the cluster's plan, where every policy respect
 
 from collections import defaultdict
 from itertools import chain
-from math import ceil, exp, inf
+from math import ceil, inf
 from operator import attrgetter
 from statistics import median_low
 from typing import NamedTuple
@@ -22,13 +22,6 @@ from noctule.features.carbon.rules import TIE, Floats, Outlook, first_least
 from noctule.model.job import Attempt, Job, State
 from noctule.model.units import DAY, MINUTE
 
-OVERBOOKING = 1.25
-"""Bookings may ask for this many times the free nodes, since jobs never pack without holes."""
-FULL = 0.8
-"""Of the cleanest hours that the recent load would fill, the share that counts as full."""
-FLATTENING = 0.75
-_LOAD_MEMORY = 7 * DAY
-_SLOTS_PER_LOOK = 6
 _MEMORY = 0.8
 """The weight that a user's past jobs keep when one more ends."""
 _SHORTEST_SLOT, _LONGEST_SLOT = MINUTE, 30 * MINUTE
@@ -64,8 +57,6 @@ class Planned(Deferral):
         self._due: defaultdict[int, list[Job]] = defaultdict(list)
         self._taken = np.zeros(0)  # by the bookings that are not firm, in each slot
         self._usage: dict[str | None, tuple[float, float]] = {}  # seconds run, and estimated
-        self._work = self._work_time = 0.0  # node-seconds, which fade with their age
-        self._reach = 0.0  # a moving mean of the jobs' slack
         self._new: list[Job] = []
         self._going: list[Job] = []
         self._eager: list[Job] = []  # for which the present slot is as good as their own
@@ -73,9 +64,6 @@ class Planned(Deferral):
         self._present, self._ticking = -1, False
 
     def on_end(self, cluster: Cluster, attempt: Attempt) -> None:
-        self._work *= exp((self._work_time - attempt.end) / _LOAD_MEMORY)
-        self._work += len(attempt.nodes) * (attempt.end - attempt.start)
-        self._work_time = attempt.end
         if (job := attempt.job).estimate < inf and attempt.reason is None:
             ran, asked = self._usage.get(job.user, (0.0, 0.0))
             ran = _MEMORY * ran + attempt.end - attempt.start
@@ -109,21 +97,18 @@ class Planned(Deferral):
         self._ticking = False
 
     def _choose(self, job: Job) -> None:
-        slack = max(self._latest(job, self._length(job)) - self._cluster.now, 0.0)
-        self._reach += (slack - self._reach) * (1 - _MEMORY)
         self._new.append(job)
 
     def _book(self, job: Job) -> None:
         cluster, slot, length = self._cluster, self._present, self._length(job)
         if (latest := self._latest(job, length)) <= (now := cluster.now):
             return self._release(job)
-        ran, asked = self._usage.get(job.user, (1.0, 1.0))
-        likely = max(length * ran / asked, 1.0) if ran < asked else length
+        likely = self._likely(job, length)
         count, span = self._slot_at(latest) - slot + 1, ceil(length / self._slot - TIE)
         edges = self._origin + self._slot * np.arange(slot, slot + count + span + 1)
         edges[0] = now
         free, fits_now = self._free(edges), cluster.fits(job)
-        room = free - self._taken_over(slot, slot + count + span) / OVERBOOKING
+        room = free - self._taken_over(slot, slot + count + span)
         usable = _lasting(room >= job.size, ceil(likely / self._slot - TIE), count)
         usable[0] &= fits_now
         if crowded := not usable.any():  # it takes the place of others, who will book again
@@ -140,6 +125,10 @@ class Planned(Deferral):
                 at : at + span
             ].min() >= job.size
         self._note(job, slot + at, likely, firm)
+
+    def _likely(self, job: Job, length: float) -> float:
+        ran, asked = self._usage.get(job.user, (1.0, 1.0))
+        return max(length * ran / asked, 1.0) if ran < asked else length
 
     def _note(self, job: Job, first: int, length: float, firm: bool) -> None:
         start, last = self._time_of(first), first + ceil(length / self._slot - TIE)
@@ -216,18 +205,10 @@ class Planned(Deferral):
                 cluster.plan.release(job)
 
     def _forecast(self, end: float) -> Outlook:
-        """Flattened below the level under which the machine will be full in any case.
-
-        A job that waits for the very cleanest of those hours only takes it from another.
-        """
-        seen, now = self._seen, self._cluster.now
-        lasts = 1 if self.forecast_moves else _SLOTS_PER_LOOK
-        if seen is None or seen.end < end or self._present >= self._slot_at(seen.now) + lasts:
-            seen = self._outlook(max(end, now + self._reach) + DAY)
-            load = self._work / (self._cluster.size * _LOAD_MEMORY)
-            level = seen.quantile(min(FULL * load, 1.0), now + self._reach + DAY / 2)
-            values = seen.values + FLATTENING * np.maximum(level - seen.values, 0)
-            self._seen = seen = Outlook(seen.edges[:-1], values, seen.end)
+        seen = self._seen
+        stale = seen and self.forecast_moves and self._slot_at(seen.now) != self._present
+        if seen is None or stale or seen.end < end:
+            self._seen = seen = self._outlook(end + DAY)
         return seen
 
     def _free(self, edges: Floats) -> Floats:
