@@ -100,3 +100,9 @@ def test_a_swept_recipe_is_packed_and_a_changed_figure_is_found(home, root):
     outcome["summary"]["mean_wait"] += 1e-6
     file.write_text(json.dumps(outcome))
     assert "mean_wait was" in campaign_difference(home / "out", home / "edited")
+
+
+def test_it_names_a_single_user(tmp_path, noctule):
+    (log := tmp_path / "log.csv").write_text("submit,nodes,runtime,user\n0,1,5,ann\n")
+    simulate(log, nodes=1, out=tmp_path / "run")
+    assert "1 user (ann)" in noctule("pack", tmp_path / "run", "--dry-run")[1]

@@ -34,7 +34,8 @@ def command(
     for sentence in packed.warnings:
         warn(sentence)
     users = packed.users
-    named = f" The jobs name {len(users):,} users ({first_few(users)})." if users else ""
+    noun = "user" if len(users) == 1 else "users"
+    named = f" The jobs name {len(users):,} {noun} ({first_few(users)})." if users else ""
     warn(
         "Logs go in whole, with any names of users, accounts and jobs. Check that you may share "
         f"them.{named}"
