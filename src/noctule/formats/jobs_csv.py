@@ -17,6 +17,7 @@ from typing import Any
 from noctule.formats.files import MAX_LINES, from_text_cell, read_text
 from noctule.formats.table_layout import Columns
 from noctule.formats.tables import InputTable, Row, read_table
+from noctule.metrics.courses import MEAN_NODES
 from noctule.model.errors import InputError
 from noctule.model.job import State
 from noctule.model.nodeset import NodeSet
@@ -71,6 +72,8 @@ def read_jobs(path: Path) -> ResultFile:
                 f"{path.name} has no {totals[0].name} or {totals[1].name} beside it, which Batsim "
                 "writes last: the simulation may have stopped early, and jobs may be missing."
             )
+    if MEAN_NODES in table.header:  # a run of ours that chose the sizes
+        return file
     jobs = file.columns
     sizes = zip(file.lines, jobs["requested_number_of_resources"], jobs["proc_alloc"], strict=True)
     if odd := [line for line, asked, held in sizes if held and held != asked]:
