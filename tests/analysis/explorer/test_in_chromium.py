@@ -139,6 +139,23 @@ def test_linked_runs_have_the_reports_figures_and_tell_who_gained(show, pair):
     assert (tab.fragment()["run"], tab.fragment()["job"]) == (["1"], [more.idxmin()])
 
 
+def test_jobs_of_several_attempts_have_the_reports_figures(show):
+    jobs = random_workload(20)
+    runs = {
+        "resized": simulate(jobs, malleable=1, speedup="amdahl:0.9", elastic="min"),
+        "saved": simulate(jobs, failures="exponential:10h", checkpoint="5m", checkpoint_cost=5),
+    }
+    assert not load_results(runs["resized"]).warnings
+    assert all(run.jobs["attempts"].max() > 1 for run in runs.values())
+    table = compare(runs)[["jobs", *FIGURES[1:]]]
+    assert show(runs).figures() == approx(table.T.to_numpy().ravel().tolist())
+
+
+def test_a_row_of_figures_has_one_unit(show):
+    runs = {str(n): simulate(Workload([JobSpec("1", 0, 1, n, Busy(n))], 1)) for n in (30, 90)}
+    assert "Mean response\t30 s\t90 s" in show(runs).text("#period")
+
+
 def test_jobs_of_two_workloads_are_not_taken_for_the_same(show):
     def run(*rows):
         return simulate(Workload([JobSpec(*row, 9, Busy(9)) for row in rows], 2))

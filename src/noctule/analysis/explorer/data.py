@@ -14,8 +14,8 @@ from noctule.analysis.explorer.pieces import Sets
 from noctule.analysis.explorer.resources import pools_of, resource_tracks, sharing_of
 from noctule.charts.results import Results
 from noctule.charts.tracks import Series, Track
-from noctule.metrics.jobs import TAU
-from noctule.metrics.schedule import Window
+from noctule.metrics.jobs import TAU, runtimes
+from noctule.metrics.schedule import Window, has_run
 from noctule.metrics.verdict import CAUSES, SHORT_POOL
 from noctule.model.errors import InputError
 from noctule.model.job import State
@@ -77,7 +77,7 @@ def _run(run: Results, names: "pd.Series[str]", keys: NDArray[np.intp], tau: flo
         "nodes": run.nodes,
         "span": list(run.span),
         "tau": tau,
-        "jobs": _jobs(run.jobs, names, keys),
+        "jobs": _jobs(run.jobs, names, keys) | {"earlier": _earlier(run, normal.assign(row=rows))},
         "attempts": _attempts(run, normal.assign(row=rows, set=sets.of_jobs())),
         "busy": _series(Series("", busy.start, busy.end, busy.size)) if run.shares_evenly else None,
         "marks": [_marks(kind, marked, sets) for kind, marked in _marked(run) if len(marked)],
@@ -120,6 +120,18 @@ def _jobs(jobs: pd.DataFrame, names: "pd.Series[str]", keys: NDArray[np.intp]) -
         "words": [each for each in words if any(each["values"]) or jobs.empty],
         "numbers": numbers,
     }
+
+
+def _earlier(run: Results, attempts: pd.DataFrame) -> NDArray[np.float64]:
+    """What the metrics add to each job's last attempt, for its run time. Zeros take no room."""
+    last = attempts.sort_values(["starting_time", "finish_time"]).drop_duplicates(
+        "row", keep="last"
+    )
+    seconds = np.zeros(len(run.jobs))
+    seconds[np.flatnonzero(has_run(run.jobs))] = list(runtimes(run.job_schedule))
+    lengths = last["finish_time"] - last["starting_time"]
+    seconds[last["row"].to_numpy(int)] -= lengths.to_numpy(float)
+    return seconds.round(6)
 
 
 def _words(cells: "pd.Series[Any]") -> dict[str, Any]:

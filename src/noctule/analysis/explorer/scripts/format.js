@@ -9,9 +9,8 @@ export const number = (value) => (Math.abs(value) >= 100 ? WHOLE : PLAIN).format
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-/** @param {number} seconds */
-export function duration(seconds) {
-  const size = Math.abs(seconds);
+/** @param {number} seconds @param {number} [size] The duration that chooses the unit. */
+export function duration(seconds, size = Math.abs(seconds)) {
   if (size >= 2 * 86400) return `${number(seconds / 86400)} d`;
   if (size >= 3600) return `${number(seconds / 3600)} h`;
   return size >= 60 ? `${number(seconds / 60)} min` : `${number(seconds)} s`;

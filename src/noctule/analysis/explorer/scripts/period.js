@@ -27,7 +27,8 @@ function figuresOf(run, paint, time) {
     waits += jobs.wait[job];
     longest = Math.max(longest, jobs.wait[job]);
     responses += response;
-    slowdowns += Math.max(1, response / Math.max(end[last] - start[last], run.tau));
+    const runtime = end[last] - start[last] + jobs.earlier[job];
+    slowdowns += Math.max(1, response / Math.max(runtime, run.tau));
   }
   const from = Math.max(time[0], run.span[0]);
   const to = Math.min(time[1], run.span[1]);
@@ -125,12 +126,13 @@ function gainsAndLosses({ data, view, paints }, index, actions) {
 export function period(scene, actions) {
   const { data, view, paints } = scene;
   const columns = data.runs.map((run, index) => figuresOf(run, paints[index], view.time));
-  const rows = columns[0].map(([label, unit], row) => [
-    label,
-    ...columns.map((column) =>
-      make("data", { value: String(column[row][2]) }, quantity(column[row][2], unit)),
-    ),
-  ]);
+  const rows = columns[0].map(([label, unit], row) => {
+    const values = columns.map((column) => column[row][2]);
+    const least = Math.min(...values.filter((value) => value > 0));
+    const text = (/** @type {number} */ value) =>
+      unit === "s" && value > 0 ? duration(value, least) : quantity(value, unit);
+    return [label, ...values.map((value) => make("data", { value: String(value) }, text(value)))];
+  });
   const names = data.runs.length > 1 ? ["", ...data.runs.map((run) => cut(run.name, 20))] : [];
   const [from, to] = view.time.map((time) => moment(data, time));
   return [

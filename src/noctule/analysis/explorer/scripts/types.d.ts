@@ -60,6 +60,8 @@ interface Jobs {
   submit: Numbers;
   size: Numbers;
   limit: Numbers;
+  /** The seconds of its run time that came before its last attempt. */
+  earlier: Numbers;
   words: Record<string, Words>;
   numbers: { label: string; unit: string; values: Numbers }[];
   /** Job `j` has the attempts from `first[j]` up to `first[j + 1]`. */
