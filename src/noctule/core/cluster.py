@@ -74,6 +74,16 @@ class Cluster:
         tuner: Takes a job and a frequency, if the policy may choose them.
     """
 
+    # Past 30 attributes, CPython reads an instance's dict at half the speed.
+    __slots__ = """
+        now size free_count platform seed counters record plan_is_read releases _policy
+        _agents _hooks _predictor _placement _queue queue queue_watchers _holds _unannounced
+        _running _pools _timers _plan nodes tasks launches carrying forecaster hold_ends
+        calendar carbon price microwatts tuner _reasons _outbox _serial _needs_pass
+        _checks_needs planning
+        __dict__
+    """.split()  # noqa: SIM905
+
     def __init__(
         self,
         platform: Platform,

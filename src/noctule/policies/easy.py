@@ -47,7 +47,7 @@ class Easy(QueuePolicy):
             return
         shadow, extra = reserve(cluster, head)
         while candidates and (job := candidates.next(cluster, shadow, extra)):
-            if job is not head and cluster.fits(job):
+            if not cluster.planning or (job is not head and cluster.fits(job)):
                 cluster.start(job, backfilled=True)
                 if cluster.now + job.estimate > shadow and cluster.nodes.are_counted:
                     extra -= job.size

@@ -12,7 +12,7 @@ from noctule.generators.platforms import MAX_NODES, SPEED, platform_xml
 from noctule.model.errors import InputError
 from noctule.model.hosts import HostList, alike
 from noctule.model.platform import Host, Link, Platform, Spoke
-from noctule.model.profiles import Delay, storage_labels
+from noctule.model.profiles import Busy, storage_labels
 from noctule.model.tasks import has_tasks, is_task
 from noctule.model.workload import JobSpec, Workload
 from noctule.plugin import selection
@@ -35,7 +35,7 @@ class Machine:
 
 
 def labels_of(jobs: Iterable[JobSpec]) -> list[str]:
-    profiles = {id(j.profile): j.profile for j in jobs if not isinstance(j.profile, Delay)}
+    profiles = {id(j.profile): j.profile for j in jobs if type(j.profile) is not Busy}
     return sorted({label for profile in profiles.values() for label in storage_labels(profile)})
 
 
