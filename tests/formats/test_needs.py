@@ -269,3 +269,9 @@ def test_memory_without_a_unit_still_says_that_cores_are_no_nodes(tmp_path):
     (log := tmp_path / "log.csv").write_text("id,submit,runtime,cores,memory\n1,0,60,4,30000\n")
     (job,) = read_workload(log).jobs
     assert (job.size, job.needs.cores) == (1, 4)
+
+
+def test_bare_times_have_the_unit_of_the_submissions(tmp_path):
+    (log := tmp_path / "log.csv").write_text("submit (h),nodes,eligible,start,end\n1,1,4,5,7\n")
+    (job,) = read_workload(log).jobs
+    assert (job.ties.eligible, job.recorded_wait, job.runtime) == (3 * 3600, 3600, 2 * 3600)

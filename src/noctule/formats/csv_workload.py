@@ -45,7 +45,8 @@ def read_csv_workload(
     table = open_table(path, text, COLUMNS, _NEEDS + [["state"]] * bool(states), columns)
     if "job_id" not in table and ("after" in table or "cpu_milli" in table):
         table.rename({"name": "job_id"})
-    table.borrow_unit("deadline", "submit")
+    for column in ("eligible", "start", "end", "deadline"):  # times on the same clock
+        table.borrow_unit(column, "submit")
     one_node = "nodes" not in table and size_in != "cpus" and _shares_a_node(table)
     in_cpus = not one_node and size_column(table, ["nodes"], _CPUS, size_in) != "nodes"
     log = AccountingLog(path, "cpus" if in_cpus else "nodes", states)
