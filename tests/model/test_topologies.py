@@ -106,7 +106,8 @@ def test_the_first_host_stands_for_a_router_that_simgrid_does_not_make(tmp_path,
     path.write_text(alone("TORUS", "4", "2-3,0-1", gateway="nn_router"))
     run = simulate(one_job(Pfs(1e8, 0), 1), platform=path)
     assert run.summary["makespan"] == approx(1.002)  # two cables from n2 to n0
-    (warning,) = run.summary["warnings"]
+    warning, slow_master = run.summary["warnings"]
+    assert "Real Batsim would differ" in slow_master
     assert "no router 'nn_router'" in warning and "'n2', is the gateway" in warning
     assert describe_platform(parse_platform(path.read_text(), str(path)))["warnings"] == [warning]
     server_for(parse(["-p", str(path)]))
