@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -105,8 +106,10 @@ def test_sigkill_before_every_write_then_resume(home):
     subprocess.run([sys.executable, "-c", KILLED_AT_EACH_STEP, home], check=True, timeout=200)
 
     def contents(out):
+        """All but the CPU time that each run took, which is never twice the same."""
         files = filter(lambda file: file.is_file(), out.rglob("*"))
-        return {file.relative_to(out): file.read_bytes() for file in files}
+        timing = re.compile(rb'"cpu_seconds": ?[\d.e-]+')
+        return {file.relative_to(out): timing.sub(b"", file.read_bytes()) for file in files}
 
     resumed, alone = list(home.glob("out-*")), contents(home / "alone")
     assert len(resumed) > 30

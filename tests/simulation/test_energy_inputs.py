@@ -183,5 +183,5 @@ def test_the_report_measures_the_trace_in_its_own_window(tmp_path):
     summary = play(load, window=(20, 3000), **settings).summary
     for name in "energy_joules", "off_joules", "peak_watts", "seconds_above_cap":
         assert row[name] == approx(summary[name])
-    assert "power.png" in page._images
+    assert "power.png" in page._files
     assert {"asleep", "switching"} <= set(runs[0].spans["kind"])
