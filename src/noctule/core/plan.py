@@ -64,10 +64,9 @@ class Plan:
     @property
     def overbooked(self) -> bool:
         """Whether promises can no longer be kept, because nodes failed or a job outran its plan."""
-        resources = self._nodes, *(pool.free for pool in self.pools.values())
-        if self.by_node and self.by_node.overbooked:
+        if min(self._nodes.values) < 0 or (self.by_node and self.by_node.overbooked):
             return True
-        return any(min(free.values) < 0 for free in resources)
+        return bool(self.pools) and any(min(p.free.values) < 0 for p in self.pools.values())
 
     def __iter__(self) -> Iterator[tuple[float, int]]:
         """Each time at which the number of free nodes changes, with that number."""

@@ -5,7 +5,7 @@ job in turn is lifted and placed again, so no start ever moves later. New arriva
 With a `depth`, only so many of the first jobs have a promise, and the others start if they fit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import inf
 from sys import maxsize
 
@@ -50,17 +50,13 @@ class Conservative(QueuePolicy):
         plan, waiting = cluster.plan, self.ranking(cluster)
         promises = plan.reservations
         self._compress(cluster, waiting[: self._depth])
-        at = promised = 0
-        while at < len(waiting) and promised < self._depth:
-            job = waiting[at]
+        now, promised = cluster.now, 0
+        for job in waiting.copy() if len(waiting) <= self._depth else _in_turn(waiting):
             start = promises[job].start if job in promises else plan.reserve(job)
-            if start == cluster.now and cluster.has_room(job):
+            if start == now and cluster.has_room(job):
                 cluster.start(job, backfilled=promised > 0)
-                at += waiting[at : at + 1] == [job]  # the list may follow the queue
-            else:
-                at, promised = at + 1, promised + 1
-        if at < len(waiting) and cluster.free_count:
-            self._backfill(cluster, waiting)
+            elif (promised := promised + 1) == self._depth:
+                return self._backfill(cluster, waiting) if cluster.free_count else None
 
     def _compress(self, cluster: Cluster, first: Sequence[Job]) -> None:
         plan = cluster.plan
@@ -87,3 +83,11 @@ class Conservative(QueuePolicy):
         while candidates and (job := candidates.next(cluster, inf, cluster.size)):
             if job.state is State.WAITING and job not in promises and cluster.fits(job):
                 cluster.start(job, backfilled=True)
+
+
+def _in_turn(jobs: list[Job]) -> Iterator[Job]:
+    """Without the cost of copying a long list, which may lose each job as it starts."""
+    at = 0
+    while at < len(jobs):
+        yield (job := jobs[at])
+        at += jobs[at : at + 1] == [job]

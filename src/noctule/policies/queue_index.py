@@ -106,10 +106,11 @@ class QueueIndex(ABC):
         self._new.clear()
 
     def search(self, cluster: Cluster) -> Candidates | None:
-        """Begin a pass of backfilling. None if no job can start, whatever is reserved."""
+        """Begin a pass of backfilling. None only if no job can start, whatever is reserved."""
         self._fill_cells()
         self._after = _FIRST
-        return self if self._first(cluster, inf, cluster.size) else None
+        # Asking costs more than the head's reservation, unless that is made in the plan.
+        return self if not cluster.planning or self._first(cluster, inf, cluster.size) else None
 
     def next(self, cluster: Cluster, shadow: float, extra: int) -> Job | None:
         if (found := self._first(cluster, shadow, extra)) is None:
@@ -126,7 +127,10 @@ class QueueIndex(ABC):
     def _fill_cells(self) -> None:
         for job, entry in self._in_no_cell.items():
             for cell in self._cells_of(job):
-                insort(cell.in_order, entry, key=_PLACE)
+                if cell.in_order and cell.in_order[-1][0] > entry[0]:
+                    insort(cell.in_order, entry, key=_PLACE)
+                else:
+                    cell.in_order.append(entry)
                 insort(cell.by_estimate, entry, key=_BY_ESTIMATE)
         self._in_no_cell.clear()
 
@@ -144,7 +148,7 @@ class SizeIndex(QueueIndex):
         self, cluster: Cluster, place: Callable[[Job, Cluster], Place], starvation: float
     ) -> None:
         super().__init__(cluster, place, starvation)
-        levels = (cluster.size + 1).bit_length() // _BITS + 1
+        levels = -(-(cluster.size + 1).bit_length() // _BITS)
         self._levels: list[defaultdict[int, _Cell]] = [defaultdict(_Cell) for _ in range(levels)]
 
     def _cells_of(self, job: Job) -> Iterable[_Cell]:
@@ -153,16 +157,25 @@ class SizeIndex(QueueIndex):
     def _first(self, cluster: Cluster, shadow: float, extra: int) -> _Entry | None:
         if (free := widest_now(cluster)) <= 0:
             return None
-        short = self._within(free, cluster.now, shadow) if free > extra else None
-        narrow = self._within(min(free, extra), cluster.now, inf)
-        return min(short, narrow) if short and narrow else short or narrow
+        narrow = self._within(min(free, extra), cluster.now, inf, None)
+        return self._within(free, cluster.now, shadow, narrow) if free > extra else narrow
 
-    def _within(self, widest: int, now: float, deadline: float) -> _Entry | None:
-        best, bound = None, max(widest + 1, 0)
+    def _within(
+        self, widest: int, now: float, deadline: float, best: _Entry | None
+    ) -> _Entry | None:
+        """The first such job, or `best` if that comes before it."""
+        bound, after = max(widest + 1, 0), self._after
         for cells in self._levels:
             for size in range(bound >> _BITS << _BITS, bound):
-                found = cells[size].first(self._after, now, deadline) if size in cells else None
-                if found and (best is None or found < best):
+                # Most cells are ruled out by their first job or their shortest, without a call.
+                if (
+                    size in cells
+                    and (in_order := (cell := cells[size]).in_order)
+                    and (best is None or in_order[0][0] < best[0])
+                    and now + cell.by_estimate[0][1] <= deadline
+                    and (found := cell.first(after, now, deadline))
+                    and (best is None or found[0] < best[0])
+                ):
                     best = found
             if not (bound := bound >> _BITS):
                 break
