@@ -34,9 +34,9 @@ with scratch() as folder:
     best = race(cases)
 
 unit = best["KTH run"].seconds
-figure("A million jobs, in KTH runs", best["a million jobs"].seconds / unit, at_most=20)
-figure("A million jobs, MB", best["a million jobs"].megabytes, at_most=1024)
-figure("CEA-Curie, in KTH runs", best["CEA-Curie"].seconds / unit, at_most=8)
+figure("A million jobs, in KTH runs", best["a million jobs"].seconds / unit, at_most=15)
+figure("A million jobs, MB", best["a million jobs"].megabytes, at_most=600)
+figure("CEA-Curie, in KTH runs", best["CEA-Curie"].seconds / unit, at_most=5.5)
 start_up, few, many = (best[f"overload, {jobs:,} jobs"].seconds for jobs in (10, 5_500, 55_000))
 figure("Overload, ten times the jobs", many / few, at_most=15)
 figure("The same, less the start-up", (many - start_up) / (few - start_up))
