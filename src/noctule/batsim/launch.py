@@ -138,8 +138,10 @@ def run_on_batsim(
                     f"Batsim finds {began.platform.size} compute hosts in the platform, and "
                     f"Noctule {size}."
                 )
+            # A machine that is not described in XML goes to Batsim as equal hosts of other names.
+            known = set(platform.names()[:size]).issubset(began.platform.names())
             for told, ours in zip(began.platform.names(), platform.names(), strict=False):
-                if told and told != ours:
+                if known and told and told != ours:
                     raise SimulationError(
                         f"Batsim gives host {told!r} the id that version {workspace.version} gives "
                         f"to {ours!r}; use `noctule serve`, which takes any ids."
