@@ -82,6 +82,12 @@ def label_of(value: Any) -> Any:
     return str(getattr(value, "__name__", None) or getattr(value, "name", type(value).__name__))
 
 
+def ends_of(value: Any) -> tuple[int, int] | None:
+    """Of a range written as "1..8"; None for anything else."""
+    ends = isinstance(value, str) and re.fullmatch(r"(\d{1,15}) ?\.\. ?(\d{1,15})", value)
+    return (int(ends[1]), int(ends[2])) if ends else None
+
+
 def _spelled(table: Any, what: str) -> dict[str, Any]:
     """The table, in which a key may be written like its flag."""
     if not isinstance(table, Mapping):
@@ -112,8 +118,8 @@ def _axis(name: str, values: Any) -> Axis:
 
 
 def _listed(name: str, values: Any) -> list[Any]:
-    if isinstance(values, str) and (ends := re.fullmatch(r"(\d{1,15}) ?\.\. ?(\d{1,15})", values)):
-        values = range(int(ends[1]), int(ends[2]) + 1)
+    if ends := ends_of(values):
+        values = range(ends[0], ends[1] + 1)
     if isinstance(values, str | Path) or not isinstance(values, Iterable):
         return [values]
     check_size({name: len(values) if isinstance(values, Sized) else 0})

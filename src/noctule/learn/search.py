@@ -12,6 +12,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
+from noctule.campaign.grid import ends_of
 from noctule.metrics.labels import metric
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import parse_duration
@@ -61,8 +62,8 @@ def _extremes(each: Any) -> Sequence[Any]:
 
 
 def _range(name: str, value: Any) -> BaseDistribution:
-    if isinstance(value, str) and (ends := re.fullmatch(r"(\d{1,15}) ?\.\. ?(\d{1,15})", value)):
-        low, high = map(int, ends.groups())
+    if ends := ends_of(value):
+        low, high = ends
         if low < high:
             return IntDistribution(low, high)
     elif isinstance(value, list | tuple) and all(isinstance(v, str | int | float) for v in value):
