@@ -31,13 +31,13 @@ def menu() -> list[dict]:
 
 
 def write_reference(folder: Path) -> list[dict]:
-    (folder / "reference").mkdir()
+    (folder / "docstrings").mkdir()
     pages = []
     for package in re.findall(r"^## `(.*)`", read("api.md"), re.MULTILINE):
         names = [name for name in import_module(package).__all__ if name[0] != "_"]
         text = "".join(f"\n::: {package}.{name}\n" for name in names)
-        (folder / "reference" / f"{package}.md").write_text(f"# `{package}`\n{text}")
-        pages.append({package: f"reference/{package}.md"})
+        (folder / "docstrings" / f"{package}.md").write_text(f"# `{package}`\n{text}")
+        pages.append({package: f"docstrings/{package}.md"})
     return pages
 
 

@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parent.parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("expe/*/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", *MANUAL, *sorted(ROOT.glob("expe/*/*.md"))]
 RUNNABLE = re.compile(r"^```(\w*)\n(?:# file: (\S+)\n)?(.*?)^```$", re.MULTILINE | re.DOTALL)
 PLAYER = """
 import json, subprocess, sys
@@ -59,12 +60,12 @@ def anchors(page):
 
 def test_the_first_page_lists_every_other():
     listed = re.findall(r"^- \[.*?\]\((.*?)\)", (ROOT / "docs/README.md").read_text("utf-8"), re.M)
-    assert {page.name for page in ROOT.glob("docs/*.md")} - set(listed) == {"README.md"}
+    assert set(MANUAL) - {ROOT / "docs" / page for page in listed} == {ROOT / "docs/README.md"}
 
 
 def test_every_link_leads_somewhere():
     broken = []
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         text = RUNNABLE.sub("", page.read_text(encoding="utf-8"))
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", text):
             target = page.parent / file if file else page

@@ -66,7 +66,7 @@ def test_each_name_is_listed_with_a_page_that_describes_it(package):
 
 def test_the_manual_the_example_schedulers_and_the_studies_use_only_public_names():
     public = {f"{package}.{name}" for package in PACKAGES for name in NAMES[f"import {package}"]}
-    files = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("schedulers/*.py")]
+    files = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("schedulers/*.py")]
     for file in [*files, *ROOT.glob("expe/*/*.py")]:
         if file.name != "contributing.md":  # which is about the insides
             text = file.read_text(encoding="utf-8")

@@ -8,7 +8,7 @@ from noctule.plugin.basics import WORKLOAD
 from noctule.plugin.traits import Trait
 from noctule.simulation.catalogue import features, sections
 
-PAGE = Path(__file__).parent.parent.parent / "docs" / "settings.md"
+PAGE = Path(__file__).parent.parent.parent / "docs" / "reference" / "settings.md"
 FIRST = "## Run\n"
 
 
