@@ -5,7 +5,7 @@ import pytest
 from noctule import InputError, simulate
 from noctule.analysis import compare, load_results
 from noctule.analysis.cautions import cautions
-from noctule.charts.results import load_all
+from noctule.charts.loading import load_all
 
 
 def warnings(sources):

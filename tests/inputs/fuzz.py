@@ -19,8 +19,9 @@ from random import Random
 
 from noctule import InputError, NoctuleError, read_workload, simulate
 from noctule.analysis import compare
-from noctule.analysis.report import load_all, report_page
+from noctule.analysis.report import report_page
 from noctule.campaign import load_campaign, rerun
+from noctule.charts.loading import load_all
 from noctule.cli.batsim import parse, server_for
 from noctule.formats.usage_trace import TraceReader
 from noctule.simulation.explain import explain

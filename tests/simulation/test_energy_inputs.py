@@ -8,8 +8,8 @@ import pytest
 from pytest import approx
 
 from noctule import InputError, Workload, simulate
+from noctule.charts.loading import load_results
 from noctule.charts.page import Page
-from noctule.charts.results import load_results
 from noctule.features.energy.section import add_section
 from noctule.features.energy.tables import read_cap, read_capacity, read_measures
 from noctule.formats.simgrid import parse_platform

@@ -12,18 +12,18 @@ if TYPE_CHECKING:
     from noctule.analysis.explorer.page import explore
     from noctule.analysis.report import compare, write_report
     from noctule.analysis.workload_facts import describe_workload
-    from noctule.charts.batch import (
+    from noctule.charts.gantt import GanttChart, plot_gantt
+    from noctule.charts.loading import load_results
+    from noctule.charts.page import Page
+    from noctule.charts.results import Results
+    from noctule.charts.slowdown import plot_slowdown, plot_tradeoff
+    from noctule.charts.stacked_bars import plot_node_time
+    from noctule.charts.style import COLORS, as_label, legend, time_axis
+    from noctule.charts.utilization import (
         plot_queue,
-        plot_slowdown,
-        plot_tradeoff,
         plot_utilization,
         plot_utilization_distribution,
     )
-    from noctule.charts.gantt import GanttChart, plot_gantt
-    from noctule.charts.page import Page
-    from noctule.charts.results import Results, load_results
-    from noctule.charts.shares import plot_node_time
-    from noctule.charts.style import COLORS, as_label, legend, time_axis
     from noctule.charts.waits import plot_wait_boxes, plot_waits
     from noctule.features.feedback.section import plot_submissions
     from noctule.features.harvest.advice_page import add_identification

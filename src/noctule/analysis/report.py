@@ -11,10 +11,17 @@ from noctule import metrics
 from noctule.analysis import recorded_waits, resources
 from noctule.analysis.cautions import cautions, same_jobs, starved_jobs, variances_compare
 from noctule.analysis.explorer.in_report import add_explorer
-from noctule.charts import batch
+from noctule.charts.loading import Sources, load_all
 from noctule.charts.page import Page
-from noctule.charts.results import Results, Sources, load_all
+from noctule.charts.results import Results
+from noctule.charts.slowdown import SLOWDOWN_BINS, plot_slowdown, plot_tradeoff
 from noctule.charts.style import as_label
+from noctule.charts.utilization import (
+    plot_queue,
+    plot_utilization,
+    plot_utilization_distribution,
+    shared_window,
+)
 from noctule.charts.waits import plot_wait_boxes, plot_waits
 from noctule.formats.writing import check_folder, spare_inputs
 from noctule.metrics.jobs import TAU
@@ -246,7 +253,7 @@ def _subtitle(runs: Sequence[Results], scope: _Scope) -> str:
         what = f"{name}: " * bool(name) + f"{_count(jobs, 'job')} on {_count(nodes, 'node')}. "
     if scope.window is None:
         return f"{what}Measured from the first submission to the last end."
-    first, last = format_values(batch.shared_window(runs, scope.window), "s")
+    first, last = format_values(shared_window(runs, scope.window), "s")
     return (
         f"{what}Measured from {first} to {last}: the use of the "
         "machine in that window, and the jobs submitted in it, each followed to its end."
@@ -287,19 +294,19 @@ def _add_metrics(page: Report, scope: _Scope) -> None:
             "Towards the lower left is better: to the left for tiny jobs, down for large ones."
         )
         with page.figure("tradeoff", caption, size=(7, 3.8)) as ax:
-            batch.plot_tradeoff(table.to_dict("index"), ax)
+            plot_tradeoff(table.to_dict("index"), ax)
 
 
 def _add_load(page: Page, runs: Sequence[Results], window: Window | None) -> None:
     page.heading("Utilization and queue")
-    first, last = batch.shared_window(runs, window)
+    first, last = shared_window(runs, window)
     caption = "The share of the nodes that jobs held, and the jobs that waited meanwhile."
     if any(run.kinds and run.kinds.main is not None for run in runs):
         caption += " Where jobs share nodes, it is the share of the cores, if jobs state theirs."
     shown = (first, last) if first < last else None
     with page.figure("utilization", caption, size=(9, 4.8), nrows=2, sharex=True) as (top, bottom):
-        batch.plot_utilization(runs, top, window=shown)
-        batch.plot_queue(runs, bottom, window=shown)
+        plot_utilization(runs, top, window=shown)
+        plot_queue(runs, bottom, window=shown)
         top.set_xlabel("")
         if bottom.get_legend():
             bottom.get_legend().remove()
@@ -308,7 +315,7 @@ def _add_load(page: Page, runs: Sequence[Results], window: Window | None) -> Non
         "it near empty or near full, and little of it in between."
     )
     with page.figure("utilization-distribution", caption, size=(7, 3.2)) as ax:
-        batch.plot_utilization_distribution(runs, ax, window=window)
+        plot_utilization_distribution(runs, ax, window=window)
     if all(run.calendar for run in runs):
         _add_day_and_night(page, runs, window)
 
@@ -345,8 +352,8 @@ def _add_slowdown(page: Page, runs: Sequence[Results], scope: _Scope) -> None:
     window, tau = scope
     caption = "Who pays for a good mean. Each class of jobs reaches up to the next."
     with page.figure("slowdown", caption, size=(9, 3.3), ncols=2) as (left, right):
-        batch.plot_slowdown(runs, left, by="size", window=window, tau=tau)
-        batch.plot_slowdown(runs, right, by="area", window=window, tau=tau)
+        plot_slowdown(runs, left, by="size", window=window, tau=tau)
+        plot_slowdown(runs, right, by="area", window=window, tau=tau)
         right.set_ylabel("")
         if left.get_legend():
             left.get_legend().remove()
@@ -354,7 +361,7 @@ def _add_slowdown(page: Page, runs: Sequence[Results], scope: _Scope) -> None:
         rows = [
             (run.name, *own)
             for run in runs
-            for own in batch.SLOWDOWN_BINS[by](run.job_schedule, tau=tau, window=window)
+            for own in SLOWDOWN_BINS[by](run.job_schedule, tau=tau, window=window)
         ]
         frame = pd.DataFrame(
             rows, columns=["run", "from", "below", "jobs", "mean", "median", "max"]

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from noctule.charts import batch
 from noctule.charts.gantt import plot_gantt
 from noctule.charts.page import Page
 from noctule.charts.results import Results
 from noctule.charts.style import as_label, time_axis
+from noctule.charts.utilization import (
+    shared_window,
+)
 from noctule.metrics.schedule import Window
 from noctule.model.units import format_duration
 
@@ -26,7 +28,7 @@ def add_gantt_charts(
     color: str | None,
 ) -> None:
     page.heading("Gantt charts" if len(runs) > 1 else "Gantt chart")
-    first, last = batch.shared_window(runs, window)
+    first, last = shared_window(runs, window)
     whole = (first, last) if first < last else None
     close_up = zoom or _busy_stretch(runs[0], (first, last))
     text = "Each rectangle is a job on its nodes; white is idle."

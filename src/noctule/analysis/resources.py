@@ -6,10 +6,13 @@ from math import inf
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from noctule.charts import batch
 from noctule.charts.page import Page
 from noctule.charts.results import Results
 from noctule.charts.style import as_label
+from noctule.charts.utilization import (
+    plot_steps,
+    shared_window,
+)
 from noctule.metrics.labels import Metric
 from noctule.metrics.machine import Steps, bounded_window, count_over_time
 from noctule.metrics.resources import UTILIZATIONS, resource_figures
@@ -63,13 +66,13 @@ def _add_use_over_time(page: Page, runs: list[Results], window: Window | None) -
     curves = {name: own for name, own in curves.items() if any(c.times for c, _ in own)}
     if not curves:
         return
-    first, last = batch.shared_window(runs, window)
+    first, last = shared_window(runs, window)
     caption, size = "The share of each resource that jobs held.", (9, 0.8 + 1.7 * len(curves))
     with page.figure(
         "resources", caption, size=size, nrows=len(curves), sharex=True, squeeze=False
     ) as axes:
         for ax, (name, own) in zip(axes[:, 0], curves.items(), strict=True):
-            batch.plot_steps(ax, runs, own, (first, last) if first < last else None, name)
+            plot_steps(ax, runs, own, (first, last) if first < last else None, name)
             ax.set_ylim(0, 1.03)
             ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             if ax is not axes[-1, 0]:

@@ -18,7 +18,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from noctule.charts.lanes import Bands, bands_of
-from noctule.charts.results import Results, Source, load_results, results_of_jobset
+from noctule.charts.loading import Source, load_results
+from noctule.charts.results import Results
 from noctule.charts.style import COLORS, as_label, axes_or_new, legend, time_axis
 from noctule.formats.jobs_csv import SLACK, parse_nodes
 from noctule.metrics.machine import bounded_window
@@ -136,7 +137,7 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
 
     def build(self, jobset: Any) -> None:
         """Draw an evalys `JobSet`, or anything that `load_results` takes."""
-        run = results_of_jobset(jobset) if isinstance(jobset, JobSet) else load_results(jobset)
+        run = _results_of_jobset(jobset) if isinstance(jobset, JobSet) else load_results(jobset)
         first, last = run.span
         first, last = bounded_window(chosen_window((), self.window, 0), [first], [last])
         self._ax.set(xlim=(first, last if last > first else first + 1), ylim=(0, run.nodes or 1))
@@ -340,3 +341,12 @@ def _as_in_evalys(jobs: pd.DataFrame, rows: list[int] | None = None) -> list[Any
 
 def _date(seconds: float, _position: int) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d\n%H:%M:%S")
+
+
+def _results_of_jobset(jobset: Any) -> Results:
+    """The allocations of an evalys `JobSet`, unchecked, for drawing."""
+    jobs = jobset.df.rename(columns={"jobID": "job_id"})
+    jobs["allocated_resources"] = [str(nodes) for nodes in jobs["allocated_resources"]]
+    defaults = {"user": "", "final_state": State.SUCCEEDED.value, "best_effort": False}
+    jobs = jobs.assign(**{name: value for name, value in defaults.items() if name not in jobs})
+    return Results("", jobset.res_bounds.sup + 1, jobs, jobs[jobs["proc_alloc"] > 0])

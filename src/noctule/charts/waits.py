@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from noctule import metrics
-from noctule.charts.results import Sources, load_all
+from noctule.charts.loading import Sources, load_all
 from noctule.charts.style import COLORS, as_label, axes_or_new, draw_boxes, legend
 from noctule.metrics.schedule import Window
 from noctule.model.units import DAY, HOUR, MINUTE

@@ -74,7 +74,7 @@ class Run:
 
     def jobset(self) -> Any:
         """The jobs as an evalys `JobSet` that knows the size of the machine."""
-        from noctule.charts.results import load_results
+        from noctule.charts.loading import load_results
 
         return load_results(self).jobset()
 

@@ -12,7 +12,8 @@ from msgspec import json
 
 from noctule.analysis.explorer.data import document
 from noctule.analysis.explorer.packing import pack
-from noctule.charts.results import Results, Sources, load_all
+from noctule.charts.loading import Sources, load_all
+from noctule.charts.results import Results
 from noctule.formats.writing import spare_inputs, whole_file
 from noctule.model.errors import InputError
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter
 
 from noctule.charts.page import Page
 from noctule.charts.results import Results
-from noctule.charts.shares import plot_stacked
+from noctule.charts.stacked_bars import plot_stacked
 from noctule.charts.style import as_label, legend, time_axis
 from noctule.features.energy.metrics import (
     ACCOUNTS,

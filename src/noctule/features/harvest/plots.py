@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from noctule.charts.results import load_results
+from noctule.charts.loading import load_results
 from noctule.charts.style import COLORS, legend, time_axis
 from noctule.metrics.schedule import Window
 from noctule.model.errors import InputError

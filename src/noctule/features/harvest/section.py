@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from noctule.charts.page import Page
 from noctule.charts.results import Results, summary_table
-from noctule.charts.shares import plot_node_time
+from noctule.charts.stacked_bars import plot_node_time
 from noctule.charts.style import as_label
 from noctule.features.harvest.plots import plot_harvest
 from noctule.metrics.schedule import Window

@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from noctule.charts.results import Results, load_results
+from noctule.charts.loading import load_results
+from noctule.charts.results import Results
 from noctule.charts.style import COLORS, axes_or_new, legend, time_axis
 from noctule.metrics.schedule import Window
 from noctule.model.errors import InputError

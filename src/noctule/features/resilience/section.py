@@ -8,7 +8,7 @@ import pandas as pd
 
 from noctule.charts.page import Page
 from noctule.charts.results import Results
-from noctule.charts.shares import plot_node_time
+from noctule.charts.stacked_bars import plot_node_time
 from noctule.charts.style import legend, time_axis
 from noctule.metrics.labels import Metric
 from noctule.metrics.node_time import FAILED, OTHER_LOSS, STOLEN, Held, node_time

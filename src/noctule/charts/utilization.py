@@ -1,7 +1,7 @@
-"""The report's figures, other than the Gantt chart. Each draws one run or several on your axes."""
+"""Utilization and the queue over time. Each figure draws one run or several on your axes."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -9,16 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from noctule import metrics
-from noctule.charts.results import Results, Sources, load_all
+from noctule.charts.loading import Sources, load_all
+from noctule.charts.results import Results
 from noctule.charts.style import (
-    as_label,
     axes_or_new,
     legend,
-    plain_log_ticks,
-    plain_number,
     time_axis,
 )
-from noctule.metrics.jobs import TAU
 from noctule.metrics.machine import Steps, bounded_window, busy_nodes, count_over_time
 from noctule.metrics.schedule import Window, chosen_window, schedule_of
 from noctule.model.choices import choose
@@ -28,7 +25,6 @@ MAX_STEPS = 600
 """A curve with more steps than this is averaged, since a figure cannot show them apart."""
 AVERAGES = 150
 """The number of equal stretches of time over which it is then averaged."""
-SLOWDOWN_BINS = {"size": metrics.slowdown_by_size, "area": metrics.slowdown_by_area}
 
 
 def plot_utilization(
@@ -77,61 +73,7 @@ def plot_utilization_distribution(
     ax.set_xlim(-0.02, max(1.0, ax.dataLim.x1) + 0.02)
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    _name_runs(ax, lines, loaded)
-    return ax
-
-
-def plot_slowdown(
-    runs: Sources,
-    ax: Axes | None = None,
-    *,
-    by: Literal["size", "area"] = "size",
-    window: Window | None = None,
-    tau: float = TAU,
-) -> Axes:
-    """The mean bounded slowdown of each class of jobs, by their `size` or their `area`."""
-    ax, loaded = axes_or_new(ax), load_all(runs)
-    bins_of = choose("class of jobs", by, SLOWDOWN_BINS)
-    curves = [bins_of(run.job_schedule, tau=tau, window=window) for run in loaded]
-    lows = sorted({own.low for bins in curves for own in bins})
-    lines: list[Artist] = []
-    for bins in curves:
-        means = np.array([own.mean for own in bins], float)
-        lines += ax.plot([lows.index(own.low) for own in bins], means, marker="o")
-    names = [f"{low:,}" if by == "size" else plain_number(low) for low in lows]
-    ax.set_xticks(range(len(lows)), names, rotation=45 if len(lows) > 10 else 0)
-    ax.set_xlabel("Size in nodes, from" if by == "size" else "Area in node-seconds, from")
-    ax.set_ylabel("Mean bounded slowdown")
-    if max((own.mean or 1 for bins in curves for own in bins), default=1) > 10:
-        ax.set_yscale("log")
-        plain_log_ticks(ax.yaxis)
-    ax.set_ylim(0.9, max(2, ax.get_ylim()[1]))
-    _name_runs(ax, lines, loaded)
-    return ax
-
-
-def plot_tradeoff(summaries: Mapping[Any, Mapping[Any, Any]], ax: Axes | None = None) -> Axes:
-    """Mean bounded slowdown against area-weighted response, one point for each named summary.
-
-    The first favours tiny jobs and the second large ones, so a policy can gain on one by losing
-    on the other.
-    """
-    ax = axes_or_new(ax)
-    keys = "mean_bounded_slowdown", "area_weighted_response"
-    points = {
-        name: (summary[keys[0]], summary[keys[1]])
-        for name, summary in summaries.items()
-        if all(summary[key] is not None for key in keys)
-    }
-    for point in points.values():
-        ax.plot(*point, marker="o", markersize=6, linestyle="none")
-    ax.margins(0.12)
-    ax.set_xlabel("Mean bounded slowdown")
-    if points and ax.dataLim.x1 > 10 * ax.dataLim.x0:
-        ax.set_xscale("log")
-        plain_log_ticks(ax.xaxis)
-    time_axis(ax, "Area-weighted response", "y")
-    _name_points(ax, points)
+    name_runs(ax, lines, loaded)
     return ax
 
 
@@ -179,7 +121,7 @@ def plot_steps(
     stretch = format_duration((last - first) / AVERAGES)
     ax.set_ylabel(f"{label}\n(means over {stretch})" if averaged else label)
     time_axis(ax)
-    _name_runs(ax, lines, runs)
+    name_runs(ax, lines, runs)
 
 
 def _widths(runs: list[Results]) -> list[float]:
@@ -187,38 +129,6 @@ def _widths(runs: list[Results]) -> list[float]:
     return [1.2 + 1.1 * at for at in range(len(runs))][::-1] if len(runs) < 4 else [1.2] * len(runs)
 
 
-def _name_runs(ax: Axes, lines: list[Artist], runs: list[Results]) -> None:
+def name_runs(ax: Axes, lines: list[Artist], runs: list[Results]) -> None:
     if len(runs) > 1:
         legend(ax, lines, [run.name for run in runs])
-
-
-def _name_points(ax: Axes, points: Mapping[str, tuple[float, float]]) -> None:
-    """Put each name in the nearest place where it covers no other name and no point."""
-    in_points = 72 / ax.figure.dpi
-    ax.autoscale_view()
-    places = {name: ax.transData.transform(point) * in_points for name, point in points.items()}
-    taken = [(x - 3, x + 3, y) for x, y in places.values()]
-    offsets = [(side, rise) for step in range(9) for rise in (step, -step) for side in (1, -1)]
-    for name, (x, y) in places.items():
-        text = as_label(name, 32)
-        for side, rise in offsets:
-            left, right = sorted((x + side * 6, x + side * (6 + 5.2 * len(text))))
-            inside = ax.bbox.x0 * in_points < left and right < ax.bbox.x1 * in_points
-            middle = y + 6 * rise
-            if inside and not any(
-                left < b and a < right and abs(middle - level) < 9 for a, b, level in taken
-            ):
-                break
-        taken.append((left, right, middle))
-        leader = {"arrowstyle": "-", "color": "#9aa0a8", "linewidth": 0.6, "shrinkA": 0}
-        ax.annotate(
-            text,
-            points[name],
-            (side * 6, 6 * rise),
-            textcoords="offset points",
-            ha="left" if side > 0 else "right",
-            va="center",
-            fontsize=8.5,
-            parse_math=False,
-            arrowprops=leader | {"relpos": (side < 0, 0.5)} if abs(rise) > 1 else None,
-        )
