@@ -3,7 +3,8 @@
 from math import inf
 
 from noctule import Busy, JobSpec, Workload, simulate
-from noctule.analysis import Page, load_results, recorded_waits
+from noctule.analysis import Page, load_results
+from noctule.analysis.sections import recorded_waits
 from noctule.features.feedback import section as feedback
 
 

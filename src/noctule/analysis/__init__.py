@@ -9,8 +9,9 @@ from noctule.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from noctule.analysis.cautions import ranking_cautions
+    from noctule.analysis.comparison import compare
     from noctule.analysis.explorer.page import explore
-    from noctule.analysis.report import compare, write_report
+    from noctule.analysis.report import write_report
     from noctule.analysis.workload_facts import describe_workload
     from noctule.charts.gantt import GanttChart, plot_gantt
     from noctule.charts.loading import load_results

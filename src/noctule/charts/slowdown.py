@@ -9,13 +9,7 @@ from matplotlib.axes import Axes
 
 from noctule import metrics
 from noctule.charts.loading import Sources, load_all
-from noctule.charts.style import (
-    as_label,
-    axes_or_new,
-    plain_log_ticks,
-    plain_number,
-    time_axis,
-)
+from noctule.charts.style import as_label, axes_or_new, plain_log_ticks, plain_number, time_axis
 from noctule.charts.utilization import name_runs
 from noctule.metrics.jobs import TAU
 from noctule.metrics.schedule import Window

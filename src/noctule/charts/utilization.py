@@ -11,11 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from noctule import metrics
 from noctule.charts.loading import Sources, load_all
 from noctule.charts.results import Results
-from noctule.charts.style import (
-    axes_or_new,
-    legend,
-    time_axis,
-)
+from noctule.charts.style import axes_or_new, legend, time_axis
 from noctule.metrics.machine import Steps, bounded_window, busy_nodes, count_over_time
 from noctule.metrics.schedule import Window, chosen_window, schedule_of
 from noctule.model.choices import choose

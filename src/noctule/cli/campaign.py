@@ -3,13 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from noctule.cli.options import (
-    JSON,
-    OUT,
-    argument,
-    option,
-    switch,
-)
+from noctule.cli.options import JSON, OUT, argument, option, switch
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.model.errors import InputError
 

@@ -2,11 +2,7 @@
 
 from pathlib import Path
 
-from noctule.cli.options import (
-    JSON,
-    OVERWRITE,
-    output,
-)
+from noctule.cli.options import JSON, OVERWRITE, output
 from noctule.cli.output import in_shell, print_json, tell
 from noctule.cli.report import show
 from noctule.formats.workload_writers import write_workload

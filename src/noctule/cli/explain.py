@@ -3,11 +3,7 @@
 from math import inf
 from pathlib import Path
 
-from noctule.cli.options import (
-    JSON,
-    argument,
-    switch,
-)
+from noctule.cli.options import JSON, argument, switch
 from noctule.cli.output import print_json, print_table, say
 from noctule.metrics.labels import format_value
 from noctule.metrics.verdict import CAUSES, SHORT_POOL, Other, Verdict

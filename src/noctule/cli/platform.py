@@ -4,15 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from noctule.cli.options import (
-    JSON,
-    OVERWRITE,
-    argument,
-    each,
-    option,
-    output,
-    switch,
-)
+from noctule.cli.options import JSON, OVERWRITE, argument, each, option, output, switch
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.formats.machine_files import read_machine
 from noctule.formats.named_nodes import Node, names_in, parse_memory

@@ -3,21 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from noctule.cli.options import (
-    JSON,
-    OUT,
-    OVERWRITE,
-    argument,
-    option,
-    switch,
-)
+from noctule.cli.options import JSON, OUT, OVERWRITE, argument, option, switch
 from noctule.cli.output import print_json, print_table, say, tell
 from noctule.metrics.labels import format_values, metric
 from noctule.model.errors import InputError
 from noctule.plugin.basics import NODES, TAU, TRIM, WINDOW
 
 if TYPE_CHECKING:
-    from noctule.analysis.report import Report
+    from noctule.analysis.comparison import Report
 
 
 def command(

@@ -2,13 +2,7 @@
 
 from pathlib import Path
 
-from noctule.cli.options import (
-    JSON,
-    OUT,
-    OVERWRITE,
-    argument,
-    option,
-)
+from noctule.cli.options import JSON, OUT, OVERWRITE, argument, option
 from noctule.cli.output import print_json, progress_bar, say
 
 

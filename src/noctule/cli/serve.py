@@ -3,13 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from noctule.cli.options import (
-    JSON,
-    OUT,
-    OVERWRITE,
-    option,
-    run_settings,
-)
+from noctule.cli.options import JSON, OUT, OVERWRITE, option, run_settings
 from noctule.cli.output import progress_bar, tell
 from noctule.cli.run import show
 from noctule.simulation.serve import ENDPOINT, serve

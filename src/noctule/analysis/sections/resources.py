@@ -9,10 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from noctule.charts.page import Page
 from noctule.charts.results import Results
 from noctule.charts.style import as_label
-from noctule.charts.utilization import (
-    plot_steps,
-    shared_window,
-)
+from noctule.charts.utilization import plot_steps, shared_window
 from noctule.metrics.labels import Metric
 from noctule.metrics.machine import Steps, bounded_window, count_over_time
 from noctule.metrics.resources import UTILIZATIONS, resource_figures

@@ -13,7 +13,7 @@ from noctule.charts.results import Results
 from noctule.metrics.schedule import Window
 
 
-def add_explorer(
+def add_section(
     page: Page, runs: Sequence[Results], table: pd.DataFrame, window: Window | None, tau: float
 ) -> None:
     """`table` has the metrics of each run. The page's warnings must be there already."""

@@ -9,9 +9,7 @@ from noctule.charts.gantt import plot_gantt
 from noctule.charts.page import Page
 from noctule.charts.results import Results
 from noctule.charts.style import as_label, time_axis
-from noctule.charts.utilization import (
-    shared_window,
-)
+from noctule.charts.utilization import shared_window
 from noctule.metrics.schedule import Window
 from noctule.model.units import format_duration
 
@@ -20,7 +18,7 @@ CLOSE_UP_JOBS = 120
 """The jobs that start in a close-up, which a chart gets when it shows five times as many."""
 
 
-def add_gantt_charts(
+def add_section(
     page: Page,
     runs: Sequence[Results],
     window: Window | None,
