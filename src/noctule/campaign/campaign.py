@@ -12,10 +12,11 @@ import cloudpickle
 
 from noctule.campaign import folder as stored
 from noctule.campaign.executors import Executor, make_executor
+from noctule.campaign.files_read import are_unchanged
 from noctule.campaign.grid import CASE, expand, label_of
 from noctule.campaign.identity import Identities, build, file_hash
 from noctule.campaign.plan import Planned, Planner
-from noctule.campaign.readings import are_unchanged
+from noctule.campaign.results import result_table, write_results
 from noctule.campaign.task import Task
 from noctule.campaign.windows import KINDS
 from noctule.formats.run_folder import MANIFEST, to_json
@@ -140,8 +141,8 @@ class Campaign:
             folder.write(stored.INDEX, to_json(index))
             missing = {run.name: run for run in planned if run.name not in done}
             self._perform(list(missing.values()), executor, folder, progress or (lambda *_: None))
-            columns, rows = stored.result_table(out, index)
-            stored.write_results(folder, columns, rows)
+            columns, rows = result_table(out, index)
+            write_results(folder, columns, rows)
             results = _frame(columns, rows)
             if report:
                 from noctule.campaign.cost import cpu_hours
@@ -261,7 +262,7 @@ class Campaign:
 def load_campaign(folder: str | Path) -> DataFrame:
     """The results in a campaign's folder, finished or not. Runs yet to be made are `missing`."""
     remember((index := stored.read_index(Path(folder))).own_metrics)
-    return _frame(*stored.result_table(Path(folder), index))
+    return _frame(*result_table(Path(folder), index))
 
 
 def _frame(columns: list[str], rows: list[list[Any]]) -> DataFrame:

@@ -7,7 +7,7 @@ runs/NAME/        its folder, unless only summaries are kept
 
 import fcntl
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
@@ -17,11 +17,10 @@ from typing import Any
 from msgspec import DecodeError, Struct, json
 
 from noctule.campaign.task import Outcome
-from noctule.campaign.windows import WHOLE, rows_of
 from noctule.formats.files import read_bytes
 from noctule.formats.receipts import Written, checksum, files_of_page, refuse_others, start_of
 from noctule.formats.run_folder import check_run_folder, to_json
-from noctule.formats.writing import check_empty, write_csv
+from noctule.formats.writing import check_empty
 from noctule.metrics.labels import Metric
 from noctule.model.errors import InputError
 
@@ -202,61 +201,3 @@ def store(folder: OwnedFolder, name: str, outcome: Outcome, run_folder: Path | N
     if run_folder is not None and outcome.status == "ok":
         run_folder.rename(runs / name)
     folder.write(f"runs/{name}.json", to_json(outcome))
-
-
-def result_table(path: Path, index: Index) -> tuple[list[str], list[list[Any]]]:
-    """The columns and rows of `results.csv`: for each run its settings, then its summary."""
-    settings = list({name: None for entry in index.runs for name in entry.settings})
-    rows = []
-    for entry in index.runs:
-        outcome = read_outcome(path, entry.run)
-        for labels, summary in rows_of(entry.settings, outcome.summary, index.axes):
-            figures = dict(flat(summary))
-            ending = {"warnings": figures.pop("warnings", ""), "status": outcome.status}
-            rows.append((Entry(entry.run, labels), figures, ending | {"error": outcome.error}))
-    names = list({name: None for _, figures, _ in rows for name in figures})
-    # A figure named like a setting shares its column only if the two agree, as `nodes` does.
-    shared = {
-        name
-        for name in set(names) & set(settings)
-        if all(
-            name not in figures or entry.settings.get(name, figures[name]) == figures[name]
-            for entry, figures, _ in rows
-        )
-    }
-    names = [name for name in names if name not in shared]
-    last = ["warnings", "status", "error"]
-    columns = [
-        "run",
-        *(f"setting.{name}" if name in ("run", *last) else name for name in settings),
-        *(f"result.{name}" if name in ("run", *settings, *last) else name for name in names),
-        *last,
-    ]
-    return columns, [
-        [
-            entry.run,
-            *(entry.settings.get(n, figures.get(n) if n in shared else None) for n in settings),
-            *(figures.get(name, _absent(name, ending["status"])) for name in names),
-            *ending.values(),
-        ]
-        for entry, figures, ending in rows
-    ]
-
-
-def write_results(folder: OwnedFolder, columns: list[str], rows: list[list[Any]]) -> None:
-    with folder.publishing() as draft:
-        write_csv(draft / RESULTS, columns, rows)
-
-
-def _absent(name: str, status: str) -> int | None:
-    """What was never counted happened no times: an empty cell would bias its mean."""
-    name = name.removeprefix(WHOLE)
-    return 0 if status == "ok" and name.startswith(("counters.", "dropped.", "changed.")) else None
-
-
-def flat(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in figures.items():
-        if isinstance(value, dict):
-            yield from flat(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, " ".join(map(str, value)) if isinstance(value, list) else value

@@ -12,8 +12,8 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from noctule.campaign.cost import cpu_hours, in_words
-from noctule.campaign.environment import WHEEL, pins, wheel
 from noctule.campaign.identity import file_hash
+from noctule.campaign.pack_environment import WHEEL, pins, wheel
 from noctule.campaign.pack_sources import Experiment, read_experiment
 from noctule.formats.writing import check_file, spare_inputs, whole_file
 from noctule.model.errors import InputError

@@ -11,11 +11,11 @@ from os.path import abspath, dirname
 from pathlib import Path
 from typing import Any
 
-from noctule.campaign.effects import without_unused_settings
 from noctule.campaign.grid import Point, check_size, describe
 from noctule.campaign.identity import Identities
 from noctule.campaign.paths import anchored, bare_files, named_files
 from noctule.campaign.task import error_line
+from noctule.campaign.unused_settings import without_unused_settings
 from noctule.campaign.windows import CHOOSES_JOBS, SHORT, WINDOW, Cut, cut_of, run_alone
 from noctule.metrics.labels import Metric
 from noctule.metrics.own import described

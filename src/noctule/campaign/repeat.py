@@ -8,9 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from noctule.campaign.folder import INDEX, flat, read_index, read_outcome
+from noctule.campaign.folder import INDEX, read_index, read_outcome
 from noctule.campaign.identity import file_hash
 from noctule.campaign.paths import map_text
+from noctule.campaign.results import flat
 from noctule.campaign.windows import WINDOW
 from noctule.formats.run_documents import read_summary
 from noctule.formats.run_folder import MANIFEST

@@ -12,8 +12,9 @@ from noctule.campaign.contrasts import plot_boxes, plot_differences, plot_ratios
 from noctule.campaign.cost import in_words
 from noctule.campaign.folder import Index
 from noctule.campaign.grid import describe
-from noctule.campaign.latex import best_cells, paper_table, readable
+from noctule.campaign.latex import paper_table
 from noctule.campaign.plots import plot_means
+from noctule.campaign.readable import best_cells, readable
 from noctule.campaign.statistics import SAME_JOBS
 from noctule.campaign.windows import WINDOW
 from noctule.charts.page import Page, write_frame

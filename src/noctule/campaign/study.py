@@ -16,6 +16,7 @@ from noctule.campaign.campaign import Campaign
 from noctule.campaign.cost import cpu_hours, in_words
 from noctule.campaign.executors import make_executor
 from noctule.campaign.progress import progress_bar
+from noctule.campaign.results import write_results
 from noctule.charts.page import Page
 from noctule.model.errors import InputError, NoctuleError, SimulationError
 from noctule.model.units import HOUR
@@ -124,7 +125,7 @@ class Study:
         if self._results:
             rows = pd.concat(self._results, names=["campaign"]).reset_index(level=0)
             cells = rows.where(rows.notna(), None)
-            stored.write_results(self._folder, list(rows.columns), cells.to_numpy().tolist())
+            write_results(self._folder, list(rows.columns), cells.to_numpy().tolist())
         with self._folder.publishing() as draft:
             page = self.page.write_into(draft)
         print(f"The study cost {cost}.", file=sys.stderr)

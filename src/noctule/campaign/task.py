@@ -11,10 +11,10 @@ from typing import Any, Literal
 
 from msgspec import Struct, json
 
+from noctule.campaign.files_read import files_read
 from noctule.campaign.identity import file_hash
 from noctule.campaign.measuring import figures_of
 from noctule.campaign.paths import map_text, recipe_table
-from noctule.campaign.readings import files_read
 from noctule.campaign.windows import Cut
 from noctule.formats.run_folder import to_json
 from noctule.model.errors import NoctuleError

@@ -80,7 +80,7 @@ def _show(results: "DataFrame", out: Path, made: int, json: bool) -> None:
     from noctule.campaign.cost import cpu_hours, in_words
     from noctule.campaign.folder import RESULTS, read_index
     from noctule.campaign.grid import describe
-    from noctule.campaign.latex import readable
+    from noctule.campaign.readable import readable
 
     comparison = Comparison(results, read_index(out))
     runs, hours = comparison.runs, cpu_hours(out)

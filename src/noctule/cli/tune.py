@@ -21,8 +21,8 @@ def command(
     from noctule.campaign.comparison import Comparison
     from noctule.campaign.folder import read_index
     from noctule.campaign.grid import describe
-    from noctule.campaign.latex import readable
     from noctule.campaign.progress import progress_bar
+    from noctule.campaign.readable import readable
     from noctule.learn.tuning import HELD_OUT, Tuning
 
     tuning = Tuning.from_file(file)

@@ -2,14 +2,14 @@
 
 from noctule.features.carbon import settings as own
 from noctule.features.carbon.deferral import Deadlines, Deferral
-from noctule.features.carbon.grid import Source
 from noctule.features.carbon.pausing import Interruptible, Pausing, Threshold
 from noctule.features.carbon.planned import Planned
+from noctule.features.carbon.sources import Source
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
 from noctule.model.units import DAY
-from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.ledger import keep_account
 from noctule.plugin.traits import Trait, refuse, traits_of
 
 _AGENTS = {"interruptible": Interruptible, "threshold": Threshold, "planned": Planned}

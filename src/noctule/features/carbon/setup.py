@@ -5,9 +5,9 @@ from pathlib import Path
 
 from noctule.batsim.foreign import ForeignScheduler
 from noctule.features.carbon import settings as own
-from noctule.features.carbon.grid import Grid, Source
 from noctule.features.carbon.kinds import INTENSITY, PRICES
 from noctule.features.carbon.series_files import Readings, own_zone, place, read_series
+from noctule.features.carbon.sources import Grid, Source
 from noctule.formats.csv_needs import UNKNOWN
 from noctule.model.calendar import Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError

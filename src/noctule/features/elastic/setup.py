@@ -18,8 +18,8 @@ from noctule.model.errors import InputError, as_input_error
 from noctule.model.job import Job
 from noctule.model.sizes import Sizes
 from noctule.model.workload import JobSpec
-from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.ledger import keep_account
 from noctule.plugin.settings import count
 from noctule.plugin.traits import Trait, refuse, traits_of
 

@@ -26,9 +26,9 @@ from noctule.model.errors import InputError
 from noctule.model.hosts import alike
 from noctule.model.power import energy_gap, has_watts
 from noctule.model.profiles import Delay
-from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import PLACEMENT
+from noctule.plugin.ledger import keep_account
 from noctule.plugin.runner import runner_of
 from noctule.plugin.settings import Setting
 from noctule.plugin.traits import Trait, traits_of

@@ -11,8 +11,8 @@ from noctule.execution.runner import Runner
 from noctule.features.io import settings as io
 from noctule.features.io.accounts import Accounts
 from noctule.features.io.jobs import io_jobs, steady_window, with_added_writes
+from noctule.features.io.knowledge import Knowledge
 from noctule.features.io.prefetch import Prefetcher, PrefetchingChannel
-from noctule.features.io.programs import Knowledge
 from noctule.features.io.strategy import plays_a_pattern, sharing_of
 from noctule.features.io.trace import Trace
 from noctule.metrics.schedule import chosen_window

@@ -22,9 +22,9 @@ from noctule.features.requests.users import Requests, application_of
 from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
 from noctule.plugin import basics
-from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import SPEED
+from noctule.plugin.ledger import keep_account
 from noctule.plugin.settings import Setting, flag_of, positive
 from noctule.theory.io.pattern import Pattern
 from noctule.theory.reservations import Chain, CheckpointCosts

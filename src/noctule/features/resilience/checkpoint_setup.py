@@ -28,8 +28,8 @@ from noctule.features.resilience.stealing import Stealing
 from noctule.model.errors import InputError
 from noctule.model.tasks import has_tasks
 from noctule.model.units import format_duration
-from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.ledger import keep_account
 from noctule.plugin.runner import runner_of
 from noctule.plugin.settings import Setting
 from noctule.theory.resilience import Exponential, failure_gaps, regimes

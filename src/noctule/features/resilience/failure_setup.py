@@ -23,8 +23,8 @@ from noctule.features.resilience.settings import (
 from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.units import DAY, format_duration
-from noctule.plugin.accounts import keep_account
 from noctule.plugin.assembly import Assembly, Stage
+from noctule.plugin.ledger import keep_account
 from noctule.plugin.selection import LOAD, SINCE, UNTIL, warn_of_seconds
 from noctule.plugin.settings import (
     Settings,
