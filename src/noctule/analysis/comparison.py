@@ -10,14 +10,12 @@ from noctule import metrics
 from noctule.analysis.cautions import starved_jobs
 from noctule.charts.loading import Sources, load_all
 from noctule.charts.page import Page
-from noctule.charts.results import Results
-from noctule.metrics.jobs import TAU
+from noctule.charts.results import Results, common_tau
 from noctule.metrics.labels import METRICS, OWN, metric
 from noctule.metrics.outcomes import COUNTS
 from noctule.metrics.own import Function, described, measure
 from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.errors import InputError
-from noctule.model.units import parse_duration
 from noctule.plugin.own_metrics import load_metrics
 from noctule.simulation.catalogue import features
 
@@ -85,9 +83,7 @@ def scope_of(
         own = {(run.summary.get("window_start"), run.summary.get("window_end")) for run in runs}
         if len(own) == 1 and None not in (ends := own.pop()):
             window = ends if ends[0] < ends[1] else None  # type: ignore[assignment,operator]
-    if tau is None:
-        taus = {parse_duration(run.manifest.get("settings", {}).get("tau", TAU)) for run in runs}
-        tau = taus.pop() if len(taus) == 1 else TAU
+    tau = common_tau(runs) if tau is None else tau
     submissions = (time for run in runs for time in run.jobs["submission_time"].tolist())
     return Scope(chosen_window(submissions, window, trim or 0), tau)
 

@@ -18,7 +18,7 @@ from noctule.campaign.readable import best_cells, readable
 from noctule.campaign.statistics import SAME_JOBS
 from noctule.campaign.windows import WINDOW
 from noctule.charts.page import Page, write_frame
-from noctule.charts.style import as_label, legend
+from noctule.charts.style import as_label, legend, remove_legend
 from noctule.metrics.labels import metric
 from noctule.model.units import format_duration
 
@@ -191,8 +191,8 @@ def _add_settings(page: Page, comparison: Comparison) -> None:
                     ax.set_visible(False)
                     continue
                 plot_means(rows, axis, metrics[at], ax, by=series)
-                if series and at != columns - 1:
-                    ax.get_legend().remove()
+                if at != columns - 1:
+                    remove_legend(ax)
 
 
 def _add_ranks(page: Page, comparison: Comparison) -> None:

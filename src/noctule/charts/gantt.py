@@ -21,9 +21,9 @@ from noctule.charts.lanes import Bands, bands_of
 from noctule.charts.loading import Source, load_results
 from noctule.charts.results import Results
 from noctule.charts.style import COLORS, as_label, axes_or_new, legend, time_axis
+from noctule.charts.utilization import shared_window
 from noctule.formats.jobs_csv import SLACK, parse_nodes
-from noctule.metrics.machine import bounded_window
-from noctule.metrics.schedule import Window, chosen_window
+from noctule.metrics.schedule import Window
 from noctule.model.choices import choose
 from noctule.model.job import State
 from noctule.model.units import DAY, HOUR, MINUTE
@@ -138,8 +138,7 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
     def build(self, jobset: Any) -> None:
         """Draw an evalys `JobSet`, or anything that `load_results` takes."""
         run = _results_of_jobset(jobset) if isinstance(jobset, JobSet) else load_results(jobset)
-        first, last = run.span
-        first, last = bounded_window(chosen_window((), self.window, 0), [first], [last])
+        first, last = shared_window([run], self.window)
         self._ax.set(xlim=(first, last if last > first else first + 1), ylim=(0, run.nodes or 1))
         self._customize_layout()
         self._draw(run)
@@ -163,8 +162,7 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
             self._ax.set_xlabel("Time")
 
     def _draw(self, run: Results) -> None:
-        is_task = run.attempts["best_effort"]
-        jobs, tasks = run.attempts[~is_task], run.attempts[is_task]
+        jobs, tasks = run.normal_attempts, run.task_attempts
         spans = run.spans.sort_values("kind", key=lambda kinds: kinds.map(_layer), kind="stable")
         if bands := bands_of(run):
             jobs = jobs.assign(bands=pd.Series(bands, jobs.index, dtype=object))

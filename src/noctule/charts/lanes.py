@@ -16,7 +16,7 @@ _THINNEST = 1e-9
 
 def bands_of(run: Results) -> list[Bands] | None:
     """For each normal attempt, bands as thick as its share of each node. None if none is shared."""
-    if not (run.shares_evenly or (run.kinds and run.kinds.main is not None)):
+    if not run.shares_nodes:
         return None
     holdings = run.holdings
     rows: dict[int, list[int]] = defaultdict(list)

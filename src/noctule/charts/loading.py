@@ -11,7 +11,7 @@ from typing import Protocol, TypeAlias
 
 import pandas as pd
 
-from noctule.charts.results import TEXT_COLUMNS, Results, with_durations
+from noctule.charts.results import JOB_KEY, TEXT_COLUMNS, Results, with_durations
 from noctule.formats import jobs_csv
 from noctule.formats.files import read_bytes
 from noctule.formats.run_documents import read_manifest, read_summary
@@ -172,20 +172,20 @@ def _note_overlap(results: Results, file: jobs_csv.ResultFile, *, allowed: bool)
         "counts once in the utilization, and is divided equally among the jobs on it."
     )
     results.shares_evenly = True
-    ran = schedule_of(results.attempts[~results.attempts["best_effort"]])
+    ran = schedule_of(results.normal_attempts)
     means, _ = share_evenly(ran, [each.nodes for each in results.holdings])
     _weigh(results, [(mean, mean) for mean in means])
 
 
 def _weigh(results: Results, weights: Sequence[tuple[float, float]]) -> None:
     """Give each normal attempt its `Weights`, and each job those of its last attempt."""
-    attempts, jobs, key = results.attempts, results.jobs, ["workload_name", "job_id"]
+    attempts, jobs = results.attempts, results.jobs
     normal = attempts.index[~attempts["best_effort"]]
     found = pd.DataFrame(list(weights), normal, list(WEIGHTS), dtype=float)
     attempts[list(WEIGHTS)] = found.reindex(attempts.index)
     if len(normal) != jobs["starting_time"].count() or "success" not in attempts:
-        last = attempts.loc[normal].drop_duplicates(key, keep="last")
-        found = jobs[key].merge(last[[*key, *WEIGHTS]], on=key, how="left")
+        last = attempts.loc[normal].drop_duplicates(JOB_KEY, keep="last")
+        found = jobs[JOB_KEY].merge(last[[*JOB_KEY, *WEIGHTS]], on=JOB_KEY, how="left")
     jobs[list(WEIGHTS)] = found[list(WEIGHTS)].reindex(jobs.index)
     del results.holdings  # which were made without
 
@@ -212,10 +212,9 @@ def _single_attempts(jobs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_their_jobs(file: jobs_csv.ResultFile, jobs: pd.DataFrame) -> pd.DataFrame:
-    key = ["workload_name", "job_id"]
     amounts = [name for name in AMOUNTS if name in jobs]
-    owners = jobs[[*key, "user", "submission_time", *amounts]].drop_duplicates(key)
-    attempts = _frame(file).astype({"best_effort": bool}).merge(owners, on=key, how="left")
+    owners = jobs[[*JOB_KEY, "user", "submission_time", *amounts]].drop_duplicates(JOB_KEY)
+    attempts = _frame(file).astype({"best_effort": bool}).merge(owners, on=JOB_KEY, how="left")
     found = (~attempts["best_effort"]).sum()
     if "attempts" in jobs and found != (expected := _attempts_of(jobs).sum()):
         raise InputError(
@@ -223,7 +222,7 @@ def _with_their_jobs(file: jobs_csv.ResultFile, jobs: pd.DataFrame) -> pd.DataFr
             f"jobs, but jobs.csv counts {expected:.0f}; copy the folder again."
         )
     if (continued := attempts["final_state"] == State.CONTINUED.value).any():
-        goes_on = continued.groupby([attempts[name] for name in key]).shift(fill_value=False)
+        goes_on = continued.groupby([attempts[name] for name in JOB_KEY]).shift(fill_value=False)
         attempts["course_start"] = attempts["starting_time"].mask(goes_on).ffill()
     return attempts.fillna({"user": "", "submission_time": attempts["starting_time"]})
 

@@ -1,14 +1,16 @@
 """A finished run as DataFrames, whether it is one of ours or a `jobs.csv` from Batsim."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from noctule.formats import jobs_csv
 from noctule.formats.files import from_text_cell
@@ -24,8 +26,10 @@ from noctule.model.errors import InputError
 from noctule.model.job import State
 from noctule.model.portions import Kinds
 from noctule.model.record import AMOUNTS, WEIGHTS
+from noctule.model.units import parse_duration
 
 TEXT_COLUMNS = ("job_id", "workload_name", "profile", "user", "application", "allocated_resources")
+JOB_KEY = ["workload_name", "job_id"]
 _SPAN_COLUMNS = ["starting_time", "finish_time", "allocated_resources", "kind"]
 _DRAWN_NUMBERS: FeatureTable[Sequence[str]] = FeatureTable({}, "tables")
 
@@ -96,12 +100,12 @@ class Results:
         from evalys.jobset import JobSet  # takes seconds, for it loads seaborn
         from procset import ProcSet
 
-        frame = self.attempts[~self.attempts["best_effort"]].copy()
+        frame = self.normal_attempts.copy()
         if len(frame) == len(self.job_schedule.start):
             frame = self.jobs[self.jobs["starting_time"].notna()].copy()
         else:  # A later attempt joins the queue when the one before it ends.
             frame = frame.sort_values("starting_time", kind="stable")
-            before = frame.groupby(["workload_name", "job_id"])["finish_time"].shift()
+            before = frame.groupby(JOB_KEY)["finish_time"].shift()
             frame["submission_time"] = before.fillna(frame["submission_time"])
             frame["requested_number_of_resources"] = frame["proc_alloc"]
             frame["success"] = (frame["final_state"] == State.SUCCEEDED.value).astype(int)
@@ -127,17 +131,34 @@ class Results:
             tau=tau,
         )
         if self.kinds:
-            measured = bounded_window(window, self.span[:1], self.span[1:])
-            figures |= resource_figures(self.kinds, self.holdings, measured)
+            figures |= resource_figures(self.kinds, self.holdings, self.bounded(window))
         return figures
+
+    def bounded(self, window: Window | None) -> Window:
+        """The window, with the run's own ends for those that it leaves open."""
+        return bounded_window(window, self.span[:1], self.span[1:])
 
     def was_measured_over(self, window: Window | None) -> bool:
         """Whether the figures in `summary` are those of this window."""
         own = self.summary.get("window_start"), self.summary.get("window_end")
         if window is None or None in own:
             return window is None and None in own
-        asked = bounded_window(window, self.span[:1], self.span[1:])
+        asked = self.bounded(window)
         return all(abs(one - (other or 0.0)) < 1e-3 for one, other in zip(asked, own, strict=True))
+
+    @property
+    def normal_attempts(self) -> pd.DataFrame:
+        """The attempts of jobs, without those of best-effort tasks."""
+        return self.attempts[~self.attempts["best_effort"]]
+
+    @property
+    def task_attempts(self) -> pd.DataFrame:
+        return self.attempts[self.attempts["best_effort"]]
+
+    @property
+    def shares_nodes(self) -> bool:
+        """Whether some job held only a part of a node."""
+        return self.shares_evenly or bool(self.kinds and self.kinds.main is not None)
 
     @cached_property
     def job_schedule(self) -> Schedule:
@@ -147,7 +168,7 @@ class Results:
     @cached_property
     def attempt_schedule(self) -> Schedule:
         """The normal jobs' attempts, ready for the metrics of the machine."""
-        ran = schedule_of(self.attempts[~self.attempts["best_effort"]])
+        ran = schedule_of(self.normal_attempts)
         return share_evenly(ran, [h.nodes for h in self.holdings])[1] if self.shares_evenly else ran
 
     @cached_property
@@ -161,11 +182,24 @@ class Results:
             WEIGHTS[0],
             "user",
         ]
-        normal = self.attempts[~self.attempts["best_effort"]].reindex(columns=names)
+        normal = self.normal_attempts.reindex(columns=names)
         return [
             Holding(start, end, jobs_csv.parse_nodes(nodes)[0], (c, m, g) if c >= 0 else None, w, u)
             for start, end, nodes, c, m, g, w, u in normal.itertuples(index=False)
         ]
+
+    def amounts_held(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The cores, memory and GPUs of each of `holdings`, and those of the machine.
+
+        A node that has no limit on a resource counts in neither. The run must have `kinds`.
+        """
+        assert self.kinds
+        has = np.nan_to_num(np.array(self.kinds.capacities, float), posinf=0)
+        held = np.zeros((len(self.holdings), len(AMOUNTS)))
+        for row, each in zip(held, self.holdings, strict=True):
+            for kind, count in self.kinds.count(each.nodes):
+                row += count * np.where(has[kind], each.amounts or has[kind], 0)
+        return held, has[self.kinds.of_node].sum(axis=0)
 
     @property
     def span(self) -> Window:
@@ -181,12 +215,10 @@ class Results:
         return None if start is None else Calendar(start, zone and TimeZone(*zone))
 
 
-def summary_table(runs: Sequence[Results], keys: Iterable[str]) -> pd.DataFrame:
-    """A row for each run, with its name and those of these figures that some run has."""
-    known = [key for key in keys if any(key in run.summary for run in runs)]
-    return pd.DataFrame(
-        {"run": run.name, **{key: run.summary.get(key) for key in known}} for run in runs
-    )
+def common_tau(runs: Sequence[Results]) -> float:
+    """What the runs were made with, if they agree, and else the default."""
+    taus = {parse_duration(run.manifest.get("settings", {}).get("tau", TAU)) for run in runs}
+    return taus.pop() if len(taus) == 1 else TAU
 
 
 def with_durations(frame: pd.DataFrame) -> pd.DataFrame:

@@ -88,6 +88,12 @@ def legend(
         text.set(text=as_label(label, 32), parse_math=False, usetex=False)
 
 
+def remove_legend(ax: Axes) -> None:
+    """For axes whose neighbour has the same legend."""
+    if box := ax.get_legend():
+        box.remove()
+
+
 def draw_boxes(
     ax: Axes, names: Sequence[str], samples: Sequence[Any], colors: Sequence[str]
 ) -> None:

@@ -11,7 +11,7 @@ from noctule.charts.results import Results
 from noctule.formats.jobs_csv import parse_nodes
 
 
-class Series(NamedTuple):
+class Stretches(NamedTuple):
     """Stretches of time, each with an amount.
 
     Attributes:
@@ -37,27 +37,27 @@ class Track(NamedTuple):
 
     label: str
     unit: str
-    series: Sequence[Series]
+    series: Sequence[Stretches]
     until: float | None = None
 
 
 def steps(
     run: Results, name: str, times: ArrayLike, values: ArrayLike, *, limit: bool = False
-) -> Series:
+) -> Stretches:
     """Each value holds until the next time, and the last until the run ends."""
     start, amount = np.asarray(times, float), np.asarray(values, float)
     end = np.append(start[1:], np.maximum(start[-1:], run.span[1]))
     known = np.isfinite(amount)
-    return Series(name, start[known], end[known], amount[known], "limit" if limit else "level")
+    return Stretches(name, start[known], end[known], amount[known], "limit" if limit else "level")
 
 
-def nodes_in(name: str, rows: pd.DataFrame) -> Series:
+def nodes_in(name: str, rows: pd.DataFrame) -> Stretches:
     """The nodes that these attempts or spans hold."""
     sizes = [parse_nodes(text)[1] for text in rows["allocated_resources"]]
-    return Series(name, rows["starting_time"], rows["finish_time"], sizes)
+    return Stretches(name, rows["starting_time"], rows["finish_time"], sizes)
 
 
-def nodes_in_spans(run: Results, **names: str) -> list[Series]:
+def nodes_in_spans(run: Results, **names: str) -> list[Stretches]:
     """A series for each of these kinds of span that the run has, under the name given."""
     found = ((name, run.spans[run.spans["kind"] == kind]) for kind, name in names.items())
     return [nodes_in(name, rows) for name, rows in found if len(rows)]

@@ -1,12 +1,13 @@
 """Utilization and the queue over time. Each figure draws one run or several on your axes."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
+from numpy.typing import NDArray
 
 from noctule import metrics
 from noctule.charts.loading import Sources, load_all
@@ -83,7 +84,7 @@ def _queue(run: Results, in_nodes: bool) -> Steps:
     """A job is in the queue from its submission to its last start, except while it runs."""
     jobs, attempts = run.job_schedule, run.attempt_schedule
     if run.shares_evenly:  # whose `attempt_schedule` follows the nodes, and not the jobs
-        attempts = schedule_of(run.attempts[~run.attempts["best_effort"]])
+        attempts = schedule_of(run.normal_attempts)
     weights = [size if in_nodes else 1 for size in jobs.size]
     weights += [-size if in_nodes else -1 for size in attempts.size]
     return count_over_time([*jobs.submit, *attempts.start], [*jobs.end, *attempts.end], weights)
@@ -104,9 +105,8 @@ def plot_steps(
     for (steps, scale), width in zip(shown, _widths(runs), strict=True):
         edges, levels = np.array(steps.times), np.array(steps.levels[:-1]) / scale
         if averaged:
-            integral = np.concatenate([[0], np.cumsum(levels * np.diff(edges))])
             grid = np.linspace(first, last, AVERAGES + 1)
-            edges, levels = grid, np.diff(np.interp(grid, edges, integral)) / np.diff(grid)
+            edges, levels = grid, means_between(grid, edges, levels)
         heights = np.append(levels, levels[-1])
         [line] = ax.step(edges, heights, where="post", linewidth=1.1 if averaged else width)
         lines.append(line)
@@ -120,11 +120,18 @@ def plot_steps(
     name_runs(ax, lines, runs)
 
 
+def means_between(edges: NDArray[Any], times: NDArray[Any], levels: NDArray[Any]) -> NDArray[Any]:
+    """The mean between each two `edges`, where each level holds between two of the `times`."""
+    integral = np.concatenate([[0], np.cumsum(levels * np.diff(times))])
+    return np.asarray(np.diff(np.interp(edges, times, integral)) / np.diff(edges))
+
+
 def _widths(runs: list[Results]) -> list[float]:
     """Each of a few curves is thinner than the one below it, so that both show where they agree."""
     return [1.2 + 1.1 * at for at in range(len(runs))][::-1] if len(runs) < 4 else [1.2] * len(runs)
 
 
-def name_runs(ax: Axes, lines: list[Artist], runs: list[Results]) -> None:
+def name_runs(ax: Axes, lines: Sequence[Artist], runs: Sequence[Results]) -> None:
+    """A legend, unless there is only one run."""
     if len(runs) > 1:
         legend(ax, lines, [run.name for run in runs])

@@ -8,7 +8,8 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 
 from noctule import metrics
 from noctule.charts.loading import Sources, load_all
-from noctule.charts.style import COLORS, as_label, axes_or_new, draw_boxes, legend
+from noctule.charts.style import COLORS, as_label, axes_or_new, draw_boxes
+from noctule.charts.utilization import name_runs
 from noctule.metrics.schedule import Window
 from noctule.model.units import DAY, HOUR, MINUTE
 
@@ -35,8 +36,7 @@ def plot_waits(runs: Sources, ax: Axes | None = None, *, window: Window | None =
     ax.set(yscale="log", ylabel="Jobs that waited at least so long")
     ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     ax.yaxis.set_minor_locator(NullLocator())
-    if len(loaded) > 1:
-        legend(ax, lines, [run.name for run in loaded])
+    name_runs(ax, lines, loaded)
     return ax
 
 

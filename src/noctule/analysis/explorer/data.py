@@ -12,18 +12,17 @@ from numpy.typing import NDArray
 from noctule.analysis.explorer.packing import Packed, is_whole
 from noctule.analysis.explorer.pieces import Sets
 from noctule.analysis.explorer.resources import pools_of, resource_tracks, sharing_of
-from noctule.charts.results import Results
-from noctule.charts.tracks import Series, Track
-from noctule.metrics.jobs import TAU, runtimes
+from noctule.charts.results import JOB_KEY, Results, common_tau
+from noctule.charts.tracks import Stretches, Track
+from noctule.metrics.jobs import runtimes
 from noctule.metrics.schedule import Window, has_run
 from noctule.metrics.verdict import CAUSES, SHORT_POOL
 from noctule.model.errors import InputError
 from noctule.model.job import State
 from noctule.model.record import REJECTED_FOR, WEIGHTS
-from noctule.model.units import DAY, parse_duration
+from noctule.model.units import DAY
 from noctule.simulation.catalogue import features
 
-_KEY = ["workload_name", "job_id"]
 # The page will travel, so it takes no other column: a log's own may hold commands or addresses.
 _WORDS = ("user", "partition", "after", "critical", "final_state", REJECTED_FOR)
 _NUMBERS = {
@@ -38,9 +37,7 @@ _LAST_DATE = 4e9
 
 def document(runs: Sequence[Results], tau: float | None = None) -> dict[str, Any]:
     """`tau` defaults to what the runs were made with, if they agree."""
-    if tau is None:
-        taus = {parse_duration(run.manifest.get("settings", {}).get("tau", TAU)) for run in runs}
-        tau = taus.pop() if len(taus) == 1 else TAU
+    tau = common_tau(runs) if tau is None else tau
     first = min(run.span[0] for run in runs)
     ends = (run.attempts["finish_time"].to_numpy(float).max(initial=first) for run in runs)
     submissions = (run.jobs["submission_time"].to_numpy(float).max(initial=first) for run in runs)
@@ -67,7 +64,7 @@ def job_names(jobs: pd.DataFrame) -> "pd.Series[str]":
 
 
 def _run(run: Results, names: "pd.Series[str]", keys: NDArray[np.intp], tau: float) -> Any:
-    sets, normal = Sets(run), run.attempts[~run.attempts["best_effort"]]
+    sets, normal = Sets(run), run.normal_attempts
     rows = _rows_of_jobs(run, normal)
     tracks = [*resource_tracks(run, rows)]
     tracks += (track for feature in features() if feature.tracks for track in feature.tracks(run))
@@ -79,7 +76,9 @@ def _run(run: Results, names: "pd.Series[str]", keys: NDArray[np.intp], tau: flo
         "tau": tau,
         "jobs": _jobs(run.jobs, names, keys) | {"earlier": _earlier(run, normal.assign(row=rows))},
         "attempts": _attempts(run, normal.assign(row=rows, set=sets.of_jobs())),
-        "busy": _series(Series("", busy.start, busy.end, busy.size)) if run.shares_evenly else None,
+        "busy": _series(Stretches("", busy.start, busy.end, busy.size))
+        if run.shares_evenly
+        else None,
         "marks": [_marks(kind, marked, sets) for kind, marked in _marked(run) if len(marked)],
         "sets": sets.columns(),
         "sharing": sharing_of(run),
@@ -91,7 +90,7 @@ def _run(run: Results, names: "pd.Series[str]", keys: NDArray[np.intp], tau: flo
 def _rows_of_jobs(run: Results, attempts: pd.DataFrame) -> NDArray[np.intp]:
     if "success" in attempts:  # they are the jobs' own rows, whose ids may repeat
         return run.jobs.index.get_indexer(attempts.index)
-    keys, own = (pd.MultiIndex.from_frame(table[_KEY]) for table in (run.jobs, attempts))
+    keys, own = (pd.MultiIndex.from_frame(table[JOB_KEY]) for table in (run.jobs, attempts))
     if not keys.is_unique or ((rows := keys.get_indexer(own)) < 0).any():
         raise InputError(
             f"{run.path or run.name}: attempts.csv does not match jobs.csv; copy the folder again."
@@ -167,7 +166,7 @@ def _attempts(run: Results, attempts: pd.DataFrame) -> dict[str, Any]:
 
 
 def _marked(run: Results) -> Iterator[tuple[str, pd.DataFrame]]:
-    tasks = run.attempts[run.attempts["best_effort"]]
+    tasks = run.task_attempts
     killed = tasks["final_state"] == State.KILLED.value
     yield from (("task", tasks[~killed]), ("killed task", tasks[killed]))
     yield from ((str(kind), spans) for kind, spans in run.spans.groupby("kind"))
@@ -182,7 +181,7 @@ def _times(start: Any, end: Any) -> dict[str, Packed]:
     return {"start": Packed(start, "previous"), "end": Packed(end, "start")}
 
 
-def _series(series: Series) -> dict[str, Any]:
+def _series(series: Stretches) -> dict[str, Any]:
     amount = np.asarray(series.amount, float)
     return series._asdict() | _times(series.start, series.end) | {"amount": amount}
 

@@ -35,7 +35,7 @@ class Sets:
         """For the normal jobs' attempts, in the order of the run's table."""
         run = self._run
         if self._bands is None:
-            return self.of_whole_nodes(run.attempts[~run.attempts["best_effort"]])
+            return self.of_whole_nodes(run.normal_attempts)
         return self._numbered(map(_in_lanes, self._bands, (each.nodes for each in run.holdings)))
 
     def columns(self) -> dict[str, Any]:

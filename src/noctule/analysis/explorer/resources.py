@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noctule.charts.results import Results
-from noctule.charts.tracks import Series, Track
+from noctule.charts.tracks import Stretches, Track
 from noctule.model.errors import InputError
 from noctule.model.nodeset import NodeSet
 from noctule.model.record import ALLOWED, AMOUNTS
@@ -43,22 +43,17 @@ def pools_of(run: Results) -> Iterator[tuple[str, float, NDArray[np.float64]]]:
 
 def resource_tracks(run: Results, rows: NDArray[np.intp]) -> Iterator[Track]:
     """`rows` is the job of each of the run's normal attempts."""
-    normal = run.attempts[~run.attempts["best_effort"]]
+    normal = run.normal_attempts
     times = normal["starting_time"], normal["finish_time"]
     if kinds := run.kinds:
-        capacities = np.array(kinds.capacities)
-        held = np.zeros((len(normal), 3))
-        for at, (_, _, nodes, amounts, *_) in enumerate(run.holdings):
-            for kind, count in kinds.count(nodes):
-                held[at] += count * np.array(amounts or capacities[kind])
-        totals = capacities[kinds.of_node].sum(axis=0)
+        held, totals = run.amounts_held()
         series = [
-            Series(name, *times, held[:, at] / totals[at])
+            Stretches(name, *times, held[:, at] / totals[at])
             for at, name in enumerate(("cores", "memory", "GPUs"))
-            if 0 < totals[at] < inf
+            if totals[at] and all(has[at] < inf for has in kinds.capacities)
         ]
         yield Track("Resources held", "share", series)
     pools = [
-        Series(name, *times, needs[rows] / size) for name, size, needs in pools_of(run) if size
+        Stretches(name, *times, needs[rows] / size) for name, size, needs in pools_of(run) if size
     ]
     yield Track("Pools held", "share", pools)

@@ -30,7 +30,7 @@ def add_section(
     whole = (first, last) if first < last else None
     close_up = zoom or _busy_stretch(runs[0], (first, last))
     text = "Each rectangle is a job on its nodes; white is idle."
-    if any(run.shares_evenly or (run.kinds and run.kinds.main is not None) for run in runs):
+    if any(run.shares_nodes for run in runs):
         text += " Within a shared node, a job is as thick as its share in the utilization."
     if any(len(run.attempts) > 5 * CLOSE_UP_JOBS for run in runs):
         text += " Jobs that are too thin to see blend, and pale means partly idle."

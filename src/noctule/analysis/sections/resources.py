@@ -1,17 +1,17 @@
 """The report's section on cores, memory, GPUs, partitions and users."""
 
 from collections.abc import Sequence
-from math import inf
 
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from noctule.charts.page import Page
 from noctule.charts.results import Results
-from noctule.charts.style import as_label
+from noctule.charts.sections import add_runs_table
+from noctule.charts.style import as_label, remove_legend
 from noctule.charts.utilization import plot_steps, shared_window
 from noctule.metrics.labels import Metric
-from noctule.metrics.machine import Steps, bounded_window, count_over_time
+from noctule.metrics.machine import Steps, count_over_time
 from noctule.metrics.resources import UTILIZATIONS, resource_figures
 from noctule.metrics.schedule import Window
 
@@ -20,9 +20,7 @@ _NAMES = ("Cores", "Memory", "GPUs")
 
 def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> None:
     figures = {
-        run.name: resource_figures(
-            run.kinds, run.holdings, bounded_window(window, run.span[:1], run.span[1:])
-        )
+        run.name: resource_figures(run.kinds, run.holdings, run.bounded(window))
         for run in runs
         if run.kinds
     }
@@ -38,7 +36,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
             " A GPU is idle for lack of cores or memory when the jobs on its node leave too little "
             "for every GPU job of the run."
         )
-    page.table("resources", table.filter(["run", *keys]), caption, transpose=len(table) <= 6)
+    add_runs_table(page, "resources", table.filter(["run", *keys]), caption)
 
     partitions = [
         {"run": name, "partition": partition}
@@ -59,7 +57,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
 
 
 def _add_use_over_time(page: Page, runs: list[Results], window: Window | None) -> None:
-    curves = {name: [_held(run, at) for run in runs] for at, name in enumerate(_NAMES)}
+    curves = dict(zip(_NAMES, zip(*map(_held, runs), strict=True), strict=True))
     curves = {name: own for name, own in curves.items() if any(c.times for c, _ in own)}
     if not curves:
         return
@@ -74,24 +72,15 @@ def _add_use_over_time(page: Page, runs: list[Results], window: Window | None) -
             ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             if ax is not axes[-1, 0]:
                 ax.set_xlabel("")
-            if ax is not axes[0, 0] and ax.get_legend():
-                ax.get_legend().remove()
+            if ax is not axes[0, 0]:
+                remove_legend(ax)
 
 
-def _held(run: Results, at: int) -> tuple[Steps, float]:
-    """The amount that jobs held of one resource, and the machine's total."""
-    kinds = run.kinds
-    assert kinds
-    has = [amounts[at] if amounts[at] < inf else 0.0 for amounts in kinds.capacities]
-    total = sum(each * len(nodes) for each, nodes in zip(has, kinds.nodes, strict=True))
-    holdings = run.holdings if total else []
-    amounts = (
-        sum(
-            count * (each.amounts[at] if each.amounts else has[kind])
-            for kind, count in kinds.count(each.nodes)
-            if has[kind]
-        )
-        for each in holdings
-    )
-    steps = count_over_time((h.start for h in holdings), (h.end for h in holdings), amounts)
-    return steps, total or 1
+def _held(run: Results) -> list[tuple[Steps, float]]:
+    """For each resource, the amount that jobs held over time, and the machine's total."""
+    starts, ends = [each.start for each in run.holdings], [each.end for each in run.holdings]
+    held, totals = run.amounts_held()
+    return [
+        (count_over_time(starts, ends, amounts if total else ()), total or 1)
+        for amounts, total in zip(held.T.tolist(), totals.tolist(), strict=True)
+    ]

@@ -8,6 +8,7 @@ from noctule.analysis.comparison import Scope
 from noctule.charts.page import Page
 from noctule.charts.results import Results
 from noctule.charts.slowdown import SLOWDOWN_BINS, plot_slowdown
+from noctule.charts.style import remove_legend
 from noctule.metrics.labels import Metric
 
 
@@ -19,8 +20,7 @@ def add_section(page: Page, runs: Sequence[Results], scope: Scope) -> None:
         plot_slowdown(runs, left, by="size", window=window, tau=tau)
         plot_slowdown(runs, right, by="area", window=window, tau=tau)
         right.set_ylabel("")
-        if left.get_legend():
-            left.get_legend().remove()
+        remove_legend(left)
     for by, unit in (("size", "Nodes"), ("area", "Node-seconds")):
         rows = [
             (run.name, *own)

@@ -8,6 +8,7 @@ import pandas as pd
 from noctule import metrics
 from noctule.charts.page import Page
 from noctule.charts.results import Results
+from noctule.charts.style import remove_legend
 from noctule.charts.utilization import (
     plot_queue,
     plot_utilization,
@@ -29,8 +30,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         plot_utilization(runs, top, window=shown)
         plot_queue(runs, bottom, window=shown)
         top.set_xlabel("")
-        if bottom.get_legend():
-            bottom.get_legend().remove()
+        remove_legend(bottom)
     caption = (
         "How the time divides among levels of utilization. A scheduler that packs well spends "
         "it near empty or near full, and little of it in between."

@@ -9,14 +9,13 @@ from matplotlib.ticker import EngFormatter
 
 from noctule.charts.page import Page
 from noctule.charts.results import Results
-from noctule.charts.style import as_label, time_axis
+from noctule.charts.sections import FEW_RUNS, add_runs_table, clipped, panels
 from noctule.features.carbon import FEATURE
 from noctule.features.carbon.accounts import USERS, machine_figures
 from noctule.features.carbon.kinds import KINDS, Kind
 from noctule.metrics.schedule import Window
 from noctule.model.series import Series
 
-MAX_CHARTS = 6
 MAX_USERS = 10
 _POINTS = 360
 _POWER = ["time", "watts", "busy_watts"]
@@ -32,7 +31,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
                 continue
             trace = power.reindex(columns=_POWER).to_numpy(float).tolist()
             first, last = trace[0][0], trace[-1][0]
-            start, end = (min(max(time, first), last) for time in window or (first, last))
+            start, end = clipped(window, first, last)
             series = Series(table["time"].tolist(), table[kind.column].tolist(), last)
             figures |= machine_figures(kind, series, trace, (start, end))
             if start < end:
@@ -45,20 +44,17 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         return
     page.heading("Carbon and cost")
     caption = "The work is what nodes drew under jobs. Deferrals and deadlines are of whole runs."
-    page.table("carbon", pd.DataFrame(rows), caption, transpose=len(rows) <= 6)
+    add_runs_table(page, "carbon", pd.DataFrame(rows), caption)
     for kind in KINDS:
-        if shown := drawn[kind.name][:MAX_CHARTS]:
+        if shown := drawn[kind.name][:FEW_RUNS]:
             caption = f"{kind.label} (line) and the machine's power (area), as short means."
-            grid = {"nrows": len(shown), "squeeze": False, "sharex": True, "sharey": True}
-            size = (9, 0.7 + 1.9 * len(shown))
-            with page.figure(f"{kind.name}-and-power", caption, size=size, **grid) as axes:
-                for ax, (name, series, watts, span) in zip(axes[:, 0], shown, strict=True):
+            names = [name for name, *_ in shown]
+            with panels(page, f"{kind.name}-and-power", caption, names) as axes:
+                for ax, (_, series, watts, span) in zip(axes, shown, strict=True):
                     _plot(ax, kind, series, watts, span)
-                    ax.set_title(as_label(name, 70))
-                time_axis(axes[-1, 0])
     users = [
         table.head(MAX_USERS).assign(run=run.name)[["run", *table]]
-        for run in runs[:MAX_CHARTS]
+        for run in runs[:FEW_RUNS]
         if (table := run.table(USERS)) is not None
     ]
     if users:

@@ -9,8 +9,10 @@ from matplotlib.ticker import EngFormatter
 
 from noctule.charts.page import Page
 from noctule.charts.results import Results
+from noctule.charts.sections import add_runs_table, clipped, panels
 from noctule.charts.stacked_bars import plot_stacked
-from noctule.charts.style import as_label, legend, time_axis
+from noctule.charts.style import legend
+from noctule.charts.utilization import means_between
 from noctule.features.energy.metrics import (
     ACCOUNTS,
     POWER_COLUMNS,
@@ -37,12 +39,12 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         return
     page.heading("Energy")
     caps = [_rows(run, "power_cap", POWER_COLUMNS[:2]) for run, _ in traces]
-    spans = [window or (rows[0][0], rows[-1][0]) for _, rows in traces]
+    spans = [clipped(window, rows[0][0], rows[-1][0]) for _, rows in traces]
     figures = [
         {
             "run": run.name,
-            **energy_figures(rows, _clipped(span, rows)),
-            **(cap_figures(rows, cap, _clipped(span, rows)) if cap else {}),
+            **energy_figures(rows, span),
+            **(cap_figures(rows, cap, span) if cap else {}),
             **{key: run.summary[key] for key in _OF_THE_RUN if key in run.summary},
         }
         for (run, rows), cap, span in zip(traces, caps, spans, strict=True)
@@ -55,23 +57,19 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         ax.set_xlabel("Energy")
         ax.xaxis.set_major_formatter(EngFormatter("J"))
     caption = "Energy per job, the frequency and the counts are as each run measured them."
-    page.table("energy", pd.DataFrame(figures), caption * bool(window), transpose=len(traces) <= 6)
+    add_runs_table(page, "energy", pd.DataFrame(figures), caption * bool(window))
 
     shown = traces[:MAX_CHARTS]
     caption = (
         "Power over time. Where it changes faster than can be drawn, the areas are means over "
         "short times, and the thin line is the peak in each."
     )
-    size = (9, 0.7 + 1.9 * len(shown))
-    grid = {"nrows": len(shown), "squeeze": False, "sharex": True, "sharey": True}
-    with page.figure("power", caption, size=size, **grid) as axes:
-        for ax, (run, rows), cap, span in zip(axes[:, 0], shown, caps, spans, strict=False):
-            plot_power(ax, rows, cap, _clipped(span, rows))
-            ax.set_title(as_label(run.name, 70))
-        axes[0, 0].set_ylim(bottom=0)
-        time_axis(axes[-1, 0])
-        named = {a.get_label(): a for ax in axes[:, 0] for a in (*ax.collections, *ax.lines)}
-        legend(axes[0, 0], list(named.values()), list(named))
+    with panels(page, "power", caption, [run.name for run, _ in shown]) as axes:
+        for ax, (_, rows), cap, span in zip(axes, shown, caps, spans, strict=False):
+            plot_power(ax, rows, cap, span)
+        axes[0].set_ylim(bottom=0)
+        named = {str(a.get_label()): a for ax in axes for a in (*ax.collections, *ax.lines)}
+        legend(axes[0], list(named.values()), list(named))
 
 
 def plot_power(ax: Axes, rows: list[list[float]], cap: list[list[float]], window: Window) -> None:
@@ -79,8 +77,7 @@ def plot_power(ax: Axes, rows: list[list[float]], cap: list[list[float]], window
     times, peak, parts = trace[:, 0], trace[:, 1], trace[:, 2:].T
     if len(times) > _POINTS:
         edges = np.linspace(*window, _POINTS + 1)
-        joules = np.cumsum(np.pad(parts[:, :-1] * np.diff(times), ((0, 0), (1, 0))), axis=1)
-        means = [np.diff(np.interp(edges, times, own)) / np.diff(edges) for own in joules]
+        means = [means_between(edges, times, watts[:-1]) for watts in parts]
         first = np.searchsorted(times, edges[:-1], "right") - 1
         last = np.maximum(np.searchsorted(times, edges[1:]), first + 1)
         peaks = [peak[low:high].max() for low, high in zip(first, last, strict=True)]
@@ -100,9 +97,3 @@ def _rows(run: Results, name: str, columns: Sequence[str]) -> list[list[float]]:
         return []
     rows: list[list[float]] = table[list(columns)].to_numpy(float).tolist()
     return rows
-
-
-def _clipped(window: Window, rows: list[list[float]]) -> Window:
-    """The trace tells nothing beyond the run's own span."""
-    first, last = (min(max(time, rows[0][0]), rows[-1][0]) for time in window)
-    return first, last

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from noctule.charts.page import Page
-from noctule.charts.results import Results, summary_table
+from noctule.charts.results import Results
+from noctule.charts.sections import summary_table
 from noctule.charts.style import legend, time_axis
 from noctule.metrics.schedule import Window
 from noctule.model.units import DAY

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from noctule.charts.page import Page
-from noctule.charts.results import Results, summary_table
+from noctule.charts.results import Results
+from noctule.charts.sections import FEW_RUNS, add_runs_table, summary_table
 from noctule.charts.stacked_bars import plot_node_time
 from noctule.charts.style import as_label
 from noctule.features.harvest.plots import plot_harvest
@@ -24,8 +25,6 @@ _LOOKS = {
     "harvest_killed_share": ("tasks killed", "#3d7d46"),
     "harvest_idle_share": ("idle", "#e6e8eb"),
 }
-_DRAWN = 6
-"""Runs that get charts of their own."""
 _CLOSE_UP_TASKS = 25
 """The length of a close-up, in tasks end to end."""
 
@@ -40,13 +39,11 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         "which it stays within 5%, and has no value if it keeps leaving that band. Precision is "
         "the mean absolute error. These figures were taken during each run, over its own window."
     )
-    page.table(
-        "harvesting", summary_table(runs, _FIGURES), mark_best=True, transpose=len(runs) <= _DRAWN
-    )
+    add_runs_table(page, "harvesting", summary_table(runs, _FIGURES), mark_best=True)
     caption = "Where node time went. Nodes that sleep or are down count as idle."
     with page.figure("harvest-node-time", caption, size=(9, 1.2 + 0.3 * len(runs))) as ax:
         plot_node_time(ax, {run.name: run.summary for run in runs}, _LOOKS)
-    for run in runs[:_DRAWN]:
+    for run in runs[:FEW_RUNS]:
         if run.table("harvest") is not None:
             caption = f"{run.name}: what the controller read and did at each period."
             size = (9, 4.2)
@@ -56,8 +53,8 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
                 plot_harvest(run, axes, window=window)
                 axes[0].set_title(as_label(run.name))
         _close_up(page, run, window)
-    if len(runs) > _DRAWN:
-        page.text(f"The loop is drawn for the first {_DRAWN} runs.")
+    if len(runs) > FEW_RUNS:
+        page.text(f"The loop is drawn for the first {FEW_RUNS} runs.")
 
 
 def _close_up(page: Page, run: Results, window: Window | None) -> None:
@@ -69,7 +66,7 @@ def _close_up(page: Page, run: Results, window: Window | None) -> None:
             f"{run.name}: the Gantt charts show no task that started after {format_duration(end)}. "
             "The figures count them all. To record more, raise --harvest-trace."
         )
-    tasks = run.attempts[run.attempts["best_effort"]]
+    tasks = run.task_attempts
     if window:
         tasks = tasks[tasks["finish_time"].between(*window)]
     if tasks.empty:

@@ -7,7 +7,7 @@ from noctule.charts.tracks import Track, nodes_in, steps
 
 
 def tracks(run: Results) -> Iterator[Track]:
-    if len(tasks := run.attempts[run.attempts["best_effort"]]):
+    if len(tasks := run.task_attempts):
         until = run.summary.get("harvest_trace_end")
         yield Track("Best-effort tasks", "", [nodes_in("nodes", tasks)], until)
     if (loop := run.table("harvest")) is not None:

@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter
 from noctule.charts.loading import load_results
 from noctule.charts.results import Results
 from noctule.charts.style import COLORS, axes_or_new, legend, time_axis
+from noctule.charts.utilization import name_runs
 from noctule.metrics.schedule import Window
 from noctule.model.errors import InputError
 from noctule.model.units import format_bytes
@@ -53,8 +54,7 @@ def plot_buffer(runs: Sequence[Results], ax: Axes) -> None:
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(value)))
     ax.set_ylabel("In the burst buffer")
     time_axis(ax)
-    if len(runs) > 1:
-        legend(ax, ax.lines, [run.name for run in runs])
+    name_runs(ax, ax.lines, runs)
 
 
 def traced_span(run: Results) -> Window:

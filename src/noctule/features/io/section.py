@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from noctule.charts.page import Page
-from noctule.charts.results import Results, summary_table
+from noctule.charts.results import Results
+from noctule.charts.sections import FEW_RUNS, add_runs_table, summary_table
 from noctule.charts.style import as_label, legend
 from noctule.features.io.plots import plot_bandwidth, plot_buffer, plot_pattern_table, traced_span
 from noctule.metrics.schedule import Window
@@ -17,8 +18,6 @@ _FIGURES = (
     *("buffer_stall_seconds", "buffer_peak", "buffer_bytes_prefetched"),
     *("pattern_dilation", "pattern_efficiency"),
 )
-_DRAWN = 6
-"""Runs that get a chart of their own."""
 
 
 def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> None:
@@ -30,22 +29,22 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         "Efficiency is the mean yield by node time, and utilization counts only the work. These "
         "figures were taken during each run, over its own I/O window or else over all of it."
     )
-    page.table("io", summary_table(runs, _FIGURES), mark_best=True, transpose=len(runs) <= _DRAWN)
+    add_runs_table(page, "io", summary_table(runs, _FIGURES), mark_best=True)
     windows = {
         (run.summary.get("io_window_start"), run.summary.get("io_window_end")) for run in runs
     }
     if len(windows) > 1:
         page.warning("The I/O figures of these runs cover different windows.")
     _yields(page, runs)
-    for run in runs[:_DRAWN]:
+    for run in runs[:FEW_RUNS]:
         _bandwidth(page, run, window)
         if (pattern := run.table("pattern")) is not None:
             caption = f"{run.name}: the pattern that PerSched repeats."
             length, bandwidth = run.summary["pattern_length"], run.summary["io_bandwidth"]
             with page.figure(f"pattern-{run.name}", caption, size=(9, 2.6)) as ax:
                 plot_pattern_table(pattern, length, bandwidth, ax)
-    if len(runs) > _DRAWN:
-        page.text(f"Bandwidth is drawn for the first {_DRAWN} runs.")
+    if len(runs) > FEW_RUNS:
+        page.text(f"Bandwidth is drawn for the first {FEW_RUNS} runs.")
     if buffered := [run for run in runs if run.table("buffer") is not None]:
         caption = "What the burst buffer holds, as far as it was recorded."
         with page.figure("burst-buffer", caption, size=(9, 2.6)) as ax:

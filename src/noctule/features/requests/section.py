@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from noctule.charts.page import Page
-from noctule.charts.results import Results, summary_table
+from noctule.charts.results import Results
+from noctule.charts.sections import summary_table
 from noctule.metrics.labels import Metric
 from noctule.metrics.schedule import Window
 

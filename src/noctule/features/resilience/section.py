@@ -8,6 +8,7 @@ import pandas as pd
 
 from noctule.charts.page import Page
 from noctule.charts.results import Results
+from noctule.charts.sections import add_runs_table
 from noctule.charts.stacked_bars import plot_node_time
 from noctule.charts.style import legend, time_axis
 from noctule.metrics.labels import Metric
@@ -48,7 +49,7 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
         for run in runs
     ]
     caption = "The counts cover the whole run." if window else ""
-    page.table("node-time", pd.DataFrame(rows), caption, transpose=len(runs) <= 6)
+    add_runs_table(page, "node-time", pd.DataFrame(rows), caption)
 
     if any(run.summary.get("job_failures") for run in runs):
         by_size = pd.concat(response_by_size(run, window).assign(run=run.name) for run in runs)
@@ -79,7 +80,7 @@ def _add_responses(page: Page, by_size: pd.DataFrame) -> None:
 
 def shares_of(run: Results, window: Window) -> dict[str, float | None]:
     """Worked out from the run's files, since the report's window may not be the run's."""
-    normal = run.attempts[~run.attempts["best_effort"]]
+    normal = run.normal_attempts
     ours = run.spans[run.spans["kind"].isin(["checkpoint", "recovery", "lost", "down"])]
     texts = {*normal["allocated_resources"], *ours["allocated_resources"]}
     sets = {text: NodeSet(text) for text in texts}
@@ -105,7 +106,7 @@ def response_by_size(run: Results, window: Window | None) -> pd.DataFrame:
     ran = schedule_of(run.job_schedule, window)
     responses = pd.Series(np.subtract(ran.end, ran.submit)).groupby(_size_class(ran.size))
     table = responses.agg(jobs="size", mean_response="mean", max_response="max")
-    attempts = run.attempts[~run.attempts["best_effort"]]
+    attempts = run.normal_attempts
     attempts = attempts.reindex(columns=["submission_time", "proc_alloc", "reason"])
     if window:
         attempts = attempts[attempts["submission_time"].between(*window, inclusive="left")]

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from noctule.charts.page import Page
-from noctule.charts.results import Results, summary_table
+from noctule.charts.results import Results
+from noctule.charts.sections import summary_table
 from noctule.features.workflows import FEATURE
 from noctule.metrics.schedule import Window
 
