@@ -12,6 +12,7 @@ from noctule.metrics.labels import format_value, format_values, metric
 from noctule.metrics.outcomes import JOB_SET, job_set, starving_wait
 from noctule.metrics.schedule import Window, overhang
 from noctule.model.job import State
+from noctule.model.units import counted
 from noctule.simulation.catalogue import features
 
 EQUAL_UTILIZATION = 0.01
@@ -189,7 +190,7 @@ def starvation(run: Results, window: Window | None, figures: "pd.Series[float]")
     if len(starved):
         worst = starved.iloc[starved["waiting_time"].argmax()]
         yield (
-            f"{len(starved):,} job{'s' * (len(starved) > 1)} starved. Job {worst['job_id']}, of "
+            f"{counted(len(starved), 'job')} starved. Job {worst['job_id']}, of "
             f"size {worst['proc_alloc']:,}, waited {format_value(worst['waiting_time'], 's')}, "
             f"while 95% of the jobs started within {format_value(figures['p95_wait'], 's')}."
         )

@@ -23,6 +23,7 @@ from noctule.charts.utilization import shared_window
 from noctule.formats.writing import check_folder, spare_inputs
 from noctule.metrics.labels import format_values
 from noctule.metrics.schedule import Window, chosen_window
+from noctule.model.units import counted
 from noctule.plugin.own_metrics import load_metrics
 from noctule.simulation.catalogue import features
 
@@ -145,7 +146,7 @@ def _subtitle(runs: Sequence[Results], scope: Scope) -> str:
     what = ""
     if len(inputs) == 1:
         name, jobs, nodes = inputs.pop()
-        what = f"{name}: " * bool(name) + f"{_count(jobs, 'job')} on {_count(nodes, 'node')}. "
+        what = f"{name}: " * bool(name) + f"{counted(jobs, 'job')} on {counted(nodes, 'node')}. "
     if scope.window is None:
         return f"{what}Measured from the first submission to the last end."
     first, last = format_values(shared_window(runs, scope.window), "s")
@@ -153,7 +154,3 @@ def _subtitle(runs: Sequence[Results], scope: Scope) -> str:
         f"{what}Measured from {first} to {last}: the use of the "
         "machine in that window, and the jobs submitted in it, each followed to its end."
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -15,11 +15,12 @@ from noctule.campaign.executors import Executor, make_executor
 from noctule.campaign.files_read import are_unchanged
 from noctule.campaign.grid import CASE, expand, label_of
 from noctule.campaign.identity import Identities, build, file_hash
-from noctule.campaign.plan import Planned, Planner
-from noctule.campaign.results import result_table, write_results
+from noctule.campaign.plan import PlannedRun, Planner
+from noctule.campaign.results import result_table
 from noctule.campaign.task import Task
 from noctule.campaign.windows import KINDS
 from noctule.formats.run_folder import MANIFEST, to_json
+from noctule.formats.writing import write_csv
 from noctule.metrics.labels import METRICS
 from noctule.metrics.own import remember
 from noctule.model.choices import suggestion
@@ -142,7 +143,8 @@ class Campaign:
             missing = {run.name: run for run in planned if run.name not in done}
             self._perform(list(missing.values()), executor, folder, progress or (lambda *_: None))
             columns, rows = result_table(out, index)
-            write_results(folder, columns, rows)
+            with folder.publishing() as draft:
+                write_csv(draft / stored.RESULTS, columns, rows)
             results = _frame(columns, rows)
             if report:
                 from noctule.campaign.cost import cpu_hours
@@ -152,12 +154,12 @@ class Campaign:
                     write_report(results, index, draft, cpu_hours(out))
         return results
 
-    def _plan(self, out: Path | None) -> tuple[list[Planned], set[str]]:
+    def _plan(self, out: Path | None) -> tuple[list[PlannedRun], set[str]]:
         if out is not None:
             stored.check_kind(out, "campaign")
         self._build, files = build(), Identities()
 
-        def is_done(run: Planned, out: Path) -> bool:
+        def is_done(run: PlannedRun, out: Path) -> bool:
             outcome = stored.read_outcome(out, run.name)
             return (
                 (outcome.status, outcome.build) == ("ok", self._build)
@@ -174,7 +176,7 @@ class Campaign:
 
     def _perform(
         self,
-        runs: list[Planned],
+        runs: list[PlannedRun],
         executor: Executor,
         folder: stored.OwnedFolder,
         progress: Progress,
@@ -204,7 +206,7 @@ class Campaign:
                 stored.store(folder, task.name, outcome, task.out)
                 progress(count, len(runs))
 
-    def _index(self, planned: list[Planned]) -> stored.Index:
+    def _index(self, planned: list[PlannedRun]) -> stored.Index:
         return stored.Index(
             format=stored.FORMAT,
             version=VERSION,
@@ -220,7 +222,7 @@ class Campaign:
             source=self._stored_source(planned),
         )
 
-    def _stored_source(self, planned: list[Planned]) -> stored.Source | None:
+    def _stored_source(self, planned: list[PlannedRun]) -> stored.Origin | None:
         if self._file is None:
             return None
         file, digest, options = self._file
@@ -230,7 +232,7 @@ class Campaign:
             if recipe.lower().endswith(".toml") and recipe not in inputs and isfile(recipe):
                 inputs[recipe] = file_hash(recipe)  # a run knows it only by its keys
         in_cwd = any(run.folder not in (None, str(self._folder)) for run in planned)
-        return stored.Source(file, options, inputs, str(Path.cwd()), in_cwd, search_path())
+        return stored.Origin(file, options, inputs, str(Path.cwd()), in_cwd, search_path())
 
     def _checked_baseline(self, baseline: Any) -> dict[str, Any]:
         first = self._points[0].swept

@@ -105,6 +105,11 @@ class Comparison:
     def ranked_on(self) -> str | None:
         return next((n for n in self.metrics if metric(n).better and n in self.samples), None)
 
+    def as_records(self) -> dict[str, Any]:
+        """The two tables, for `--json`."""
+        tables = {"means": self.means, "differences": self.differences}
+        return {name: table.to_dict("records") for name, table in tables.items()}
+
     def cautions(self) -> Iterator[str]:
         results, index = self.runs, self.index
         yield from self._job_cautions()

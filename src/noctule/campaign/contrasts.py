@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from noctule.campaign.plots import MARKERS, without_folders
-from noctule.campaign.statistics import SAME_JOBS, Names, paired, repetitions
+from noctule.campaign.statistics import SAME_JOBS, Names, listed, paired, repetitions
 from noctule.charts.style import COLORS, as_label, axes_or_new, draw_boxes, legend, plain_log_ticks
 from noctule.metrics.labels import metric as about
 from noctule.metrics.numbers import common_unit
@@ -67,7 +67,7 @@ def plot_boxes(
     over: str | None = None,
 ) -> Axes:
     """A box for each group of `by`, over the repetitions that `means` averages."""
-    by, ax = [by] if isinstance(by, str) else list(by), axes_or_new(ax)
+    by, ax = listed(by), axes_or_new(ax)
     samples = repetitions(results, metric, by, over)
     label, unit, _ = about(metric)
     size, unit = common_unit([values.median() for values in samples.values()], unit)

@@ -38,7 +38,7 @@ class Entry(Struct):
     """Labels: those on the axes first."""
 
 
-class Source(Struct):
+class Origin(Struct):
     """What a campaign was made from, for `noctule pack`."""
 
     file: str
@@ -66,7 +66,7 @@ class Index(Struct):
     """The kind of windows. A folder that does not say has separate ones."""
     warm_up: float = 0.0
     own_metrics: dict[str, Metric] = {}
-    source: Source | None = None
+    source: Origin | None = None
 
 
 class OwnedFolder:

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 import pandas as pd
 
 from noctule.campaign.readable import best_cells, readable
-from noctule.campaign.statistics import Names, means
+from noctule.campaign.statistics import Names, listed, means
 from noctule.charts.latex import tabular
 from noctule.metrics.labels import metric
 from noctule.metrics.outcomes import COUNTS
@@ -36,7 +36,7 @@ def means_to_latex(
     The values of `by` compete, apart for each value of `within`, and only if they completed the
     same jobs. Jobs that were rejected, killed or starved get a column if there are any.
     """
-    by, within = ([names] if isinstance(names, str) else list(names) for names in (by, within))
+    by, within = listed(by), listed(within)
     keys = list(dict.fromkeys([*within, *by]))
     table = means(results, metrics, keys, over)
     each = table["metric"].nunique()

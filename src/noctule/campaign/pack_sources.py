@@ -33,7 +33,7 @@ class Experiment:
     inputs: dict[str, str | None]
     results: dict[str, Path | bytes]
     settings: list[dict[str, Any]]
-    source: stored.Source | None = None
+    source: stored.Origin | None = None
     warnings: list[str] = field(default_factory=list)
 
 

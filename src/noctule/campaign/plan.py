@@ -33,7 +33,7 @@ from noctule.simulation.sources import own_modules, search_path
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedRun:
     name: str
     point: Point
     """Its settings have absolute paths."""
@@ -63,7 +63,7 @@ class Planner:
         self._cuts: dict[str, Cut] = {}
         self.own_metrics: dict[str, Metric] = {}
 
-    def plan(self, points: Sequence[Point]) -> list[Planned]:
+    def plan(self, points: Sequence[Point]) -> list[PlannedRun]:
         anchored_points = []
         for point in points:
             with _naming_errors(point):
@@ -82,7 +82,7 @@ class Planner:
                 )
             homes = dict.fromkeys([str(self._base), *map(dirname, inputs), *self._search_path])
             works_in, places = str(folder) if bare else None, [str(folder), *homes]
-            planned.append(Planned(name, point, inputs, cut, works_in, places))
+            planned.append(PlannedRun(name, point, inputs, cut, works_in, places))
         return planned
 
     def _check_settings(self, settings: Mapping[str, Any]) -> None:

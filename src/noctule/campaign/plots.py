@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from noctule.campaign.statistics import Names, means
+from noctule.campaign.statistics import Names, listed, means
 from noctule.charts.style import as_label, axes_or_new, legend, time_axis
 from noctule.metrics.labels import metric as about
 from noctule.metrics.numbers import common_unit
@@ -28,7 +28,7 @@ def plot_means(
 
     Numbers are joined by lines, on a logarithmic axis if they span over two powers of ten.
     """
-    ax, by = axes_or_new(ax), [by] if isinstance(by, str) else list(by)
+    ax, by = axes_or_new(ax), listed(by)
     table = means(results, metric, [*by, x], over)
     steps = list(dict.fromkeys(table[x]))
     numeric = pd.api.types.is_numeric_dtype(table[x]) and not pd.api.types.is_bool_dtype(table[x])

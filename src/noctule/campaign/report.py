@@ -20,7 +20,7 @@ from noctule.campaign.windows import WINDOW
 from noctule.charts.page import Page, write_frame
 from noctule.charts.style import as_label, legend, remove_legend
 from noctule.metrics.labels import metric
-from noctule.model.units import format_duration
+from noctule.model.units import counted, format_duration
 
 _MOST_SERIES = 8
 _MOST_RANKINGS = 4
@@ -210,7 +210,7 @@ def _add_ranks(page: Page, comparison: Comparison) -> None:
         changes = int(places.diff().iloc[1:].ne(0).any(axis=1).sum())
         firsts = ", ".join(f"{name} in {n}" for name, n in (places == 1).sum().items() if n)
         page.text(
-            f"On {about}{where}, the order changes {changes} time{'s' * (changes != 1)} over "
+            f"On {about}{where}, the order changes {counted(changes, 'time')} over "
             f"{len(places)} windows. First or equal first: {firsts}."
         )
         if number < _MOST_RANKINGS:

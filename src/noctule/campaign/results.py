@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from noctule.campaign.folder import RESULTS, Entry, Index, OwnedFolder, read_outcome
+from noctule.campaign.folder import Entry, Index, read_outcome
 from noctule.campaign.windows import WHOLE, rows_of
-from noctule.formats.writing import write_csv
 
 
 def result_table(path: Path, index: Index) -> tuple[list[str], list[list[Any]]]:
@@ -46,11 +45,6 @@ def result_table(path: Path, index: Index) -> tuple[list[str], list[list[Any]]]:
         ]
         for entry, figures, ending in rows
     ]
-
-
-def write_results(folder: OwnedFolder, columns: list[str], rows: list[list[Any]]) -> None:
-    with folder.publishing() as draft:
-        write_csv(draft / RESULTS, columns, rows)
 
 
 def _absent(name: str, status: str) -> int | None:

@@ -197,12 +197,16 @@ def _column(results: pd.DataFrame, name: str) -> str:
     return name if name in results else WHOLE + name
 
 
+def listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
 def _names(results: pd.DataFrame, names: Names, prefix: str = "") -> list[str]:
-    listed = [names] if isinstance(names, str) else list(dict.fromkeys(names))
-    for name in listed:
+    distinct = list(dict.fromkeys(listed(names)))
+    for name in distinct:
         if name not in results and prefix + name not in results:
             raise InputError(f"the results have no column {name!r}.{suggestion(name, results)}")  # type: ignore[arg-type]
-    return listed
+    return distinct
 
 
 def _groups(

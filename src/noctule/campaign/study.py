@@ -16,8 +16,7 @@ from noctule.campaign.campaign import Campaign
 from noctule.campaign.cost import cpu_hours, in_words
 from noctule.campaign.executors import make_executor
 from noctule.campaign.progress import progress_bar
-from noctule.campaign.results import write_results
-from noctule.charts.page import Page
+from noctule.charts.page import Page, write_frame
 from noctule.model.errors import InputError, NoctuleError, SimulationError
 from noctule.model.units import HOUR
 from noctule.plugin.settings import flag_of
@@ -124,8 +123,8 @@ class Study:
         self._folder.withdraw()
         if self._results:
             rows = pd.concat(self._results, names=["campaign"]).reset_index(level=0)
-            cells = rows.where(rows.notna(), None)
-            write_results(self._folder, list(rows.columns), cells.to_numpy().tolist())
+            with self._folder.publishing() as draft:
+                write_frame(draft / stored.RESULTS, rows)
         with self._folder.publishing() as draft:
             page = self.page.write_into(draft)
         print(f"The study cost {cost}.", file=sys.stderr)

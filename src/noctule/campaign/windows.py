@@ -35,7 +35,7 @@ CHOOSES_JOBS = (
 _OF_EVERY_WINDOW = ("nodes", "dropped", "changed", "warnings", JOB_SET)
 
 
-class Window(NamedTuple):
+class SplitWindow(NamedTuple):
     number: int
     since: float
     until: float
@@ -49,7 +49,7 @@ class Cut(NamedTuple):
     start: float
     end: float
     last_submission: float
-    windows: list[Window]
+    windows: list[SplitWindow]
 
 
 def cut_of(settings: Mapping[str, Any], length: float) -> Cut:
@@ -73,13 +73,15 @@ def cut_of(settings: Mapping[str, Any], length: float) -> Cut:
         return start + index * length
 
     windows = [
-        Window(i + 1, edge(i), min(edge(i + 1), end), i > 0 and submits[-1] < edge(i) + length / 2)
+        SplitWindow(
+            i + 1, edge(i), min(edge(i + 1), end), i > 0 and submits[-1] < edge(i) + length / 2
+        )
         for i in Counter(period_of(time, start, length) for time in submits)
     ]
     return Cut(length, start, end, submits[-1], windows)
 
 
-def run_alone(cut: Cut, window: Window, warm_up: float) -> dict[str, Any]:
+def run_alone(cut: Cut, window: SplitWindow, warm_up: float) -> dict[str, Any]:
     """The settings of a separate window. The jobs of its warm-up run, and are not measured."""
     since = max(window.since - warm_up, cut.start)
     period: dict[str, Any] = {"since": since, "until": window.until}

@@ -6,19 +6,24 @@ from typing import TYPE_CHECKING, Any
 from noctule.cli.options import JSON, OUT, argument, option, switch
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.model.errors import InputError
+from noctule.model.units import counted
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from noctule.campaign.comparison import Comparison
+
 _ROWS_SHOWN = 40
 _ERRORS_SHOWN = 10
+WORKERS = option("N", "Local processes. Default: one for each core.")
+DASK = option("ADDRESS", "Run on this Dask scheduler.")
 
 
 def command(
     file: Path = argument("FILE.toml", "The campaign file."),
     out: Path | None = OUT,
-    workers: int | None = option("N", "Local processes. Default: one for each core."),
-    dask: str | None = option("ADDRESS", "Run on this Dask scheduler."),
+    workers: int | None = WORKERS,
+    dask: str | None = DASK,
     time_limit: str | None = option("DURATION", "Stop a run after this much real time."),
     keep: str | None = option("runs|summaries", "With summaries, no folder is kept for each run."),
     compare: Path | None = option("DIR", "Exit 1 unless the results equal this campaign's."),
@@ -46,7 +51,7 @@ def command(
 
     def progress(done: int, total: int) -> None:
         if total and not done:
-            tell(f"Making {total:,} run{'s' * (total > 1)}" + (f" on {dask}." if dask else "."))
+            tell(f"Making {counted(total, 'run')}" + (f" on {dask}." if dask else "."))
         made[0] = done
         bar(done, total)
 
@@ -67,6 +72,16 @@ def command(
     return 0 if (results["status"] == "ok").all() else 1
 
 
+def print_means(comparison: "Comparison") -> None:
+    from noctule.campaign.readable import readable
+
+    table = readable(comparison.means, comparison.by)
+    shown = table.head(_ROWS_SHOWN).astype(object).to_numpy().tolist()
+    print_table(shown, list(table.columns), left=range(len(comparison.by)))
+    if len(table) > _ROWS_SHOWN:
+        say(f"... and {len(table) - _ROWS_SHOWN:,} more rows in means.csv.")
+
+
 def _list(runs: list[dict[str, Any]], json: bool) -> None:
     if json:
         return print_json(runs)
@@ -80,25 +95,18 @@ def _show(results: "DataFrame", out: Path, made: int, json: bool) -> None:
     from noctule.campaign.cost import cpu_hours, in_words
     from noctule.campaign.folder import RESULTS, read_index
     from noctule.campaign.grid import describe
-    from noctule.campaign.readable import readable
 
     comparison = Comparison(results, read_index(out))
     runs, hours = comparison.runs, cpu_hours(out)
     failed = runs[runs["status"] != "ok"]
     if json:
         counts = {"runs": len(runs), "made": made, "failed": len(failed), "cpu_hours": hours}
-        tables = {"means": comparison.means, "differences": comparison.differences}
-        tables["errors"] = failed[["run", *comparison.index.axes, "status", "error"]]
-        records = {name: table.to_dict("records") for name, table in tables.items()}
+        errors = failed[["run", *comparison.index.axes, "status", "error"]]
+        records = comparison.as_records() | {"errors": errors.to_dict("records")}
         print_json({**counts, **records, "warnings": list(comparison.cautions())})
     elif comparison.metrics:
-        table = readable(comparison.means, comparison.by)
-        shown = table.head(_ROWS_SHOWN).astype(object).to_numpy().tolist()
-        print_table(shown, list(table.columns), left=range(len(comparison.by)))
-        if len(table) > _ROWS_SHOWN:
-            say(f"... and {len(table) - _ROWS_SHOWN:,} more rows in means.csv.")
-    for sentence in comparison.cautions():
-        warn(sentence)
+        print_means(comparison)
+    warn(*comparison.cautions())
     for run in failed.head(_ERRORS_SHOWN).to_dict("records"):
         labels = describe({axis: run[axis] for axis in comparison.index.axes})
         tell(f"Run {run['run']} ({labels}): {run['status']}: {run['error']}")

@@ -25,8 +25,9 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def warn(text: str) -> None:
-    tell(f"Warning: {shortened(text)}")
+def warn(*texts: str) -> None:
+    for text in texts:
+        tell(f"Warning: {shortened(text)}")
 
 
 def in_shell(path: Path) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from noctule.cli.options import JSON, OVERWRITE, argument, output, switch
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.model.errors import InputError, first_few
-from noctule.model.units import format_bytes
+from noctule.model.units import counted, format_bytes
 
 _RUNS = "results/runs/"
 
@@ -31,11 +31,9 @@ def command(
         sizes[f"{_RUNS} ({len(of_runs):,} files)"] = sum(of_runs)
     print_table((name, format_bytes(size)) for name, size in sizes.items())
     say("\nTo repeat it, in the unpacked folder:\n" + "\n".join(f"  {c}" for c in packed.commands))
-    for sentence in packed.warnings:
-        warn(sentence)
+    warn(*packed.warnings)
     users = packed.users
-    noun = "user" if len(users) == 1 else "users"
-    named = f" The jobs name {len(users):,} {noun} ({first_few(users)})." if users else ""
+    named = f" The jobs name {counted(len(users), 'user')} ({first_few(users)})." if users else ""
     warn(
         "Logs go in whole, with any names of users, accounts and jobs. Check that you may share "
         f"them.{named}"

@@ -142,8 +142,7 @@ def describe(
         say()
         columns = ("Id", "Store", "Write", "Read", "Write, one node")
         print_table(map(_store_row, facts["stores"]), columns, left=(0, 1))
-    for warning in facts["warnings"]:
-        warn(warning)
+    warn(*facts["warnings"])
 
 
 _TOTALS = ("compute_nodes", "cores", "storage_nodes", "master", "zones")

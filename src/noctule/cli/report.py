@@ -1,22 +1,22 @@
 """`noctule report`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from noctule.cli.options import JSON, OUT, OVERWRITE, argument, option, switch
+from noctule.cli.options import JSON, OUT, OVERWRITE, option
 from noctule.cli.output import print_json, print_table, say, tell
+from noctule.cli.reading_runs import ALLOW_OVERLAP, NAME, NODES, RESULTS, TITLE, named
 from noctule.metrics.labels import format_values, metric
-from noctule.model.errors import InputError
-from noctule.plugin.basics import NODES, TAU, TRIM, WINDOW
+from noctule.plugin.basics import TAU, TRIM, WINDOW
 
 if TYPE_CHECKING:
     from noctule.analysis.comparison import Report
 
 
 def command(
-    results: list[Path] = argument("RUN_DIR|JOBS_CSV...", "Runs, or the jobs.csv of any Batsim."),
+    results: list[Path] = RESULTS,
     out: Path = OUT,
-    nodes: int | None = option("N", "The size of the machine, for Batsim's files.", NODES.parse),
+    nodes: int | None = NODES,
     window: tuple[float, float] | None = option(
         "START,END", "Measure and draw only this time, such as 10d,30d.", WINDOW.parse
     ),
@@ -32,31 +32,33 @@ def command(
     color: str | None = option(
         "BY", "Colour jobs by wait, user, state or job.", flags=["--color", "--colour"]
     ),
-    name: list[str] | None = option("TEXT", "What to call a run; give it once for each, in order."),
-    title: str | None = option("TEXT", "The title of the page."),
+    name: list[str] | None = NAME,
+    title: str | None = TITLE,
     own_metrics: list[Path] | None = option(
         "FILE.py", "Your own metrics, to compute for each run."
     ),
-    allow_overlap: bool = switch("Accept a run's folder whose jobs overlap by mistake."),
+    allow_overlap: bool = ALLOW_OVERLAP,
     overwrite: bool = OVERWRITE,
     json: bool = JSON,
 ) -> None:
     """Compare runs on one HTML page, with Gantt charts, figures and tables."""
-    given: dict[str, Any] = {"window": window, "trim": trim, "tau": tau, "zoom": zoom}
-    values = {key: value for key, value in given.items() if value is not None}
-    if name and not len(name) == len(set(name)) == len(results):
-        raise InputError(f"--name: give {len(results)} different names, one for each run.")
+    sources = named(results, name)
 
     from noctule.analysis.report import load_for_report, report_page
 
     runs = load_for_report(
-        dict(zip(name, results, strict=True)) if name else results,
-        out,
-        nodes=nodes,
-        allow_overlap=allow_overlap,
-        overwrite=overwrite,
+        sources, out, nodes=nodes, allow_overlap=allow_overlap, overwrite=overwrite
     )
-    report = report_page(runs, color=color, title=title, own_metrics=own_metrics or (), **values)
+    report = report_page(
+        runs,
+        window=window,
+        trim=trim,
+        tau=tau,
+        zoom=zoom,
+        color=color,
+        title=title,
+        own_metrics=own_metrics or (),
+    )
     path = report.write(out, overwrite=overwrite)
     if json:
         figures = report.comparison.to_dict("index")

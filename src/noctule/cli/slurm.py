@@ -52,8 +52,7 @@ def export(
     say(f"Names are {'kept' if keep_names else 'replaced'}, and free text is left out.")
     for name, why in done.skipped.items():
         warn(f"Skipped {name}: {why}")
-    for warning in done.warnings:
-        warn(warning)
+    warn(*done.warnings)
 
 
 def check(
@@ -96,8 +95,7 @@ def check(
         print_table(rows, left=(0, 1, 2))
         if len(unexplained) > _SHOWN:
             say(f"... and {len(unexplained) - _SHOWN:,} more, which --json lists.")
-    for warning in found["warnings"]:
-        warn(warning)
+    warn(*found["warnings"])
 
 
 def _label(row: dict[str, Any]) -> str:

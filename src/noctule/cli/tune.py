@@ -3,16 +3,17 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from noctule.cli.options import JSON, OUT, argument, option
-from noctule.cli.output import print_json, print_table, say, tell, warn
+from noctule.cli.campaign import DASK, WORKERS, print_means
+from noctule.cli.options import JSON, OUT, argument
+from noctule.cli.output import print_json, say, tell, warn
 from noctule.model.errors import InputError
 
 
 def command(
     file: Path = argument("FILE.toml", "A campaign file with a [search] table."),
     out: Path | None = OUT,
-    workers: int | None = option("N", "Local processes. Default: one for each core."),
-    dask: str | None = option("ADDRESS", "Run on this Dask scheduler."),
+    workers: int | None = WORKERS,
+    dask: str | None = DASK,
     json: bool = JSON,
 ) -> int:
     """Search settings on the earlier part of a log, and judge the best on the later part."""
@@ -22,7 +23,6 @@ def command(
     from noctule.campaign.folder import read_index
     from noctule.campaign.grid import describe
     from noctule.campaign.progress import progress_bar
-    from noctule.campaign.readable import readable
     from noctule.learn.tuning import HELD_OUT, Tuning
 
     tuning = Tuning.from_file(file)
@@ -37,17 +37,12 @@ def command(
     comparison = Comparison(tuned.held_out, read_index(out / HELD_OUT))
     warnings = [*tuned.warnings, *comparison.cautions()]
     if json:
-        tables = {"means": comparison.means, "differences": comparison.differences}
-        records = {name: table.to_dict("records") for name, table in tables.items()}
-        print_json({"best": tuned.best, **records, "warnings": warnings})
+        print_json({"best": tuned.best, **comparison.as_records(), "warnings": warnings})
     else:
         for label, settings in tuned.best.items():
             say(f"Best on the earlier part, {label}: {describe(settings)}")
         say("On the later part, which the search did not see:")
-        table = readable(comparison.means, comparison.by)
-        rows = table.astype(object).to_numpy().tolist()
-        print_table(rows, list(table.columns), left=range(len(comparison.by)))
-    for sentence in warnings:
-        warn(sentence)
+        print_means(comparison)
+    warn(*warnings)
     tell(f"Wrote {out / 'trials.csv'} and {out / HELD_OUT / 'report.html'}.")
     return 0 if (tuned.held_out["status"] == "ok").all() else 1

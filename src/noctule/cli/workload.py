@@ -55,8 +55,7 @@ def convert(
         print_json({"jobs": len(workload.jobs), **rows, "warnings": warnings})
         return
     print_table([("Jobs", f"{len(workload.jobs):,}"), *_rows(workload)])
-    for warning in warnings:
-        warn(warning)
+    warn(*warnings)
     tell(f"Wrote {out}.")
 
 
@@ -95,8 +94,7 @@ def describe(
         for header, rows in workload_facts.tables_in_words(facts):
             say()
             print_table(rows, header)
-        for note in facts["notes"]:
-            warn(note)
+        warn(*facts["notes"])
         if facts["shared_nodes"]:
             tell("Jobs share nodes, so the load depends on the machine. A run gives its use.")
         elif not workload.nodes:
@@ -124,8 +122,7 @@ def sessions(
         return
     warnings = counts.pop("warnings")
     print_table((name.capitalize(), f"{count:,}") for name, count in counts.items())
-    for warning in warnings:
-        warn(warning)
+    warn(*warnings)
     if out is not None:
         tell(f"Wrote {out}.")
 

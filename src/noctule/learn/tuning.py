@@ -21,13 +21,13 @@ from noctule.campaign.executors import Executor, make_executor
 from noctule.campaign.file import read_campaign_file
 from noctule.campaign.grid import CASE, expand
 from noctule.campaign.plan import Planner
-from noctule.campaign.statistics import jobs_of, means
+from noctule.campaign.statistics import jobs_of, listed, means
 from noctule.campaign.windows import CHOOSES_JOBS
-from noctule.formats.writing import write_csv
+from noctule.charts.page import write_frame
 from noctule.learn.search import Constraint, Space, directions_of
 from noctule.model.choices import suggestion
 from noctule.model.errors import InputError, SimulationError, as_input_error
-from noctule.plugin.settings import count, percent, share
+from noctule.plugin.settings import count, share_or_percent
 
 UNTUNED = "untuned"
 TRIALS, HELD_OUT = "trials", "held-out"
@@ -81,12 +81,11 @@ class Tuning:
     ) -> None:
         self._space = Space(search, common or {})
         self._directions = directions_of(objectives)
-        listed = [constraints] if isinstance(constraints, str) else constraints
-        self._constraints = list(map(Constraint.parse, listed))
+        self._constraints = list(map(Constraint.parse, listed(constraints)))
         with as_input_error("trials and batch"):
             self._trials, self._batch = count(trials), count(batch)
         with as_input_error("train"):
-            self._train = share(percent(train))
+            self._train = share_or_percent(train)
         if self._train in (0, 1):
             raise InputError("train: give a share between 0 and 1, so that both parts have jobs.")
         for name in (*self._space.ranges, *(grid or ())):
@@ -127,8 +126,7 @@ class Tuning:
             best = {_label(t): self._space.settings(t.params) for t in _front(study)}
             table["chosen"] = table["trial"].isin(best)
             with folder.publishing() as draft:
-                cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
-                write_csv(draft / "trials.csv", list(table.columns), cells)
+                write_frame(draft / "trials.csv", table)
             if not best:
                 raise SimulationError(
                     "no trial met the constraints and completed the same jobs as the baseline; see "

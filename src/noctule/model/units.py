@@ -96,6 +96,14 @@ def format_duration(seconds: float) -> str:
     return f"{seconds:.4g} s"
 
 
+def counted(count: float, noun: str) -> str:
+    """
+    >>> counted(1, "job"), counted(1200, "job")
+    ('1 job', '1,200 jobs')
+    """
+    return f"{count:,.10g} {noun}{'s' * (count != 1)}"
+
+
 def format_slurm(seconds: float) -> str:
     """A time limit as Slurm takes it, rounded up to the second.
 

@@ -10,9 +10,13 @@ from noctule.formats.simgrid import parse_roles
 from noctule.formats.user_code import is_python_file, load_function, make_instance
 from noctule.generators.platforms import MAX_NODES
 from noctule.lazy import FeatureTable, Late
+from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.errors import InputError
+from noctule.model.job import Job
+from noctule.model.workload import JobSpec
 from noctule.plugin.settings import (
     Setting,
+    Settings,
     anything,
     count,
     duration,
@@ -155,3 +159,8 @@ OWN_METRICS: Setting[list[Any] | None] = Setting(
     "own_metrics", Late("noctule.plugin.own_metrics", "load_metrics"), None,
     "A file of your own metrics, which join the summary.", "FILE.py", path=True)
 # fmt: on
+
+
+def measured_window(settings: Settings, jobs: Iterable[Job | JobSpec]) -> Window | None:
+    """What `window` and `trim` ask for; None for the whole run."""
+    return chosen_window((job.submit for job in jobs), settings[WINDOW], settings[TRIM])

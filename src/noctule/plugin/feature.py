@@ -79,8 +79,8 @@ class Feature(NamedTuple):
     file_system: Callable[..., None] | None = None
 
     def is_given(self, settings: Settings) -> bool:
-        policy = str(settings.named("policy")).strip().lower()
-        orders = (str(settings.named(name)).strip().lower() for name in ("order", "backfill_order"))
+        policy = settings.choice("policy")
+        orders = (settings.choice(name) for name in ("order", "backfill_order"))
         is_chosen = policy in self.policies or any(order in self.orders for order in orders)
         return is_chosen or any(map(settings.given, self.settings))
 

@@ -9,7 +9,7 @@ from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import TRIM, WINDOW
 
 
-def keep_account(assembly: Assembly, *, shares: bool = True) -> Ledger:
+def ledger_of(assembly: Assembly, *, shares: bool = True) -> Ledger:
     """The run's one ledger, for every feature that kills jobs and resubmits them."""
     if not (account := assembly.find(NodeTimeAccount)):
         account = NodeTimeAccount(assembly.settings[WINDOW], assembly.settings[TRIM])

@@ -27,6 +27,7 @@ from noctule.plugin.settings import (
     Setting,
     Settings,
     count,
+    date,
     duration,
     one_of,
     positive,
@@ -57,15 +58,10 @@ def _states(value: Any) -> list[str]:
 
 def _moment(value: Any) -> float | Date:
     """A date, or seconds from the log's time 0."""
-    from noctule.formats import cells
+    from noctule.formats.cells import is_date
 
     text = str(value).strip()
-    if not cells.is_date(text):
-        return duration(text)
-    try:
-        return cells.parse_date(text[:100])
-    except ValueError as error:
-        raise ValueError(f"{text[:60]!r} {error}") from None
+    return date(text) if is_date(text) else duration(text)
 
 
 def _zone(value: Any) -> str:

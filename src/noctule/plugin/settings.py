@@ -11,6 +11,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, ValidationError, convert
 
+from noctule.model.calendar import Date
 from noctule.model.choices import choose_name
 from noctule.model.errors import InputError, NoEffectError
 from noctule.model.units import parse_bytes, parse_duration
@@ -88,6 +89,10 @@ class Settings:
     def named(self, name: str) -> Any:
         """What was given for another feature's setting; None if nothing was, or it is absent."""
         return self._values.get(name)
+
+    def choice(self, name: str) -> str:
+        """`named`, as a word to look up among the names of policies or orders."""
+        return str(self.named(name)).strip().lower()
 
     def as_given(self, setting: Setting[Any]) -> Any:
         """What the user gave, before it was parsed or replaced."""
@@ -190,6 +195,20 @@ def percent(value: Any) -> Any:
     """`5%` as 0.05, and anything else as it is, for another parser to check."""
     text = str(value).strip()
     return number(text[:-1]) / 100 if text.endswith("%") else value
+
+
+def share_or_percent(value: Any) -> float:
+    return share(percent(value))
+
+
+def date(value: Any) -> Date:
+    from noctule.formats.cells import parse_date
+
+    text = str(value).strip()
+    try:
+        return parse_date(text[:100])
+    except ValueError as error:
+        raise ValueError(f"{text[:60]!r} {error}") from None
 
 
 def parts(value: Any) -> list[Any]:

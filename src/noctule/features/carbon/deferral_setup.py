@@ -9,7 +9,7 @@ from noctule.model.errors import InputError
 from noctule.model.profiles import Delay
 from noctule.model.units import DAY
 from noctule.plugin.assembly import Assembly, Stage
-from noctule.plugin.ledger import keep_account
+from noctule.plugin.ledger import ledger_of
 from noctule.plugin.traits import Trait, refuse, traits_of
 
 _AGENTS = {"interruptible": Interruptible, "threshold": Threshold, "planned": Planned}
@@ -22,7 +22,7 @@ def add_deferral(assembly: Assembly, rule: str | None, source: Source | None) ->
         assembly.add(Stage.ACCOUNTING, Deadlines(*leeway))
         return
     what = f"{own.DEFER.flag} {rule}"
-    if str(settings.named("policy")).strip().lower() == "slurm":
+    if settings.choice("policy") == "slurm":
         raise InputError(f"{what} does not work with --policy slurm; choose another policy.")
     for other in "elastic", "malleable", "moldable":
         if settings.named(other):
@@ -39,7 +39,7 @@ def add_deferral(assembly: Assembly, rule: str | None, source: Source | None) ->
                 f"{what} pauses jobs, but job {job.id} has a profile and takes no checkpoints; "
                 "add --checkpoint, or choose another rule."
             )
-        agent.ledger = keep_account(assembly, shares=False)
+        agent.ledger = ledger_of(assembly, shares=False)
         assembly.needs_dynamic_jobs(own.DEFER)
     if source.forecast not in (None, source.series) and (settings[own.SLACK] or 0) > DAY:
         assembly.warnings.append(

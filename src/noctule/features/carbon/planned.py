@@ -59,7 +59,7 @@ class Planned(Deferral):
         self._usage: dict[str | None, tuple[float, float]] = {}  # seconds run, and estimated
         self._new: list[Job] = []
         self._going: list[Job] = []
-        self._eager: list[Job] = []  # for which the present slot is as good as their own
+        self._may_start_early: list[Job] = []  # for which the present slot is as good as their own
         self._seen: Outlook | None = None
         self._present, self._ticking = -1, False
 
@@ -81,13 +81,13 @@ class Planned(Deferral):
             return
         if (slot := self._slot_at(cluster.now)) != self._present:
             self._present, decided = slot, True
-            self._keep_appointments()
-            self._find_eager()
+            self._start_booked()
+            self._find_early_starts()
         new, self._new = self._new, []
         for job in new:
             if job.state is State.HELD:
                 self._book(job)
-        if decided and self._eager and cluster.free_count:
+        if decided and self._may_start_early and cluster.free_count:
             self._start_early()
         if self._bookings and not self._ticking:
             self._ticking = True
@@ -150,26 +150,26 @@ class Planned(Deferral):
             else:
                 self._taken[booking.first : booking.last] -= job.size
 
-    def _keep_appointments(self) -> None:
+    def _start_booked(self) -> None:
         """The widest go first, since the others can fill what they leave."""
         for job in sorted(self._due.pop(self._present, ()), key=_SIZE, reverse=True):
             if job in self._bookings and not self._try(job):
                 self._cancel(job)
                 self._new.append(job)
 
-    def _find_eager(self) -> None:
-        self._eager, count = [], len(self._bookings)
+    def _find_early_starts(self) -> None:
+        self._may_start_early, count = [], len(self._bookings)
         if count:
             starts = np.fromiter(self._starts.values(), float, count)
             lengths = np.fromiter(self._lengths.values(), float, count)
             outlook, jobs = self._forecast((starts + lengths).max()), list(self._bookings)
             gains = outlook.means(starts, lengths) - outlook.means(self._cluster.now, lengths)
-            self._eager = [jobs[at] for at in np.flatnonzero(gains >= -TIE).tolist()]
-            self._eager.sort(key=_SIZE, reverse=True)
+            self._may_start_early = [jobs[at] for at in np.flatnonzero(gains >= -TIE).tolist()]
+            self._may_start_early.sort(key=_SIZE, reverse=True)
 
     def _start_early(self) -> None:
         free = self._cluster.plan.free_at(self._cluster.now)
-        for job in self._eager if free >= self._eager[-1].size else ():
+        for job in self._may_start_early if free >= self._may_start_early[-1].size else ():
             if job.size <= free and job in self._bookings and self._try(job):
                 free -= job.size
 

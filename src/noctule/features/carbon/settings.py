@@ -6,11 +6,11 @@ from noctule.model.calendar import Date
 from noctule.plugin.settings import (
     Setting,
     anything,
+    date,
     duration,
     one_of,
     or_off,
-    percent,
-    share,
+    share_or_percent,
     switch,
 )
 
@@ -28,15 +28,6 @@ RULES = {
 GOALS = {"carbon": "Lower the emissions.", "price": "Lower the cost."}
 
 
-def _date(value: Any) -> Date:
-    from noctule.formats.cells import parse_date
-
-    try:
-        return parse_date(str(value).strip()[:100])
-    except ValueError as error:
-        raise ValueError(f"{str(value)[:60]!r} {error}") from None
-
-
 def _forecast(value: Any) -> str:
     return EXACT if (text := str(value).strip()).lower() == EXACT else text
 
@@ -52,7 +43,7 @@ CARBON_COLUMN: Setting[str | None] = Setting(
 PRICE_COLUMN: Setting[str | None] = Setting(
     "price_column", str, None, "The column of prices, in a file that has several.", "COLUMN")
 START_DATE: Setting[Date | None] = Setting(
-    "start_date", _date, None, "The date of time 0 in the series. Default: the log's own.", "DATE")
+    "start_date", date, None, "The date of time 0 in the series. Default: the log's own.", "DATE")
 REPEAT = Setting("repeat_series", switch, False, "Repeat a series that does not cover the run.")
 FORECAST: Setting[str | None] = Setting(
     "forecast", or_off(_forecast), None,
@@ -68,7 +59,7 @@ DEFER_FOR: Setting[str | None] = Setting(
 SLACK: Setting[float | None] = Setting(
     "slack", duration, None, "How long a job with no deadline may be put off.", "DURATION")
 SLACK_SHARE = Setting(
-    "slack_share", lambda value: share(percent(value)), 1.0,
+    "slack_share", share_or_percent, 1.0,
     "The share of the jobs, drawn at random, that have this slack.", "SHARE")
 # fmt: on
 

@@ -7,7 +7,7 @@ from noctule.batsim.foreign import ForeignScheduler
 from noctule.features.carbon import settings as own
 from noctule.features.carbon.kinds import INTENSITY, PRICES
 from noctule.features.carbon.series_files import Readings, own_zone, place, read_series
-from noctule.features.carbon.sources import Grid, Source
+from noctule.features.carbon.sources import Source, Sources
 from noctule.formats.csv_needs import UNKNOWN
 from noctule.model.calendar import Calendar, TimeZone, zone_named
 from noctule.model.errors import InputError
@@ -54,10 +54,10 @@ def install(assembly: Assembly) -> None:
         sources.append(Source(kind, readings.path, series, series if exact else expected, gaps))
         assembly.warnings += notes
 
-    grid = assembly.add(Stage.USERS, Grid(sources, calendar, settings[WINDOW], settings[TRIM]))
-    assembly.after_run.append(grid.write)
+    agent = assembly.add(Stage.USERS, Sources(sources, calendar, settings[WINDOW], settings[TRIM]))
+    assembly.after_run.append(agent.write)
     if jobs := assembly.workload.jobs:
-        grid.check_cover(jobs[0].submit, jobs[-1].submit, "at least ")
+        agent.check_cover(jobs[0].submit, jobs[-1].submit, "at least ")
     _add_deferral(assembly, next((each for each in sources if each.kind.name == goal), None))
 
 

@@ -27,7 +27,7 @@ class Source(NamedTuple):
     gaps: Sequence[Window]
 
 
-class Grid(Agent):
+class Sources(Agent):
     def __init__(
         self,
         sources: Sequence[Source],

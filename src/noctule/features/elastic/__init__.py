@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from operator import attrgetter
-from typing import Any
 
 from noctule.lazy import Late
 from noctule.metrics.labels import Metric
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.feature import Feature
-from noctule.plugin.settings import Setting, count, duration, one_of, or_off, percent, share
+from noctule.plugin.settings import Setting, count, duration, one_of, or_off, share_or_percent
 
 COLUMNS = {"minnodes": "min_nodes", "maxnodes": "max_nodes", "parallelshare": "parallel_share"}
 
@@ -35,18 +34,16 @@ def _models() -> Mapping[str, object]:
     return MODELS
 
 
-def _share(value: Any) -> float:
-    return share(percent(value))
-
-
 # fmt: off
 ELASTIC: Setting[str | None] = Setting(
     "elastic", or_off(one_of("rule for sizes", _rules)), None,
     "Who chooses sizes, beside the policy: moldable, min, average or pref.", "RULE", _rules)
 MALLEABLE = Setting(
-    "malleable", _share, 0.0, "The share of the jobs whose size may change as they run.", "SHARE")
+    "malleable", share_or_percent, 0.0,
+    "The share of the jobs whose size may change as they run.", "SHARE")
 MOLDABLE = Setting(
-    "moldable", _share, 0.0, "The share of the jobs whose size is chosen at their start.", "SHARE")
+    "moldable", share_or_percent, 0.0,
+    "The share of the jobs whose size is chosen at their start.", "SHARE")
 SIZE_RANGE = Setting(
     "size_range", count, 4, "Those jobs take from 1/N to N times their recorded size.", "N")
 SPEEDUP = Setting(

@@ -64,7 +64,7 @@ def _give(targets: Targets, count: int, over: Bound, ceiling: Bound) -> int:
 class Rule:
     resizes = True
 
-    def opening(self, sizes: Sizes) -> int:
+    def size_at_start(self, sizes: Sizes) -> int:
         """The most nodes that a job takes as it starts. A moldable one has no later chance."""
         return sizes.least if sizes.malleable else preferred(sizes)
 
@@ -87,7 +87,7 @@ class Moldable(Rule):
 
     resizes = False
 
-    def opening(self, sizes: Sizes) -> int:
+    def size_at_start(self, sizes: Sizes) -> int:
         return fastest(sizes)
 
 
@@ -122,7 +122,7 @@ class Average(Rule):
 class Pref(Rule):
     """Jobs are kept at their recorded size where they can be."""
 
-    def opening(self, sizes: Sizes) -> int:
+    def size_at_start(self, sizes: Sizes) -> int:
         return preferred(sizes)
 
     def shrink_for(self, job: Job, free: int, targets: Targets) -> int | None:

@@ -12,15 +12,15 @@ from noctule.core.cluster import Cluster
 from noctule.features import elastic
 from noctule.features.elastic.rules import RULES
 from noctule.features.elastic.sizer import Sizer
-from noctule.features.elastic.speedup import Amdahl, Model, fitted, parallel_share, parse_model
+from noctule.features.elastic.speedup import Amdahl, Model, fitted, parse_model
 from noctule.formats.job_tables import now_used
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.job import Job
 from noctule.model.sizes import Sizes
 from noctule.model.workload import JobSpec
 from noctule.plugin.assembly import Assembly, Stage
-from noctule.plugin.ledger import keep_account
-from noctule.plugin.settings import count
+from noctule.plugin.ledger import ledger_of
+from noctule.plugin.settings import count, flag_of, share_or_percent
 from noctule.plugin.traits import Trait, refuse, traits_of
 
 _WHAT = "A job of changing size"
@@ -30,7 +30,7 @@ _RIGID_ONLY = "requests", "speculative_backfilling", "stealing", "defer"
 _RIGID_POLICIES = "slurm", "batches", "heft"
 
 
-class Flexibility(Agent):
+class AllowedSizes(Agent):
     """Tells the cluster each job's sizes, by its workload and its id."""
 
     def __init__(self, sizes: dict[tuple[str, str], Sizes]) -> None:
@@ -66,8 +66,8 @@ def install(assembly: Assembly) -> None:
     names = {name for job in assembly.workload.jobs for name in job.extra or ()}
     used = [name.lower() for name in names if elastic.column_of(name)]
     assembly.workload = replace(assembly.workload, notes=now_used(assembly.workload.notes, used))
-    keep_account(assembly, shares=False)
-    assembly.add(Stage.SIZES, Flexibility(sizes))
+    ledger_of(assembly, shares=False)
+    assembly.add(Stage.SIZES, AllowedSizes(sizes))
     if rule := settings[elastic.ELASTIC]:
         assembly.needs_dynamic_jobs(elastic.ELASTIC)
         assembly.add(Stage.SIZES, Sizer(RULES[rule]()))
@@ -81,8 +81,8 @@ def install(assembly: Assembly) -> None:
 def _refuse_pairs(assembly: Assembly) -> None:
     settings = assembly.settings
     refuse(assembly, _WHAT, traits_of(assembly) & (Trait.BY_NODE | Trait.JOINED), _CURE)
-    unfit = [f"--{name.replace('_', '-')}" for name in _RIGID_ONLY if settings.named(name)]
-    if (policy := str(settings.named("policy")).strip().lower()) in _RIGID_POLICIES:
+    unfit = [flag_of(name) for name in _RIGID_ONLY if settings.named(name)]
+    if (policy := settings.choice("policy")) in _RIGID_POLICIES:
         unfit.append(f"--policy {policy}")
     if assembly.portions:
         unfit.append("jobs that ask for GPUs")
@@ -141,7 +141,7 @@ def _stated(job: JobSpec) -> tuple[tuple[int, int] | None, Model | None]:
     for field, value in (job.extra or {}).items():
         if (name := elastic.column_of(field)) and value not in (None, ""):
             try:
-                given[name] = parallel_share(value) if name == "parallel_share" else count(value)
+                given[name] = share_or_percent(value) if name == "parallel_share" else count(value)
             except ValueError as error:
                 raise ValueError(f"its {name}: {error}") from None
     model = Amdahl(given["parallel_share"]) if "parallel_share" in given else None

@@ -36,7 +36,7 @@ class Sizer(Agent):
             return
         for attempt in cluster.running:
             if (job := attempt.job).sizes and job not in self._sized:
-                self._open(cluster, attempt)
+                self._widen_at_start(cluster, attempt)
             elif attempt.start == inf and cluster.carrying.spare(job):  # it waits for power
                 self._sized[job] = cluster.now
                 cluster.resize(job, sizes_of(job).least)
@@ -55,13 +55,13 @@ class Sizer(Agent):
                     size = min(size, job.size + cluster.free_count)
                 cluster.resize(job, _within_pools(cluster, attempt, size))
 
-    def _open(self, cluster: Cluster, attempt: Attempt) -> None:
+    def _widen_at_start(self, cluster: Cluster, attempt: Attempt) -> None:
         """A job that cannot give nodes back takes none that are promised to another."""
         job, now = attempt.job, cluster.now
         if not (sizes := job.sizes):
             return
         self._sized[job] = -inf
-        size = min(self._rule.opening(sizes), job.size + cluster.free_count)
+        size = min(self._rule.size_at_start(sizes), job.size + cluster.free_count)
         if size <= job.size or not (
             cluster.carrying.is_starting(job) and _can_run(cluster, attempt)
         ):
@@ -97,7 +97,7 @@ class Sizer(Agent):
             self._shrink(cluster, targets)
             if cluster.has_room(job):  # or else the nodes come at scheduling points
                 overtakes = job is not cluster.policy.ranking(cluster)[0]
-                self._open(cluster, cluster.start(job, backfilled=overtakes))
+                self._widen_at_start(cluster, cluster.start(job, backfilled=overtakes))
                 return None
         return free
 

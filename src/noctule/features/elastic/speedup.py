@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from noctule.model.choices import parse_choice
 from noctule.model.errors import InputError
-from noctule.plugin.settings import duration, non_negative, number, percent, share
+from noctule.plugin.settings import duration, non_negative, number, share_or_percent
 
 
 class Amdahl(Struct, frozen=True):
@@ -62,10 +62,6 @@ MODELS: dict[str, Callable[..., Model]] = {
 }
 
 
-def parallel_share(value: Any) -> float:
-    return share(percent(value))
-
-
 def _from_one(value: Any) -> float:
     if (found := number(value)) < 1:
         raise ValueError(f"{value!r} is not a number from 1 up")
@@ -73,7 +69,7 @@ def _from_one(value: Any) -> float:
 
 
 _ARGUMENTS: dict[str, dict[str, Callable[[Any], float]]] = {
-    "amdahl": {"share": parallel_share},
+    "amdahl": {"share": share_or_percent},
     "roofline": {"limit": _from_one},
     "communication": {"cost": duration},
     "downey": {"parallelism": _from_one, "variance": non_negative},

@@ -15,13 +15,13 @@ from noctule.features.energy.settings import RUN_NOISE
 from noctule.features.energy.steps import Changes
 from noctule.formats.batsim_outputs import read_outputs
 from noctule.metrics.machine import bounded_window
-from noctule.metrics.schedule import Window, chosen_window
+from noctule.metrics.schedule import Window
 from noctule.model.job import Attempt, profile_of, spec_of
 from noctule.model.nodeset import NodeSet
 from noctule.model.profiles import Delay
 from noctule.model.record import Record, Table
 from noctule.plugin.assembly import Assembly
-from noctule.plugin.basics import TRIM, WINDOW
+from noctule.plugin.basics import measured_window
 
 _BATSIM = "batsim/out"
 _BATSIM_TRACE = f"{_BATSIM}_consumed_energy.csv"
@@ -47,7 +47,7 @@ class Figures:
             )
         submissions, ends = [job.submit for job in record.jobs], [each.end for each in attempts]
         whole = bounded_window(None, submissions, ends)
-        asked = chosen_window(submissions, self._settings[WINDOW], self._settings[TRIM])
+        asked = measured_window(self._settings, record.jobs)
         window = bounded_window(asked, [whole[0]], [whole[1]])
         record.tables["power"] = Table(POWER_COLUMNS, within(rows, whole), finite=True)
 

@@ -28,7 +28,7 @@ from noctule.model.power import energy_gap, has_watts
 from noctule.model.profiles import Delay
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import PLACEMENT
-from noctule.plugin.ledger import keep_account
+from noctule.plugin.ledger import ledger_of
 from noctule.plugin.runner import runner_of
 from noctule.plugin.settings import Setting
 from noctule.plugin.traits import Trait, traits_of
@@ -60,7 +60,7 @@ def install(assembly: Assembly) -> None:
     requeues = Requeues()
     if counts or len(cap or ()) > 1:
         assembly.add(Stage.POWER, requeues)
-        keep_account(assembly, shares=False)
+        ledger_of(assembly, shares=False)
         assembly.needs_dynamic_jobs(energy.CAPACITY if counts else energy.POWER_CAP)
 
     launcher: Launcher | None = None

@@ -8,6 +8,7 @@ from typing import Any
 from noctule.features.harvest import settings as harvest
 from noctule.formats.user_code import find_class, load_file
 from noctule.model.errors import InputError
+from noctule.model.units import counted
 from noctule.plugin.settings import Setting, Settings
 from noctule.theory import control
 from noctule.theory.control import Controller, Gains, Plant
@@ -94,7 +95,7 @@ def instability(controller: Controller, plant: Plant) -> list[str]:
     if not control.is_stable(gains, replace(plant, delay=0)):
         return [f"{unstable}: {cure}."]
     if not control.is_stable(gains, plant):
-        late = f"{plant.delay} period{'s' * (plant.delay > 1)}"
+        late = counted(plant.delay, "period")
         return [f"{unstable} whose tasks write {late} late: {cure}, or a longer period."]
     return []
 

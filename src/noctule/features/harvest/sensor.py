@@ -12,7 +12,7 @@ from noctule.model.phases import Transfer
 from noctule.theory.control.plant import SAMPLING, LoadAverage, dynamic_reference
 
 
-class Outside(NamedTuple):
+class OutsideLoad(NamedTuple):
     """Threads of the server that others keep busy over `[start, end)`. They take no bandwidth."""
 
     load: float = 0.0
@@ -27,7 +27,9 @@ class Sensor(LoadAverage):
         due: The time of the next sample.
     """
 
-    def __init__(self, threads: int, pfs: FileSystem[Execution] | None, outside: Outside) -> None:
+    def __init__(
+        self, threads: int, pfs: FileSystem[Execution] | None, outside: OutsideLoad
+    ) -> None:
         super().__init__(threads)
         self.pfs, self.outside = pfs, outside
         self.due = SAMPLING

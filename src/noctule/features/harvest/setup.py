@@ -17,8 +17,7 @@ from noctule.features.harvest.controllers import (
     write_delay,
 )
 from noctule.features.harvest.harvester import Bag, Harvester, Loop
-from noctule.features.harvest.sensor import DynamicReference, Outside, Sensor
-from noctule.metrics.schedule import chosen_window
+from noctule.features.harvest.sensor import DynamicReference, OutsideLoad, Sensor
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
 from noctule.model.profiles import Delay
@@ -62,17 +61,15 @@ def install(assembly: Assembly) -> None:
         delayed = replace(plant, delay=write_delay(bag.seconds, period))
         assembly.warnings += instability(controller, delayed)
         assembly.warnings += out_of_reach(settings, plant, bag.seconds, assembly.platform.size)
-    outside = Outside(*settings[harvest.OUTSIDE] or ())
+    outside = OutsideLoad(*settings[harvest.OUTSIDE] or ())
     horizon = settings[harvest.HORIZON]
     if horizon is None:
         horizon = bag.seconds + (pfs.storage.seconds_alone(1, 0.0, bag.volume) if pfs else 0.0)
-    submissions = (spec.submit for spec in assembly.workload.jobs)
-    window = chosen_window(submissions, settings[basics.WINDOW], settings[basics.TRIM])
     harvester = Harvester(
         bag,
         Loop(controller, _reference(assembly, runner), period, horizon, until),
         Sensor(settings[harvest.THREADS], pfs, outside),
-        HarvestAccounts(window),
+        HarvestAccounts(basics.measured_window(settings, assembly.workload.jobs)),
         seed=assembly.stream("harvest"),
         trace=settings[harvest.TRACE],
         spares_tasks=_nodes_are_interchangeable(assembly),

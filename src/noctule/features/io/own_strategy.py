@@ -11,7 +11,7 @@ MAX_REFUSALS = 1_000_000
 """Calls in a row at which a user's strategy may serve nobody."""
 
 
-class Checked:
+class CheckedStrategy:
     """Refuses, at the call, rates that break a cap or that would stop the run for ever."""
 
     def __init__(self, function: Callable[..., Any], *, may_wait: bool) -> None:

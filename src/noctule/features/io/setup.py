@@ -15,14 +15,13 @@ from noctule.features.io.knowledge import Knowledge
 from noctule.features.io.prefetch import Prefetcher, PrefetchingChannel
 from noctule.features.io.strategy import plays_a_pattern, sharing_of
 from noctule.features.io.trace import Trace
-from noctule.metrics.schedule import chosen_window
 from noctule.model.errors import InputError, first_few
 from noctule.model.platform import Host
 from noctule.model.profiles import storage_labels
 from noctule.model.storage import Bandwidth, BurstBuffer, Storage, storage_of
 from noctule.model.workload import Workload
 from noctule.plugin.assembly import Assembly, Stage
-from noctule.plugin.basics import STORAGE, TRIM, WINDOW
+from noctule.plugin.basics import STORAGE, measured_window
 from noctule.plugin.runner import runner_of
 from noctule.plugin.settings import Setting, Settings
 from noctule.theory.io.strategies import Strategy
@@ -86,8 +85,7 @@ def _add_file_system(assembly: Assembly, runner: Runner, jobs: Sequence[IoJob], 
     assembly.add(Stage.RUNNER, Knowledge(runner, programs, storage, sharing.periods))
     if prefetching:
         assembly.add(Stage.RUNNER, Prefetcher(runner, prefetching, programs))
-    submissions = (spec.submit for spec in assembly.workload.jobs)
-    measured = window or chosen_window(submissions, settings[WINDOW], settings[TRIM])
+    measured = window or measured_window(settings, assembly.workload.jobs)
     assembly.add(Stage.ACCOUNTING, Accounts(runner, measured))
     assembly.add(Stage.ACCOUNTING, Trace(runner.pfs, settings[io.IO_TRACE], sharing.pattern))
     programmed = {id(job.spec) for job in jobs}

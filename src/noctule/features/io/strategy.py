@@ -7,7 +7,7 @@ from typing import NamedTuple
 from noctule.execution.channels import Recall
 from noctule.execution.io_jobs import IoJob
 from noctule.features.io import settings as io
-from noctule.features.io.own_strategy import Checked
+from noctule.features.io.own_strategy import CheckedStrategy
 from noctule.features.io.pattern import pattern_of
 from noctule.formats.user_code import load_function
 from noctule.model.errors import InputError
@@ -65,7 +65,7 @@ def sharing_of(
         return Sharing(STRATEGIES[choice], recall, periods if choice == "set-10" else None)
     if not callable(choice):
         choice = load_function(choice, "strategy", "pending", "bandwidth", "now", "horizon")
-    return Sharing(Checked(choice, may_wait=bool(interval)), recall, periods)
+    return Sharing(CheckedStrategy(choice, may_wait=bool(interval)), recall, periods)
 
 
 def _every(interval: float, origin: float, *, skips_one: bool) -> Recall:

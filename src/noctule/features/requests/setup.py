@@ -24,7 +24,7 @@ from noctule.model.profiles import Delay
 from noctule.plugin import basics
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.basics import SPEED
-from noctule.plugin.ledger import keep_account
+from noctule.plugin.ledger import ledger_of
 from noctule.plugin.settings import Setting, flag_of, positive
 from noctule.theory.io.pattern import Pattern
 from noctule.theory.reservations import Chain, CheckpointCosts
@@ -57,7 +57,7 @@ def install(assembly: Assembly) -> None:
     )
     past, chains = _known(assembly)
     costs = _costs(assembly, names, chains) if settings.given(CHECKPOINTS) else {}
-    ledger = keep_account(assembly, shares=False)
+    ledger = ledger_of(assembly, shares=False)
     requests = assembly.add(Stage.REQUESTS, Requests(ledger, strategy, past, costs))
     accounts = RequestAccounts(requests, settings[basics.WINDOW], settings[basics.TRIM])
     assembly.add(Stage.REQUESTS, accounts)

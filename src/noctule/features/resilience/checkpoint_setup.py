@@ -29,7 +29,7 @@ from noctule.model.errors import InputError
 from noctule.model.tasks import has_tasks
 from noctule.model.units import format_duration
 from noctule.plugin.assembly import Assembly, Stage
-from noctule.plugin.ledger import keep_account
+from noctule.plugin.ledger import ledger_of
 from noctule.plugin.runner import runner_of
 from noctule.plugin.settings import Setting
 from noctule.theory.resilience import Exponential, failure_gaps, regimes
@@ -105,7 +105,7 @@ def _add_checkpoints(assembly: Assembly, saving: bool) -> Checkpoints:
             )
         planner.own_periods = task_periods(jobs, assembly.platform, planner.period)
     _check_periods(assembly, planner)
-    return assembly.add(Stage.CHECKPOINTS, Checkpoints(planner, runner, keep_account(assembly)))
+    return assembly.add(Stage.CHECKPOINTS, Checkpoints(planner, runner, ledger_of(assembly)))
 
 
 def _history(assembly: Assembly, rule: str) -> History:

@@ -24,7 +24,7 @@ from noctule.model.calendar import Calendar
 from noctule.model.errors import InputError
 from noctule.model.units import DAY, format_duration
 from noctule.plugin.assembly import Assembly, Stage
-from noctule.plugin.ledger import keep_account
+from noctule.plugin.ledger import ledger_of
 from noctule.plugin.selection import LOAD, SINCE, UNTIL, warn_of_seconds
 from noctule.plugin.settings import (
     Settings,
@@ -162,4 +162,4 @@ def install(assembly: Assembly) -> None:
         agent = Failures([(time - age, node, down) for time, node, down in _trace(assembly)])
     assembly.add(Stage.FAILURES, agent)
     assembly.needs_dynamic_jobs(FAILURES)
-    keep_account(assembly)
+    ledger_of(assembly)
