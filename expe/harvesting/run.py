@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.ticker import PercentFormatter
 
 from noctule import Workload
-from noctule.analysis import Measures, add_identification, legend, load_results, time_axis
+from noctule.analysis import legend, load_results, time_axis
 from noctule.campaign import Study
 from noctule.metrics import Metric
 from noctule.theory.control import Pid, Plant, fit_steady, pid_gains, respond
@@ -42,11 +42,25 @@ def identify(study):
             "Kp, Ki": f"{gains.kp:.3f}, {gains.ki:.3f}",
         }
     )
-    responses = {
-        name: respond(Pid(gains), Plant(fit.gain, delay=delay))
-        for name, delay in (("Linear model", 0), ("With the delay", 1))
-    }
-    add_identification(study.page, Measures(u, y, f), fit, responses, 3.0)
+    caption = "The measured loads beside the fit, and the response that is predicted from no load."
+    with study.page.figure("identification", caption, ncols=2) as (steady, response):
+        for at, (size, own) in enumerate(rows.groupby("harvest_write")):
+            look, ends = f"C{at}", [0, tasks[-1]]
+            steady.plot(
+                own["harvest"], own["server_load_mean"], f"{look}o", label=f"{size / 1e6:g} MB"
+            )
+            steady.plot(ends, [fit.load(count, size) for count in ends], look, linewidth=1)
+        steady.set(xlabel="Tasks a period", ylabel="Load", ylim=(0, 1.1 * max(y)))
+        for name, delay in ("Linear model", 0), ("With the delay", 1):
+            loads = respond(Pid(gains), Plant(fit.gain, delay=delay)).loads
+            response.plot(loads[:41], marker=".", label=name)
+        response.axhline(3, color="black", linestyle="--", linewidth=1, label="Reference")
+        response.set(xlabel="Period", ylabel="Load", xlim=(0, 40), ylim=(0, None))
+        steady.legend()
+        response.legend()
+    study.page.table(
+        "measures", rows[["harvest", "harvest_write", "server_load_mean"]], folded=True
+    )
     return fit.gain
 
 

@@ -7,7 +7,7 @@ from random import Random
 import pandas as pd
 
 from noctule import read_workload, steady_windows
-from noctule.analysis import COLORS, legend, plot_bandwidth
+from noctule.analysis import legend, plot_bandwidth
 from noctule.campaign import means, plot_means
 
 GOALS = {"io_min_yield": "MinYield", "io_efficiency": "Efficiency"}
@@ -86,10 +86,10 @@ def synthetic(study, seeds):
 def curves(axes, table):
     """Each goal against the pressure, from a table indexed by strategy and then by point."""
     for ax, (metric, label) in zip(axes, GOALS.items(), strict=True):
-        for strategy, color in zip(STRATEGIES | SLOWEST, COLORS, strict=True):
+        for at, strategy in enumerate(STRATEGIES | SLOWEST):
             if strategy in table.index:
                 own = table.loc[strategy].reset_index().sort_values("pressure")
-                ax.plot(own["pressure"], own[metric], marker="o", color=color, label=strategy)
+                ax.plot(own["pressure"], own[metric], marker="o", color=f"C{at}", label=strategy)
         ax.set(xlabel="I/O pressure", ylabel=label)
     legend(axes[-1])
 

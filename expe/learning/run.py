@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from noctule import InputError, read_workload
-from noctule.analysis import COLORS
 from noctule.campaign import Study, means, paired
 from noctule.learn import Tuning
 from noctule.metrics import Metric, metric
@@ -65,7 +64,7 @@ def plot_front(ax, ratios, cost):
     best = front(ratios[[SLOWDOWN, cost]])
     ax.step(best[SLOWDOWN], best[cost], where="post", color="0.5", linewidth=1)
     for at, (name, row) in enumerate(ratios.iterrows()):
-        look = {"color": COLORS[at % len(HEURISTICS)], "marker": "o^s"[at // len(HEURISTICS)]}
+        look = {"color": f"C{at % len(HEURISTICS)}", "marker": "o^s"[at // len(HEURISTICS)]}
         ax.plot(row[SLOWDOWN], row[cost], linestyle="none", markersize=7, label=name, **look)
     ax.margins(0.08)
 

@@ -9,7 +9,7 @@ from held_dates import utilizations
 from losses import losses, plot_losses, slant_costs, true_laws
 
 from noctule import read_run_times
-from noctule.analysis import as_label, legend
+from noctule.analysis import legend
 from noctule.campaign import Study, means, paired
 from noctule.metrics import Metric
 from noctule.theory.reservations import Law
@@ -50,7 +50,7 @@ def learning(study, rng):
     if study.args.runs:
         path = Path(study.args.runs)
         runs = read_run_times(path, study.args.user)
-        laws[as_label(path.name, 24)] = Law(runs).coarsened(2000), None
+        laws[path.name[:24]] = Law(runs).coarsened(2000), None
         left_out = runs.dropped.total()
         page.text(f"{path.name} gives {len(runs.seconds):,} runs; {left_out:,} rows are left out.")
     counts, trials = ((10, 110), 4) if study.quick else ((10, 30, 60, 110, 510), 110)

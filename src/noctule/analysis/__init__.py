@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from noctule.charts.results import Results
     from noctule.charts.slowdown import plot_slowdown, plot_tradeoff
     from noctule.charts.stacked_bars import plot_node_time
-    from noctule.charts.style import COLORS, as_label, legend, time_axis
+    from noctule.charts.style import legend, time_axis
     from noctule.charts.utilization import (
         plot_queue,
         plot_utilization,
@@ -27,20 +27,14 @@ if TYPE_CHECKING:
     )
     from noctule.charts.waits import plot_wait_boxes, plot_waits
     from noctule.features.feedback.section import plot_submissions
-    from noctule.features.harvest.advice_page import add_identification
-    from noctule.features.harvest.load_measures import Measures
     from noctule.features.harvest.plots import plot_harvest
     from noctule.features.io.plots import plot_bandwidth, plot_pattern
     from noctule.features.resilience.plots import plot_lags
 
 __all__ = [
-    "COLORS",
     "GanttChart",
-    "Measures",
     "Page",
     "Results",
-    "add_identification",
-    "as_label",
     "compare",
     "describe_workload",
     "explore",
