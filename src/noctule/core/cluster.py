@@ -557,7 +557,7 @@ class Cluster:
         if self.planning and self._plan.by_node:
             self.nodes._leave(self._plan.by_node, attempt.nodes)
         else:
-            self._pools.idle.add(attempt.nodes.bounds)
+            self._pools.idle.put_back(attempt.nodes.bounds, job.size)
             self.free_count += job.size
             if self._pools.draining.count:
                 self.nodes._drain(attempt.nodes)

@@ -22,16 +22,18 @@ class NodePool:
         """Remove the `count` lowest nodes. There must be that many."""
         bounds = self._bounds
         self.count -= count
-        i = 0
-        while (width := bounds[i + 1] - bounds[i]) < count:
-            count -= width
+        if (cut := (low := bounds[0]) + count) < bounds[1]:  # one start in two, spared the slices
+            bounds[0] = cut
+            return low, cut
+        i = 1
+        while (cut := bounds[i - 1] + count) > bounds[i]:
+            count = cut - bounds[i]
             i += 2
-        cut = bounds[i] + count
-        taken = (*bounds[: i + 1], cut)
-        if width == count:
-            del bounds[: i + 2]
+        taken = (*bounds[:i], cut)
+        if cut == bounds[i]:
+            del bounds[: i + 1]
         else:
-            bounds[: i + 1] = (cut,)
+            bounds[:i] = (cut,)
         return taken
 
     def take_highest(self, count: int) -> Bounds:
@@ -52,28 +54,33 @@ class NodePool:
 
     def add(self, nodes: Bounds) -> None:
         """Put in nodes of which none is here."""
-        bounds = self._bounds
-        edges = iter(nodes)
-        for low in edges:
-            high = next(edges)
-            self.count += high - low
-            i = bisect_right(bounds, low)
-            joins_right = i < len(bounds) and bounds[i] == high
-            if i and bounds[i - 1] == low:
-                if joins_right:
-                    del bounds[i - 1 : i + 1]
-                else:
-                    bounds[i - 1] = high
-            elif joins_right:
-                bounds[i] = low
-            else:
-                bounds[i:i] = low, high
+        self.put_back(nodes, sum(nodes[1::2]) - sum(nodes[::2]))
 
     def remove(self, nodes: Bounds) -> None:
         """Take out nodes of which all are here."""
-        before = self.count
-        self.add(nodes)  # either way, their edges cancel those that they meet
-        self.count = 2 * before - self.count
+        self.put_back(nodes, sum(nodes[::2]) - sum(nodes[1::2]))  # their edges cancel either way
+
+    def put_back(self, nodes: Bounds, count: int) -> None:
+        """`add`, for a caller that knows their number.
+
+        The intervals that fall in one gap go in together, as most often all of a job's do.
+        """
+        bounds = self._bounds
+        self.count += count
+        at, total = 0, len(nodes)
+        while at < total:
+            i = bisect_right(bounds, nodes[at])
+            if i == len(bounds) or (gap_end := bounds[i]) > nodes[-1]:
+                bounds[i:i] = nodes[at:] if at else nodes
+                at = total
+            else:
+                first, at = at, total if gap_end == nodes[-1] else bisect_right(nodes, gap_end)
+                if gap_end == nodes[at - 1]:
+                    bounds[i : i + 1] = nodes[first : at - 1]
+                else:
+                    bounds[i:i] = nodes[first:at]
+            if i and bounds[i - 1] == bounds[i]:
+                del bounds[i - 1 : i + 1]
 
     def take(self, nodes: NodeSet) -> NodeSet:
         """Remove those of the nodes that are here, and return them."""

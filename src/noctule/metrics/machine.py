@@ -9,9 +9,10 @@ last end. At equal utilization a higher variance is better, because jobs were pa
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from functools import partial
+from itertools import accumulate, compress, islice
 from math import floor, isinf
-from operator import sub
+from operator import ne, sub
 from typing import NamedTuple
 
 from noctule.metrics.schedule import JobTable, Schedule, Window, checked, schedule_of
@@ -29,15 +30,20 @@ class Steps(NamedTuple):
     def within(self, window: Window) -> "Steps":
         """The same steps from one end of the window to the other, both ends being in `times`."""
         first, last = bisect_right(self.times, window[0]), bisect_left(self.times, window[1])
-        levels = [self.levels[first - 1] if first else 0, *self.levels[first:last]]
-        return Steps([window[0], *self.times[first:last], window[1]], [*levels, levels[-1]])
+        times, levels = self.times[first:last], self.levels[first:last]
+        times.insert(0, window[0])
+        levels.insert(0, self.levels[first - 1] if first else 0)
+        times.append(window[1])
+        levels.append(levels[-1])
+        return Steps(times, levels)
 
     def seconds_by_level(self, windows: Iterable[Window]) -> dict[float, float]:
         seconds: dict[float, float] = defaultdict(float)
         for window in windows:
             if window[0] < window[1]:
                 times, levels = self.within(window)
-                for level, length in zip(levels, map(sub, times[1:], times), strict=False):
+                lengths = map(sub, islice(times, 1, None), times)
+                for level, length in zip(levels, lengths, strict=False):
                     seconds[level] += length
         return seconds
 
@@ -53,13 +59,14 @@ def count_over_time(
     starts: Iterable[float], ends: Iterable[float], weights: Iterable[float]
 ) -> Steps:
     """The total weight of the intervals `[start, end)` that hold each instant."""
-    changes: dict[float, float] = {}
-    change_at = changes.get
-    for start, end, weight in zip(starts, ends, weights, strict=False):
-        changes[start] = change_at(start, 0) + weight
-        changes[end] = change_at(end, 0) - weight
-    times = sorted(changes)
-    return Steps(times, list(accumulate(map(changes.__getitem__, times))))
+    times = [*starts, *ends]
+    changes = list(islice(weights, len(times) // 2))
+    changes += [-weight for weight in changes]
+    # Two sorts of nearly sorted lists take half the time and the memory of a dict by time.
+    changes.sort(key=partial(next, iter(times)))
+    times.sort()
+    is_last = [*map(ne, times, islice(times, 1, None)), True]  # of the changes at its time
+    return Steps(list(compress(times, is_last)), list(compress(accumulate(changes), is_last)))
 
 
 def busy_nodes(jobs: JobTable) -> Steps:

@@ -101,10 +101,7 @@ def summarize_schedules(
     first, last = bounded_window(None, submissions, attempts.end)
     measured = bounded_window(window, [first], [last])
     jobs = jobs if chosen else schedule_of(jobs, window)
-    spread = utilization_spread(attempts, nodes, window=measured)  # first: its memory is reused
-    waits, responses = sorted(per_job.waits(jobs)), per_job.responses(jobs)
-    slowdowns = per_job.bounded(responses, per_job.runtimes(jobs), tau)
-    areas = per_job.areas(jobs)
+    spread = utilization_spread(attempts, nodes, window=measured)
     figures = {
         "jobs": len(submissions),
         "rejected": states.get(State.REJECTED, 0),
@@ -115,19 +112,35 @@ def summarize_schedules(
         "utilization": spread.utilization,
         "useful_utilization": useful_utilization(attempts, nodes, window=measured),
         "utilization_variance": spread.variance,
-        "mean_wait": per_job.mean(waits),
-        "p95_wait": per_job.percentile(waits, 95),
-        "max_wait": per_job.percentile(waits, 100),
-        "mean_response": per_job.mean(responses),
-        "max_response": max(responses, default=None),
-        "area_weighted_response": per_job.weighted_mean(responses, areas),
-        "mean_bounded_slowdown": per_job.mean(slowdowns),
-        "weighted_slowdown": per_job.weighted_mean(slowdowns, areas),
+        **_wait_figures(jobs),
+        **_response_figures(jobs, tau),
     }
     if window is None:
         return figures
     return figures | {
         "window_start": measured[0],
         "window_end": measured[1],
-        "jobs_in_window": len(waits),
+        "jobs_in_window": len(jobs.submit),
+    }
+
+
+def _wait_figures(jobs: Schedule) -> dict[str, float | None]:
+    waits = per_job.waits(jobs)
+    waits.sort()
+    return {
+        "mean_wait": per_job.mean(waits),
+        "p95_wait": per_job.percentile(waits, 95),
+        "max_wait": per_job.percentile(waits, 100),
+    }
+
+
+def _response_figures(jobs: Schedule, tau: float) -> dict[str, float | None]:
+    responses, areas = per_job.responses(jobs), per_job.areas(jobs)
+    slowdowns = per_job.bounded(responses, per_job.runtimes(jobs), tau)
+    return {
+        "mean_response": per_job.mean(responses),
+        "max_response": max(responses, default=None),
+        "area_weighted_response": per_job.weighted_mean(responses, areas),
+        "mean_bounded_slowdown": per_job.mean(slowdowns),
+        "weighted_slowdown": per_job.weighted_mean(slowdowns, areas),
     }

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from noctule.model.calendar import Calendar, TimeZone
 from noctule.model.errors import InputError
 from noctule.model.needs import Needs
@@ -39,8 +41,9 @@ class Ties(NamedTuple):
 NO_TIES = Ties()
 
 
-@dataclass(slots=True)  # not frozen, which is five times slower to build; nothing changes one
-class JobSpec:
+# A struct is built five times faster than a dataclass, and the collector need not follow it.
+@dataclass(init=False, repr=False, eq=False, match_args=False)  # for `dataclasses.replace`
+class JobSpec(Struct, gc=False):
     """One job of a workload. Times are seconds, and `walltime` is `math.inf` for no limit."""
 
     id: str

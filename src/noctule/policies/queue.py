@@ -5,6 +5,7 @@ by the shadow time or needs only extra nodes? A short queue is sorted and scanne
 long one in a fixed order is kept in a `QueueIndex`, which gives the same answers.
 """
 
+from itertools import chain
 from math import inf
 
 from noctule.core.cluster import Cluster
@@ -27,16 +28,15 @@ _ARRIVAL_FACTOR = 6
 """The order of arrival needs no sorting, so a scan stays cheaper up to a longer queue."""
 
 
-class _Scan(list[Job]):
-    """The jobs that are narrow enough, with the first in order last."""
+class _Scan(chain[Job]):
+    """An iterator over the jobs that are narrow enough, in order."""
 
     __slots__ = ()
 
     def next(self, cluster: Cluster, shadow: float, extra: int) -> Job | None:
         now, free = cluster.now, cluster.free_count
-        while self:
-            job = self.pop()
-            if job.size <= free and (job.size <= extra or now + job.estimate <= shadow):
+        for job in self:
+            if (now + job.estimate <= shadow or job.size <= extra) and job.size <= free:
                 return job
         return None
 
@@ -93,7 +93,7 @@ class Queue:
         if self._index and waiting is self._index.jobs:
             return self._index.search(cluster)
         free = widest_now(cluster) if cluster.planning else cluster.free_count
-        narrow = [job for job in waiting[:0:-1] if job.size <= free]
+        narrow = [job for job in waiting[1:] if job.size <= free]
         return _Scan(narrow) if narrow else None
 
     def _indexed(self, cluster: Cluster) -> QueueIndex | None:
@@ -126,6 +126,6 @@ class BackfillQueue(Queue):
         if (self._index or len(waiting) > self._long) and (index := self._indexed(cluster)):
             return index.search(cluster)
         free = cluster.free_count
-        jobs = _Scan([job for job in waiting[1:] if job.size <= free])
-        jobs.sort(key=lambda job: self.place(job, cluster), reverse=True)
-        return jobs or None
+        narrow = [job for job in waiting[1:] if job.size <= free]
+        narrow.sort(key=lambda job: self.place(job, cluster))
+        return _Scan(narrow) if narrow else None

@@ -9,13 +9,18 @@ _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 @contextmanager
 def rare_collections(jobs: int = 0) -> Iterator[None]:
-    """A run builds many objects and frees few: collecting at Python's pace costs a fifth of it."""
+    """A run builds many objects and frees few: collecting at Python's pace costs a fifth of it.
+
+    Only the outermost block restores that pace, or each end of a block would collect.
+    """
     thresholds, was_enabled = gc.get_threshold(), gc.isenabled()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS + 8 * jobs, 10, 100)  # a job is no garbage
+    rare = _OBJECTS_BETWEEN_COLLECTIONS + 8 * jobs  # a job is no garbage
+    gc.set_threshold(max(rare, thresholds[0]), 10, 100)
     gc.enable()
     try:
         yield
     finally:
         if not was_enabled:
             gc.disable()
-        gc.set_threshold(*thresholds)
+        if thresholds[0] < _OBJECTS_BETWEEN_COLLECTIONS:
+            gc.set_threshold(*thresholds)

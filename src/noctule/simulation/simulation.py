@@ -12,6 +12,7 @@ from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.execution.delays import DelayBackend
 from noctule.formats.run_folder import check_run_folder
+from noctule.formats.writing import spare_inputs
 from noctule.model.errors import InputError, SimulationError, as_input_error
 from noctule.model.profiles import Delay
 from noctule.model.record import Record
@@ -217,7 +218,8 @@ def simulate(
     check_run_folder(out, (), overwrite)
     with rare_collections():
         simulation = Simulation(workload, agents=agents, progress=progress, **settings)
-        check_run_folder(out, simulation.manifest["inputs"], overwrite)
+        if out is not None:
+            spare_inputs(simulation.manifest["inputs"], Path(out))
         run = simulation.finish()
         if out is not None:
             run.save(out, overwrite=overwrite)
