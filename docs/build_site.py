@@ -21,12 +21,12 @@ FOLDERS = "docs", "expe", "schedulers", "workloads", "platforms"
 FILES = "README.md", "CHANGELOG.md", "LICENSE", "CITATION.cff"
 
 
-def menu() -> list[dict]:
-    sections = re.findall(r"^## (.*)\n((?:\n|- .*\n)+)", read("README.md"), re.MULTILINE)
-    return [
-        {title: [{name: normpath(f"docs/{page}")} for name, page in links]}
-        for title, text in sections
-        if (links := re.findall(r"^- \[(.*?)\]\((.*?)\)", text, re.MULTILINE))
+def menu(text: str, mark: str = "##") -> list[dict]:
+    """The pages that a text lists, followed by a submenu for each of its headings."""
+    first, *parts = re.split(rf"^{mark} (.*)\n", text, flags=re.MULTILINE)
+    links = re.findall(r"^(?:-|\d\.) \[(.*?)\]\((.*?)\)", first, re.MULTILINE)
+    return [{name: normpath(f"docs/{page}")} for name, page in links] + [
+        {title: menu(part, f"{mark}#")} for title, part in zip(parts[::2], parts[1::2], strict=True)
     ]
 
 
@@ -73,7 +73,7 @@ def build(source: Path) -> None:
         "nav": [
             {"Noctule": "README.md"},
             {"Where to start": "docs/README.md"},
-            *menu(),
+            *menu(read("README.md")),
             {"Studies": studies},
             {"Docstrings": write_reference(source)},
         ],

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parent.parent.parent
+FIRST = ROOT / "docs/README.md"
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", *MANUAL, *sorted(ROOT.glob("expe/*/*.md"))]
 RUNNABLE = re.compile(r"^```(\w*)\n(?:# file: (\S+)\n)?(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -33,17 +34,26 @@ def examples(page):
     return [block for block in blocks if block[0] in ("python", "sh") or block[1]]
 
 
+def sequences():
+    """The guides of one numbered list on the first page share a folder. Other pages run alone."""
+    lists = re.findall(r"(?:^\d\. .*\n)+", FIRST.read_text(encoding="utf-8"), re.MULTILINE)
+    paths = [[FIRST.parent / page for page in re.findall(r"\]\((.*?)\)", each)] for each in lists]
+    return paths + [
+        [page] for page in PAGES if examples(page) and not any(page in p for p in paths)
+    ]
+
+
 def name_of(path):
     return str(path.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name_of)
-def test_the_examples_run(page, tmp_path):
+@pytest.mark.parametrize("pages", sequences(), ids=lambda pages: name_of(pages[0]))
+def test_the_examples_run(pages, tmp_path):
     for folder in ("workloads", "platforms", "schedulers", "expe"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     done = subprocess.run(
         [sys.executable, "-c", PLAYER],
-        input=json.dumps(examples(page)),
+        input=json.dumps([block for page in pages for block in examples(page)]),
         cwd=tmp_path,
         capture_output=True,
         text=True,
@@ -59,8 +69,8 @@ def anchors(page):
 
 
 def test_the_first_page_lists_every_other():
-    listed = re.findall(r"^- \[.*?\]\((.*?)\)", (ROOT / "docs/README.md").read_text("utf-8"), re.M)
-    assert set(MANUAL) - {ROOT / "docs" / page for page in listed} == {ROOT / "docs/README.md"}
+    listed = re.findall(r"^(?:-|\d\.) \[.*?\]\((.*?)\)", FIRST.read_text("utf-8"), re.MULTILINE)
+    assert set(MANUAL) - {FIRST.parent / page for page in listed} == {FIRST}
 
 
 def test_every_link_leads_somewhere():
