@@ -12,6 +12,7 @@ from os.path import normpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from griffe import Extension, Object
 from mkdocs.commands.build import build as build_site
 from mkdocs.config import load_config
 from pymdownx.slugs import slugify
@@ -19,6 +20,15 @@ from pymdownx.slugs import slugify
 ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = "docs", "expe", "schedulers", "workloads", "platforms"
 FILES = "README.md", "CHANGELOG.md", "LICENSE", "CITATION.cff"
+
+
+class FencedDoctests(Extension):
+    """Markdown would take the `>>>` of an example for a quotation."""
+
+    def on_instance(self, *, obj: Object, **_: object) -> None:
+        if obj.docstring:
+            fenced = r"```pycon\n\g<0>\n```"
+            obj.docstring.value = re.sub(r"(?m)^>>> .*(?:\n.+)*", fenced, obj.docstring.value)
 
 
 def menu(text: str, mark: str = "##") -> list[dict]:
@@ -31,13 +41,17 @@ def menu(text: str, mark: str = "##") -> list[dict]:
 
 
 def write_reference(folder: Path) -> list[dict]:
-    (folder / "docstrings").mkdir()
+    (folder / "api").mkdir()
     pages = []
     for package in re.findall(r"^## `(.*)`", read("api.md"), re.MULTILINE):
-        names = [name for name in import_module(package).__all__ if name[0] != "_"]
-        text = "".join(f"\n::: {package}.{name}\n" for name in names)
-        (folder / "docstrings" / f"{package}.md").write_text(f"# `{package}`\n{text}")
-        pages.append({package: f"docstrings/{package}.md"})
+        text = "---\nsearch: {boost: 0.2}\n---\n"  # so that a search finds the manual first
+        text += f"# {package}\n\nA class's members may change unless the manual describes them.\n"
+        for name in (module := import_module(package)).__all__:
+            # A constant has no docstring and is still public, unlike such a member of a class.
+            shown = not isinstance(getattr(module, name), type)
+            text += f"\n::: {package}.{name}\n    options: {{show_if_no_docstring: {shown}}}\n"
+        (folder / "api" / f"{package}.md").write_text(text)
+        pages.append({package: f"api/{package}.md"})
     return pages
 
 
@@ -50,17 +64,18 @@ def build(source: Path) -> None:
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in FILES:
         shutil.copy(ROOT / name, source)
-    studies = [
-        {page.parent.name: str(page.relative_to(source))}
-        for page in sorted(source.glob("expe/*/README.md"))
-    ]
+    for page in source.rglob("*.md"):
+        # In a table, GitHub needs a backslash before a bar in code, and MkDocs would show it.
+        page.write_text(page.read_text("utf-8").replace("\\|", "|"), "utf-8")
+    studies = [str(page.relative_to(source)) for page in sorted(source.glob("expe/*/README.md"))]
     options = {
         "show_root_heading": True,
         "show_root_full_path": False,
         "show_source": False,
-        "show_if_no_docstring": True,
+        "members_order": "source",
         "merge_init_into_class": True,
         "filters": ["!^_"],
+        "extensions": [f"{__file__}:FencedDoctests"],
         "docstring_options": {"warnings": False},
     }
     configuration = {
@@ -68,14 +83,15 @@ def build(source: Path) -> None:
         "docs_dir": str(source),
         "site_dir": str(ROOT / "out" / "site"),
         "use_directory_urls": False,
-        "theme": {"name": "material", "font": False},
+        "theme": {"name": "material", "font": False, "features": ["navigation.footer"]},
+        "extra_css": ["docs/site.css"],
         "plugins": ["search", {"mkdocstrings": {"handlers": {"python": {"options": options}}}}],
         "nav": [
-            {"Noctule": "README.md"},
+            {"Overview": "README.md"},
             {"Where to start": "docs/README.md"},
             *menu(read("README.md")),
             {"Studies": studies},
-            {"Docstrings": write_reference(source)},
+            {"Python API": write_reference(source)},
         ],
     }
     (file := source.parent / "mkdocs.yml").write_text(json.dumps(configuration))
