@@ -1,5 +1,6 @@
 """The batch policies, second by second and with nothing clever. They share no code with ours."""
 
+from itertools import count
 from math import inf
 
 
@@ -50,21 +51,31 @@ def easy(now, nodes, held, queue, state):
     return started
 
 
-def conservative(now, nodes, held, queue, state):
-    slots = state.setdefault("slots", {})
+def conservative(now, nodes, held, queue, state, depth=inf):
+    slots, started = state.setdefault("slots", {}), []
 
-    def free(time):
-        promised = sum(size for start, end, size in slots.values() if start <= time < end)
-        return _free(nodes, held, time) - promised
+    def fits(start, size, limit):
+        return all(
+            _free(nodes, held, time) - sum(q for a, b, q in slots.values() if a <= time < b) >= size
+            for time in range(start, start + limit)
+        )
 
+    promised = 0
     for i, size, limit in queue:
-        if i not in slots or state["ended"]:
-            slots.pop(i, None)
-            start = now
-            while any(free(time) < size for time in range(start, start + limit)):
-                start += 1
+        if i in slots and state["ended"]:
+            del slots[i]
+            start = next(time for time in count(now) if fits(time, size, limit))
             slots[i] = start, start + limit, size
-    started = [i for i, _, _ in queue if slots[i][0] == now]
+    for i, size, limit in queue:
+        if i not in slots:
+            tried = count(now) if promised < depth else [now]
+            if (start := next((time for time in tried if fits(time, size, limit)), None)) is None:
+                continue
+            slots[i] = start, start + limit, size
+        if slots[i][0] == now:
+            started.append(i)
+        else:
+            promised += 1
     for i in started:
         del slots[i]
     return started

@@ -1,3 +1,4 @@
+from functools import partial
 from math import inf
 
 import pytest
@@ -62,6 +63,16 @@ def test_conservative_at_depth_one_is_easy_and_at_any_depth_delays_no_promise(
         whole = starts(run(8, *jobs, policy="conservative"))
         assert starts(run(8, *jobs, policy="conservative", depth=len(jobs))) == whole
         run(8, *jobs, policy="conservative", depth=3, agents=[KeepsPromises()])
+
+
+@pytest.mark.parametrize("index_above", [1, 1000])
+def test_conservative_to_a_depth_equals_the_oracle(index_above, monkeypatch):
+    monkeypatch.setattr(queue, "INDEX_ABOVE", index_above)
+    for seed in range(16):
+        jobs, depth = tied_jobs(seed, gap=1 + seed % 3), 2 + seed % 4
+        expected = oracle.schedule(partial(oracle.conservative, depth=depth), 8, jobs)
+        found = run(8, *jobs, policy="conservative", depth=depth, validate=False)
+        assert starts(found) == expected, seed
 
 
 class KeepsPromises(Agent):

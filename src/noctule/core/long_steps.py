@@ -11,6 +11,8 @@ from noctule.core.steps import Steps
 
 _WORTH_A_CALL = 24
 """Steps. Python goes through fewer than this in less time than a call of numpy takes."""
+_STRIDES = 10
+"""Python also tries this many slots, laid end to end, in less time."""
 
 
 class LongSteps(Steps):
@@ -38,20 +40,32 @@ class LongSteps(Steps):
         at = (self._view(0, len(self.times)) < amount).tobytes().find(1)
         return self.times[at] if at >= 0 else inf
 
-    def earliest(
-        self, amount: int, duration: float, after: float = -inf, held_from: float = inf
-    ) -> float:
+    def earliest(self, amount: int, duration: float, after: float = -inf) -> float:
         times = self.times
-        count = bisect_left(times, held_from)
-        is_free = (self._view(0, count) >= amount).tobytes()
+        is_free = (self._view(0, len(times)) >= amount).tobytes()
         at = is_free.find(1, bisect_right(times, after) - 1 if after > times[0] else 0)
         while at >= 0:
             start = times[at] if times[at] > after else after
-            obstacle = is_free.rfind(0, at, bisect_left(times, start + duration, at, count))
+            obstacle = is_free.rfind(0, at, bisect_left(times, start + duration, at))
             if obstacle < 0:
                 return start
             at = is_free.find(1, obstacle)
-        return held_from
+        return inf
+
+    def first_hole(self, amount: int, duration: float, obstacle: int) -> float:
+        times = self.times
+        if obstacle < _WORTH_A_CALL or times[obstacle] - times[0] < _STRIDES * duration:
+            return Steps.first_hole(self, amount, duration, obstacle)
+        values: Any = self.values
+        following = -1
+        for at in (np.frombuffer(values, np.int64, obstacle) >= amount).nonzero()[0].tolist():
+            if at != following:
+                start = times[at]
+                end = start + duration
+            following = at + 1
+            if end <= times[following]:
+                return start
+        return inf
 
     def _raise(self, first: int, last: int, amount: int) -> None:
         if last - first < _WORTH_A_CALL:

@@ -1,8 +1,10 @@
 """The plan: free resources over time, given running attempts and the policy's reservations."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from math import inf
+from operator import itemgetter
 from typing import NamedTuple, Self, TypeAlias
 
 from noctule.core.node_plan import NodePlan, assign
@@ -19,6 +21,9 @@ class Reservation(NamedTuple):
     end: float
 
 
+_START = itemgetter(0)
+_new = tuple.__new__
+"""Makes a `Reservation` in half the time of its own constructor."""
 _Use: TypeAlias = tuple[Mode, float, float]
 """The mode of a reservation, with the estimate and the limit that the job had then."""
 
@@ -52,6 +57,10 @@ class Plan:
         self._reserved_modes: dict[Job, _Use] = {}
         self._places: dict[Job, Sequence[Mask]] = {}
         self._unplaced = 0
+        self._soonest = inf
+        """No reservation starts before this."""
+        self._may_lack_nodes = False
+        """Whether nodes have been taken without a search since `overbooked` last looked."""
 
     @property
     def now(self) -> float:
@@ -64,7 +73,8 @@ class Plan:
     @property
     def overbooked(self) -> bool:
         """Whether promises can no longer be kept, because nodes failed or a job outran its plan."""
-        if min(self._nodes.values) < 0 or (self.by_node and self.by_node.overbooked):
+        self._may_lack_nodes = self._may_lack_nodes and self._nodes.least(-inf, inf) < 0
+        if self._may_lack_nodes or (self.by_node and self.by_node.overbooked):
             return True
         return bool(self.pools) and any(min(p.free.values) < 0 for p in self.pools.values())
 
@@ -138,6 +148,7 @@ class Plan:
     def occupy(self, start: float, end: float, nodes: int) -> None:
         """Count nodes as taken over `[start, end)`, or give them back if the number is negative."""
         self._counts.add(start, end, -nodes)
+        self._may_lack_nodes = True
 
     def earliest_start(self, job: Job) -> float:
         """The first start that moves no reservation; `math.inf` if there is none."""
@@ -191,10 +202,15 @@ class Plan:
     def reserve(self, job: Job, start: float | None = None) -> float:
         """Promise the job a start, by default its earliest, in place of any former promise."""
         self.release(job)
+        if start is None and not (self.modes or self.pools or self.by_node or self._unplaced):
+            # With only a count of nodes to plan, this takes two thirds of the time.
+            start = self._nodes.earliest(job.size, job.estimate)
+            self._book(job, _new(Reservation, (start, start + job.estimate)), None, ())
+            return start
         if start is None:
             start, mode, places = self._earliest(job)
         else:
-            mode, places = AS_ASKED, []
+            mode, places, self._may_lack_nodes = AS_ASKED, [], True
             if self.by_node and start < inf:
                 places = self.by_node.places_at(job, start, start + job.estimate)
             if self.modes or self.pools:
@@ -212,21 +228,8 @@ class Plan:
 
     def move_forward(self, job: Job) -> float:
         """Lift a reservation and place it again, in a plan that is not overbooked."""
-        held = self._reservations[job].start
-        if not (self.modes or self.pools or self.by_node):
-            # The job's own slot is known to be free for it, so it need not be lifted to search.
-            start = self._nodes.earliest(job.size, job.estimate, held_from=held)
-            if start < held:
-                end = start + job.estimate
-                self._nodes.move(self._reservations[job], (start, end), -job.size)
-                self._reservations[job] = Reservation(start, end)
-                self._unplaced -= held == inf
-            return start
-        booking = self._lift(job)
-        if (start := self.reserve(job)) > held:  # its modes have changed
-            self._lift(job)
-            self._book(job, *booking)
-        return min(start, held)
+        self.compress((job,))
+        return self._reservations[job].start
 
     def release(self, job: Job) -> None:
         """Drop the job's reservation or booking, if it has one."""
@@ -288,6 +291,8 @@ class Plan:
     def _book(self, job: Job, held: Reservation, use: _Use | None, places: Sequence[Mask]) -> None:
         self._reservations[job], self.fitted = held, None
         self._unplaced += held.start == inf
+        if held.start < self._soonest:
+            self._soonest = held.start
         if self.by_node:
             self._places[job] = places
             self.by_node.reserve(job, *held, places)
@@ -315,6 +320,65 @@ class Plan:
             pool = self.pools[name]
             pool.free.add(start, start + pool.seconds(mode, estimate, limit), sign * amount)
 
+    # Conservative backfilling asks these at every pass, of however many reservations.
+
+    def first_due(self) -> float:
+        """The start of the first reservation if that is now or past, and else `math.inf`."""
+        now = self._nodes.times[0]
+        if self._soonest <= now:
+            self._soonest = min(map(_START, self._reservations.values()), default=inf)
+        return self._soonest if self._soonest <= now else inf
+
+    def release_unplaced(self) -> None:
+        if self._unplaced:
+            for job in [job for job, held in self._reservations.items() if held.start == inf]:
+                self._lift(job)
+
+    def compress(self, jobs: Iterable[Job]) -> None:
+        """`move_forward` for each of these jobs that has a reservation, in turn."""
+        reservations = self._reservations
+        if self.modes or self.pools or self.by_node:
+            for job in jobs:
+                if job in reservations:
+                    booking = self._lift(job)
+                    if self.reserve(job) > booking[0].start:  # its modes have changed
+                        self._lift(job)
+                        self._book(job, *booking)
+            return
+        # A job's own slot is known to be free for it, so it need not be lifted. It either slides
+        # into room that lies just before the slot, or jumps to a hole that holds all of it.
+        nodes = self._nodes
+        times, values, now = nodes.times, nodes.values, nodes.times[0]
+        for job in jobs:
+            if (held := reservations.get(job)) is None:
+                continue
+            size, estimate = job.size, job.estimate
+            first = last = bisect_left(times, held[0])
+            while first and values[first - 1] >= size:
+                first -= 1
+            if (
+                first > 1
+                and now + estimate <= times[first - 1]
+                and (start := nodes.first_hole(size, estimate, first - 1)) < inf
+            ):
+                nodes.add(held[0], held[1], size)
+                nodes.add(start, start + estimate, -size)
+            elif first < last:
+                start = times[first]
+                nodes.slide(first, last, held, start + estimate, size)
+            else:
+                continue
+            reservations[job] = _new(Reservation, (start, start + estimate))
+            if held[0] == inf:
+                self._unplaced -= 1
+            if start < self._soonest:
+                self._soonest = start
+
+    def bottleneck(self, size: int) -> tuple[float, int]:
+        """The first time at which fewer nodes than this are free, and how many are free then."""
+        time = self._nodes.lasts(size)
+        return time, self._nodes.at(time)
+
     # The cluster keeps its own plan up to date through these.
 
     def _advance(self, now: float) -> None:
@@ -326,11 +390,16 @@ class Plan:
             pool.free = pool.free.for_its_length()
 
     def _started(self, attempt: Attempt) -> None:
-        self.release(attempt.job)
+        job = attempt.job
         if self.by_node:
+            self.release(job)
             self.by_node.started(attempt)
+        elif not self.pools and self._reservations.get(job) == (self.now, attempt.expected_end):
+            del self._reservations[job]  # its nodes are counted as taken already
         else:
-            self._nodes.add_until(attempt.expected_end, -attempt.job.size)
+            self.release(job)
+            self._nodes.add_until(attempt.expected_end, -job.size)
+            self._may_lack_nodes = True
         self.fitted = None
         if self.pools:
             asked = dict(pool_needs(attempt.job))
@@ -350,7 +419,7 @@ class Plan:
 
     def _rebase(self, nodes: Steps) -> None:
         """Start again from the nodes that running attempts leave, and keep the reservations."""
-        self._nodes = nodes
+        self._nodes, self._may_lack_nodes = nodes, True
         self.room_events += 1
         for job, held in (self._reservations | self.bookings).items():
             nodes.add(held.start, held.end, -job.size)

@@ -91,12 +91,34 @@ class Steps:
         if first and values[first] == values[first - 1]:
             del times[first], values[first]
 
-    def move(self, old: tuple[float, float], new: tuple[float, float], amount: int) -> None:
-        """Move an amount that was added over `old` to the earlier `new`. What overlaps stays."""
-        if old[0] < new[1] <= old[1]:
-            old, new = (new[1], old[1]), (new[0], old[0])
-        self.add(*old, -amount)
-        self.add(*new, amount)
+    def slide(self, first: int, last: int, old: tuple[float, float], end: float, size: int) -> None:
+        """What was taken over `old` now runs from step `first` to `end`. What overlaps stays.
+
+        `last` is the first step that begins within `old` or after it.
+        """
+        times, values = self.times, self.values
+        old_start, old_end = old
+        if not (old_start < end < old_end <= times[-1] and times[last] == old_start):
+            start = times[first]
+            self.add(old_start, old_end, size)
+            return self.add(start, end, -size)
+        # Two calls of `add`, less their searches: most promises of a long queue slide at each end.
+        at = bisect_left(times, old_end, last)
+        if times[at] == old_end and times[at - 1] < end:
+            values.insert(at, values[at - 1] + size)
+            times.insert(at, end)
+            if values[at + 1] == values[at]:
+                del times[at + 1], values[at + 1]
+        else:
+            self.add(end, old_end, size)
+        if last - first == 1:
+            values[first] -= size
+        else:
+            self._raise(first, last, -size)
+        if values[last] == values[last - 1]:
+            del times[last], values[last]
+        if first and values[first] == values[first - 1]:
+            del times[first], values[first]
 
     def add_until(self, end: float, amount: int) -> None:
         """`add` from now on, in half its time: every start and every end comes here."""
@@ -110,29 +132,37 @@ class Steps:
         if last < len(times) and values[last] == values[last - 1]:
             del times[last], values[last]
 
-    def earliest(
-        self, amount: int, duration: float, after: float = -inf, held_from: float = inf
-    ) -> float:
-        """The first time from `after` at which `amount` is free for `duration`, or `math.inf`.
-
-        `held_from` is for moving a booking forward: from then on the amount counts as free.
-        """
+    def earliest(self, amount: int, duration: float, after: float = -inf) -> float:
+        """The first time from `after` at which `amount` is free for `duration`, or `math.inf`."""
         times, values = self.times, self.values
         if after > times[0]:
             i = bisect_right(times, after) - 1
             times, values = times[i:], values[i:]
             times[0] = after
-        start, end = inf, held_from
+        start = end = inf
         for time, value in zip(times, values):  # noqa: B905 (the keyword doubles zip's cost)
             if time >= end:
                 break
             if value < amount:
-                start, end = inf, held_from
+                start = end = inf
             elif start == inf:
                 start, end = time, time + duration
-                if end > held_from:
-                    end = held_from
-        return start if start < inf else held_from
+        return start
+
+    def first_hole(self, amount: int, duration: float, obstacle: int) -> float:
+        """`earliest`, among the slots that end before the step `obstacle`, which has too little.
+
+        A slot is read from its end, since the next to try lies beyond its last obstacle.
+        """
+        times, values, first, limit = self.times, self.values, 0, self.times[obstacle]
+        while first < obstacle and (end := times[first] + duration) <= limit:
+            at = bisect_left(times, end, first + 1) - 1
+            while values[at] >= amount:
+                if at == first:
+                    return times[first]
+                at -= 1
+            first = at + 1
+        return inf
 
     def _raise(self, first: int, last: int, amount: int) -> None:
         values = self.values

@@ -5,7 +5,7 @@ job in turn is lifted and placed again, so no start ever moves later. New arriva
 With a `depth`, only so many of the first jobs have a promise, and the others start if they fit.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import inf
 from sys import maxsize
 
@@ -47,47 +47,57 @@ class Conservative(QueuePolicy):
     def decide(self, cluster: Cluster) -> None:
         if not cluster.queue:
             return
-        plan, waiting = cluster.plan, self.ranking(cluster)
-        promises = plan.reservations
-        self._compress(cluster, waiting[: self._depth])
-        now, promised = cluster.now, 0
-        for job in waiting.copy() if len(waiting) <= self._depth else _in_turn(waiting):
-            start = promises[job].start if job in promises else plan.reserve(job)
-            if start == now and cluster.has_room(job):
-                cluster.start(job, backfilled=promised > 0)
-            elif (promised := promised + 1) == self._depth:
-                return self._backfill(cluster, waiting) if cluster.free_count else None
+        plan, waiting, depth = cluster.plan, self.ranking(cluster), self._depth
+        promises, now = plan.reservations, cluster.now
+        promised = self._compress(cluster, waiting)
+        if promised < depth:
+            for job in waiting[promised:] if len(waiting) <= depth else _in_turn(waiting, promised):
+                start = promises[job].start if job in promises else plan.reserve(job)
+                if start == now and cluster.has_room(job):
+                    cluster.start(job, backfilled=promised > 0)
+                elif (promised := promised + 1) == depth:
+                    break
+        if promised == depth and cluster.free_count:
+            self._backfill(cluster, waiting)
 
-    def _compress(self, cluster: Cluster, first: Sequence[Job]) -> None:
-        plan = cluster.plan
-        promises = plan.reservations
-        if len(first) < len(cluster.queue):
-            for job in promises.keys() - first:  # other jobs have gone ahead of these
+    def _compress(self, cluster: Cluster, waiting: list[Job]) -> int:
+        """Bring the promises up to date. Gives how many of the first jobs need no further look.
+
+        At most passes the first jobs hold all the promises and none is due. Seeing that at once
+        saves a walk through the queue.
+        """
+        plan, depth = cluster.plan, self._depth
+        holders = list(plan.reservations)
+        are_first = len(holders) <= depth and holders == waiting[: len(holders)]
+        if not are_first and len(waiting) > depth:
+            for job in plan.reservations.keys() - waiting[:depth]:  # others have gone ahead of it
                 plan.release(job)
                 plan.room_events += 1
-        starts = [promise.start for promise in promises.values()]
-        # A failure, a wrong prediction or a job with priority voids the promises.
-        if self._queue_jumped or plan.overbooked or min(starts, default=inf) < cluster.now:
-            plan.release_all()
-        elif plan.room_events > self._room_events_seen:
-            if inf in starts:
-                for job in [job for job, promise in promises.items() if promise.start == inf]:
-                    plan.release(job)
-            for job in first:
-                if job in promises:
-                    plan.move_forward(job)
+        if holders:
+            # A failure, a wrong prediction or a job with priority voids the promises.
+            if self._queue_jumped or plan.overbooked or plan.first_due() < cluster.now:
+                plan.release_all()
+            elif plan.room_events > self._room_events_seen:
+                plan.release_unplaced()
+                plan.compress(waiting[:depth])
         self._room_events_seen, self._queue_jumped = plan.room_events, False
+        are_kept = are_first and len(plan.reservations) == len(holders)
+        return len(holders) if holders and are_kept and plan.first_due() == inf else 0
 
     def _backfill(self, cluster: Cluster, waiting: list[Job]) -> None:
-        promises, candidates = cluster.plan.reservations, self._queue.candidates(cluster, waiting)
-        while candidates and (job := candidates.next(cluster, inf, cluster.size)):
-            if job.state is State.WAITING and job not in promises and cluster.fits(job):
-                cluster.start(job, backfilled=True)
+        plan, candidates = cluster.plan, self._queue.candidates(cluster, waiting)
+        promises, shadow, extra = plan.reservations, inf, cluster.size
+        while candidates and (job := candidates.next(cluster, shadow, extra)):
+            if job.state is State.WAITING and job not in promises:
+                if cluster.fits(job):
+                    cluster.start(job, backfilled=True)
+                    shadow, extra = inf, cluster.size
+                else:  # what stops this job stops most of the next, which then need no search
+                    shadow, extra = plan.bottleneck(job.size)
 
 
-def _in_turn(jobs: list[Job]) -> Iterator[Job]:
+def _in_turn(jobs: list[Job], at: int) -> Iterator[Job]:
     """Without the cost of copying a long list, which may lose each job as it starts."""
-    at = 0
     while at < len(jobs):
         yield (job := jobs[at])
         at += jobs[at : at + 1] == [job]
