@@ -9,10 +9,10 @@ last end. At equal utilization a higher variance is better, because jobs were pa
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate, compress, islice
 from math import floor, isinf
-from operator import ne, sub
+from operator import ne, neg, sub
 from typing import NamedTuple
 
 from noctule.metrics.schedule import JobTable, Schedule, Window, checked, schedule_of
@@ -61,11 +61,11 @@ def count_over_time(
     """The total weight of the intervals `[start, end)` that hold each instant."""
     times = [*starts, *ends]
     changes = list(islice(weights, len(times) // 2))
-    changes += [-weight for weight in changes]
+    changes += list(map(cache(neg), changes))  # equal weights share one object
     # Two sorts of nearly sorted lists take half the time and the memory of a dict by time.
     changes.sort(key=partial(next, iter(times)))
     times.sort()
-    is_last = [*map(ne, times, islice(times, 1, None)), True]  # of the changes at its time
+    is_last = bytes(map(ne, times, islice(times, 1, None))) + b"\1"  # of the changes at its time
     return Steps(list(compress(times, is_last)), list(compress(accumulate(changes), is_last)))
 
 

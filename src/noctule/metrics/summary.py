@@ -1,5 +1,6 @@
 """The figures of `summary.json`, from a run in memory or from its files."""
 
+from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -43,7 +44,8 @@ def summarize(
 def schedules(record: Record) -> tuple[Schedule, Schedule, list[float], Counter[State]]:
     """The jobs that ran, their attempts, every submission, and a count of the unusual endings."""
     succeeded = State.SUCCEEDED
-    submissions, unusual, submits, starts, ends, sizes, useful = [], [], [], [], [], [], []
+    submissions, unusual, submits, starts, ends, sizes = [], [], [], [], [], []
+    useful = array("d")  # these floats are new, and would take five times the room in a list
     # One visit to each job: they lie all over the memory, and a pass per column costs thrice this.
     for job in record.jobs:
         submissions.append(job.submit)

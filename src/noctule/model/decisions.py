@@ -1,15 +1,15 @@
 """What a scheduler tells a simulator, whatever the protocol. A `key` reads `workload!id`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from noctule.model.nodeset import NodeSet
 from noctule.model.workload import JobSpec
 
 
-@dataclass(slots=True)
-class Execute:
+class Execute(Struct):
     key: str
     nodes: NodeSet
     storage: Mapping[str, int] | None = None
@@ -18,23 +18,19 @@ class Execute:
     """How many each of the nodes has, unless that is one."""
 
 
-@dataclass(slots=True)
-class Reject:
+class Reject(Struct):
     key: str
 
 
-@dataclass(slots=True)
-class Kill:
+class Kill(Struct):
     keys: list[str]
 
 
-@dataclass(slots=True)
-class CallAt:
+class CallAt(Struct):
     time: float
 
 
-@dataclass(slots=True)
-class Register:
+class Register(Struct):
     """Submit a dynamic job, with its profile. Its key is `protocol.codec.key_of` its names.
 
     A `profile_name` says that the workload file holds this very profile under that name.
@@ -43,13 +39,11 @@ class Register:
     spec: JobSpec
 
 
-@dataclass(slots=True)
-class FinishRegistration:
+class FinishRegistration(Struct):
     pass
 
 
-@dataclass(slots=True)
-class SetPstate:
+class SetPstate(Struct):
     nodes: NodeSet
     pstate: int
     switches: bool = False

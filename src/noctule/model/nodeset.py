@@ -111,7 +111,12 @@ class NodeSet:
 @lru_cache(_REMEMBERED)
 def bounds_text(bounds: Bounds) -> str:
     edges = iter(bounds)
-    return " ".join([f"{a}-{b - 1}" if (b := next(edges)) - a > 1 else str(a) for a in edges])
+    return " ".join(map(_interval_text, edges, edges))
+
+
+@lru_cache(_REMEMBERED)
+def _interval_text(low: int, high: int) -> str:
+    return f"{low}-{high - 1}" if high - low > 1 else str(low)
 
 
 def _parse_interval(text: str) -> tuple[int, int]:

@@ -1,21 +1,20 @@
 """The phases that a job's program yields, one after the other."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from noctule.model.profiles import Composed, Profile
 
 
-@dataclass(slots=True)
-class Work:
+class Work(Struct):
     """Seconds of computation at full speed."""
 
     seconds: float
 
 
-@dataclass(slots=True)
-class Transfer:
+class Transfer(Struct):
     """Bytes that the whole job moves to or from the PFS, and waits for.
 
     `kind` tells the job's own I/O ("transfer") from a "checkpoint" or a "recovery".
@@ -26,8 +25,7 @@ class Transfer:
     kind: str = "transfer"
 
 
-@dataclass(slots=True)
-class Pause:
+class Pause(Struct):
     """A fixed time without progress: a "checkpoint" or a "recovery"."""
 
     seconds: float

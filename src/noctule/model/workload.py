@@ -1,7 +1,7 @@
 """A workload: the truth about each job, which schedulers do not get to see."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -115,6 +115,13 @@ class Workload:
     @calendar.setter
     def calendar(self, calendar: Calendar | None) -> None:
         self.start_epoch, self.time_zone = calendar or (None, None)
+
+
+def with_work(jobs: Sequence[JobSpec]) -> list[JobSpec]:
+    """The jobs whose time depends on the platform. A log has none, which its kinds show sooner."""
+    if all(issubclass(kind, Delay) for kind in {type(job.profile) for job in jobs}):
+        return []
+    return [job for job in jobs if not isinstance(job.profile, Delay)]
 
 
 def refuse_far_future(jobs: Iterable[JobSpec], source: str) -> None:

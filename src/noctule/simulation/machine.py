@@ -1,6 +1,6 @@
 """The platform of a run, and the stores that its jobs use."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from noctule.generators.platforms import MAX_NODES, SPEED, platform_xml
 from noctule.model.errors import InputError
 from noctule.model.hosts import HostList, alike
 from noctule.model.platform import Host, Link, Platform, Spoke
-from noctule.model.profiles import Busy, storage_labels
+from noctule.model.profiles import storage_labels
 from noctule.model.tasks import has_tasks, is_task
-from noctule.model.workload import JobSpec, Workload
+from noctule.model.workload import JobSpec, Workload, with_work
 from noctule.plugin import selection
 from noctule.plugin.basics import MASTER, NODES, PLATFORM, ROLES, STORAGE
 from noctule.plugin.settings import Settings
@@ -34,8 +34,8 @@ class Machine:
         return isinstance(self.platform.network, _Renamed)
 
 
-def labels_of(jobs: Iterable[JobSpec]) -> list[str]:
-    profiles = {id(j.profile): j.profile for j in jobs if type(j.profile) is not Busy}
+def labels_of(jobs: Sequence[JobSpec]) -> list[str]:
+    profiles = {id(j.profile): j.profile for j in with_work(jobs)}
     return sorted({label for profile in profiles.values() for label in storage_labels(profile)})
 
 

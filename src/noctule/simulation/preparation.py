@@ -20,10 +20,9 @@ from noctule.model.job import Job, State
 from noctule.model.needs import WHOLE, Layout
 from noctule.model.platform import Platform
 from noctule.model.portions import Portions
-from noctule.model.profiles import Delay
 from noctule.model.record import REJECTED_FOR, Record
 from noctule.model.route_checks import check_routes, slow_master
-from noctule.model.workload import Workload, refuse_far_future
+from noctule.model.workload import Workload, refuse_far_future, with_work
 from noctule.plugin import basics
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.feature import install_features
@@ -106,7 +105,7 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
     if isinstance(request.policy, ForeignScheduler):  # which maps the stores itself
         return assembly, machine, {}
     platform = machine.platform
-    jobs = [job for job in assembly.unprogrammed if not isinstance(job.profile, Delay)]
+    jobs = with_work(assembly.unprogrammed)
     storage = map_stores(settings, platform, labels_of(jobs))
     assembly.warnings += check_routes(platform, jobs, storage, embedded=backend == "embedded")
     if backend == "embedded" and settings[basics.PLATFORM] is not None:

@@ -14,9 +14,9 @@ from noctule.execution.delays import DelayBackend
 from noctule.formats.run_folder import check_run_folder
 from noctule.formats.writing import spare_inputs
 from noctule.model.errors import InputError, SimulationError, as_input_error
-from noctule.model.profiles import Delay
 from noctule.model.record import Record
 from noctule.model.units import format_duration, parse_duration
+from noctule.model.workload import with_work
 from noctule.simulation.garbage import rare_collections
 from noctule.simulation.machine import Machine
 from noctule.simulation.manifest import make_manifest
@@ -169,8 +169,7 @@ class Simulation:
         specs, is_foreign = assembly.submissions, isinstance(request.policy, ForeignScheduler)
         if assembly.backend == "embedded" and not is_foreign:
             machine.platform.require_modelled()
-            kinds = {type(spec.profile) for spec in assembly.unprogrammed}
-            if all(issubclass(kind, Delay) for kind in kinds):
+            if not with_work(assembly.unprogrammed):
                 return DelayBackend(dispatcher, specs)
             from noctule.execution.physical import PhysicalBackend
 
