@@ -77,7 +77,7 @@ class Cluster:
     # Past 30 attributes, CPython reads an instance's dict at half the speed.
     __slots__ = """
         now size free_count platform seed counters record plan_is_read releases _policy
-        _agents _hooks _predictor _placement _queue queue queue_watchers _holds _unannounced
+        _agents _hooks _predictor _placement queue queue_watchers _holds _unannounced
         _running _pools _timers _plan nodes tasks launches carrying forecaster hold_ends
         calendar carbon price microwatts tuner _reasons _outbox _serial _needs_pass
         _checks_needs planning
@@ -105,8 +105,7 @@ class Cluster:
         """Running attempts as (expected end, serial, size, attempt), sorted. Do not change it."""
 
         self._use(policy, agents)
-        self._queue: list[Job] = []
-        self.queue = self._queue
+        self.queue: list[Job] = []
         """`waiting` without the copy: it changes as jobs start, so do not loop over it then, and
         never change it."""
         self.queue_watchers: list[queueing.QueueWatcher] = []
@@ -152,7 +151,7 @@ class Cluster:
     @property
     def waiting(self) -> list[Job]:
         """The waiting jobs in the order of arrival, as a list of your own."""
-        return self._queue.copy()
+        return self.queue.copy()
 
     @property
     def held(self) -> list[Job]:
@@ -232,7 +231,7 @@ class Cluster:
         idle = pools.idle
         if nodes is None and self._placement is None and size and not (checks or pools.tasks):
             # The lowest ids, as `choose_nodes` would give, at a fifth of its cost.
-            if (queue := self._queue) and queue[0] is job and not self.queue_watchers:
+            if (queue := self.queue) and queue[0] is job and not self.queue_watchers:
                 del queue[0]
             else:
                 queueing.dequeue(self, job)
@@ -523,7 +522,7 @@ class Cluster:
         jobs, limit = self.record.jobs, spec.walltime
         job = Job(spec, spec.id, spec.size, self.now, limit, limit, len(jobs), rank)  # `new_job`
         jobs.append(job)
-        if (queue := self._queue) and queue[-1].priority > 0:
+        if (queue := self.queue) and queue[-1].priority > 0:
             insort(queue, job, key=queueing.queue_place)
         else:
             queue.append(job)

@@ -128,9 +128,9 @@ class Dispatcher:
         if cluster._running:
             self._idle_instants = 0
             return False
-        if not (cluster._queue or cluster._holds or any(a.busy for a in cluster._agents)):
+        if not (cluster.queue or cluster._holds or any(a.busy for a in cluster._agents)):
             return True
-        self._idle_instants += bool(cluster._queue or cluster._holds)
+        self._idle_instants += bool(cluster.queue or cluster._holds)
         no_event_left = self.timers.next_time == inf and not cluster.tasks
         if no_event_left or self._idle_instants > MAX_IDLE_INSTANTS:
             raise self.stuck()
@@ -154,7 +154,7 @@ class Dispatcher:
     def report_progress(self) -> None:
         if self.progress:
             cluster = self.cluster
-            self.progress(len(cluster.record.jobs) - len(cluster._queue) - len(cluster._running))
+            self.progress(len(cluster.record.jobs) - len(cluster.queue) - len(cluster._running))
 
     def close(self) -> Record:
         """Kill the best-effort tasks that are left, and let the agents write their figures."""

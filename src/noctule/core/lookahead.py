@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from math import inf
+
+from msgspec.structs import replace
 
 from noctule.core.agent import Agent, Launch
 from noctule.core.cluster import Cluster, Forecaster

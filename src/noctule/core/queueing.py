@@ -56,7 +56,9 @@ def set_estimate(cluster: Cluster, job: Job) -> None:
     estimate = job.walltime
     if cluster._predictor:
         estimate = max(min(cluster._predictor.predict(job), estimate), SHORTEST_ESTIMATE)
-    write(job, "estimate", max([estimate, *(part.estimate for part in job._parts)]))
+    for part in job._parts:
+        estimate = max(estimate, part.estimate)
+    write(job, "estimate", estimate)
 
 
 def unhold(cluster: Cluster, job: Job) -> None:
@@ -75,7 +77,7 @@ def unhold(cluster: Cluster, job: Job) -> None:
 
 
 def enqueue(cluster: Cluster, job: Job) -> None:
-    insort(cluster._queue, job, key=queue_place)
+    insort(cluster.queue, job, key=queue_place)
     for watcher in cluster.queue_watchers:
         watcher.entered(job)
 
@@ -88,7 +90,7 @@ def withdraw(cluster: Cluster, job: Job) -> None:
 
 
 def dequeue(cluster: Cluster, job: Job) -> None:
-    queue = cluster._queue
+    queue = cluster.queue
     try:
         if len(queue) < 64:  # comparing pointers beats a keyed search
             queue.remove(job)

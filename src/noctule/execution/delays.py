@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 from math import inf
 
+from noctule.core.cluster import RUNNING
 from noctule.core.dispatcher import Dispatcher
 from noctule.model.job import Attempt, State, timed_end
 from noctule.model.profiles import Delay
@@ -33,7 +34,7 @@ class DelayBackend:
         dispatcher, specs, ends = self._dispatcher, self._specs, self._ends
         cluster, outbox, timers = dispatcher.cluster, dispatcher.outbox, dispatcher.timers
         end, submit, step, until = dispatcher.end, cluster.submit, dispatcher.step, dispatcher.until
-        submitted, total, serial, running = self._submitted, len(specs), self._serial, State.RUNNING
+        submitted, total, serial, running = self._submitted, len(specs), self._serial, RUNNING
         next_submit = specs[submitted].submit if submitted < total else inf
         now = cluster.now if dispatcher.has_work_now else min(self._next_instant, timers.next_time)
         instants = 0

@@ -7,7 +7,8 @@ from collections import deque
 from math import inf
 
 from noctule.core.cluster import Cluster
-from noctule.model.job import Attempt, Job, State
+from noctule.core.queueing import WAITING
+from noctule.model.job import Attempt, Job
 from noctule.policies.easy import reserve
 
 
@@ -92,7 +93,7 @@ class BindingRules(Rules):
 
     def offer(self, cluster: Cluster) -> list[Job]:
         while self._is_open or self._take_event():
-            if (head := self._head) and head.state is State.WAITING:
+            if (head := self._head) and head.state is WAITING:
                 if not self._fits(cluster, head):
                     self._backfill(cluster, head)
                     self._is_open = False
@@ -103,7 +104,7 @@ class BindingRules(Rules):
                 self._is_open = True
                 return jobs
             self._is_open = False
-        if self._head and self._head.state is State.WAITING and cluster.plan_is_read:
+        if cluster.plan_is_read and self._head and self._head.state is WAITING:
             cluster.plan.reserve(self._head)  # for the agents that act after the policy
         return []
 
@@ -148,6 +149,6 @@ class BindingRules(Rules):
         now, shadow, free = cluster.now, self._shadow, cluster.free_count
         if free and now < shadow:
             jobs = self._arrived(cluster)
-            for job in [job for job in jobs if now + job.estimate < shadow and job.size <= free]:
+            for job in [job for job in jobs if job.size <= free and now + job.estimate < shadow]:
                 if job is not head and self._fits(cluster, job):
                     cluster.start(job, backfilled=True)
