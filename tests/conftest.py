@@ -13,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("NOCTULE_SHARED", ROOT.parent / "shared"))
 
 os.environ["MPLBACKEND"] = "Agg"
+os.environ["MATPLOTLIBRC"] = str(ROOT / "tests/matplotlibrc")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests already use every core
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 

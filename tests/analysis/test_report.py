@@ -8,11 +8,12 @@ import subprocess
 
 import pandas as pd
 import pytest
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from pytest import approx
 
 from noctule import Busy, InputError, JobSpec, Workload, simulate
-from noctule.analysis import plot_gantt, write_report
+from noctule.analysis import Page, plot_gantt, write_report
 from noctule.metrics.outcomes import COUNTS
 
 MARKUP, FORMULA, MATHS = "<b>bold</b> & co", "=1+1", r"_$\frac$"
@@ -131,3 +132,11 @@ def test_other_peoples_files_give_a_report(public_data, tmp_path, name, jobs, no
     assert [int(counts[key]) for key in ("jobs", "nodes", "timed_out")] == [jobs, nodes, timed_out]
     assert float(figures["mean_wait"]) == approx(pd.read_csv(path)["waiting_time"].mean())
     assert (out / "gantt.png").exists()
+
+
+def test_a_pdf_embeds_the_kind_of_font_that_publishers_take(tmp_path):
+    page = Page("Fonts")
+    with rc_context({"pdf.use14corefonts": False}), page.figure("one") as ax:
+        ax.set_title(f"▼ {MATHS}")
+    pdf = (page.write(tmp_path / "out").parent / "one.pdf").read_bytes()
+    assert b"/FontFile2" in pdf and b"/Type3" not in pdf

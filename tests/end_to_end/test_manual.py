@@ -1,31 +1,19 @@
 """The manual's examples run, its links lead somewhere, and each study has a quick form."""
 
-import json
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
+
+from tests.end_to_end.player import play, run_script
 
 ROOT = Path(__file__).parent.parent.parent
 FIRST = ROOT / "docs/README.md"
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", *MANUAL, *sorted(ROOT.glob("expe/*/*.md"))]
 RUNNABLE = re.compile(r"^```(\w*)\n(?:# file: (\S+)\n)?(.*?)^```$", re.MULTILINE | re.DOTALL)
-PLAYER = """
-import json, subprocess, sys
-from pathlib import Path
-for language, file, text in json.load(sys.stdin):
-    if file:
-        Path(file).write_text(text)
-    elif language == "sh":
-        subprocess.run(["bash", "-euo", "pipefail", "-c", text], check=True)
-    else:
-        exec(compile(text, text.splitlines()[0], "exec"))
-"""
 
 
 def examples(page):
@@ -47,19 +35,16 @@ def name_of(path):
     return str(path.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("pages", sequences(), ids=lambda pages: name_of(pages[0]))
-def test_the_examples_run(pages, tmp_path):
+@pytest.fixture
+def checkout(tmp_path):
     for folder in ("workloads", "platforms", "schedulers", "expe"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    done = subprocess.run(
-        [sys.executable, "-c", PLAYER],
-        input=json.dumps([block for page in pages for block in examples(page)]),
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
+    return tmp_path
+
+
+@pytest.mark.parametrize("pages", sequences(), ids=lambda pages: name_of(pages[0]))
+def test_the_examples_run(pages, checkout):
+    play([block for page in pages for block in examples(page)], checkout)
 
 
 def anchors(page):
@@ -87,9 +72,7 @@ def test_every_link_leads_somewhere():
 @pytest.mark.parametrize("study", sorted(ROOT.glob("expe/*/run.py")), ids=name_of)
 def test_a_study_has_a_quick_form(study, tmp_path):
     out = tmp_path / "out"
-    command = [sys.executable, study, "--quick", "--out", out]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=400)
-    assert done.returncode == 0, done.stderr[-3000:]
+    run_script(tmp_path, study, "--quick", "--workers", 1, "--out", out)
     assert len(pd.read_csv(out / "results.csv")) > 1
     assert list(out.glob("*.png"))
     assert "<img" in (out / "report.html").read_text(encoding="utf-8")
