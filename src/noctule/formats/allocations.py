@@ -2,23 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
-from functools import cache
-from itertools import repeat
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from itertools import chain, compress, repeat, starmap
 from math import ceil, inf
-from operator import attrgetter
+from operator import attrgetter, not_
 from pathlib import Path
 from sys import intern
-from typing import Any
 
+from noctule.formats.allocation_columns import Allocation, Allocations, in_columns
 from noctule.formats.job_fields import needs_on_each_node
 from noctule.formats.job_tables import could_be_serial_dates
 from noctule.formats.recorded_holds import count_waits_from_parents
 from noctule.formats.tables import InputTable
 from noctule.model.calendar import UNIX_TIME_FROM, Calendar
 from noctule.model.errors import InputError
-from noctule.model.needs import Needs
 from noctule.model.profiles import Busy
 from noctule.model.unsimulated import FEATURES, TOTAL_GPUS, TOTAL_MEMORY, notes_on
 from noctule.model.workload import PIECE_OF_A_JOB, JobSpec, Ties, Workload
@@ -27,57 +26,16 @@ NEVER_STARTED, STILL_RUNNING = "never started", "still running"
 _UNFINISHED = ("running", "suspended", "completing")
 _RESIZING = "resizing"
 _REPEAT = "repeats an earlier row"
+_EARLY = "start before submission: the wait is taken as unknown"
+_UNEVEN = "CPUs or GPUs that its nodes do not divide: spread evenly"
+_MOST_LABELS = 2**16
 _PART = re.compile(r"(\d+)\+\d+")
 """The id of one part of a heterogeneous job."""
 
 
 def mentions_resizing(text: str) -> bool:
-    return any(word in text for word in ("RESIZING", "Resizing", "resizing"))
-
-
-@dataclass(slots=True)
-class Allocation:
-    """One stay of a job on its nodes. What the log does not tell is None, 0 or empty.
-
-    Attributes:
-        runtime: Seconds, without those spent suspended; None if it has not ended.
-        wait: Seconds from its eligibility, where the log states it.
-        cpus: Of the whole job, as are `memory`, in bytes, and `gpus`.
-        state: Slurm's word for it, in lower case.
-    """
-
-    id: str
-    submit: float
-    runtime: float | None
-    state: str
-    eligible: float | None = None
-    start: float | None = None
-    end: float | None = None
-    wait: float | None = None
-    limit: float = inf
-    nodes: int = 0
-    cpus: float = 0
-    user: str = ""
-    name: str = ""
-    account: str = ""
-    partition: str = ""
-    cluster: str = ""
-    memory: float = 0.0
-    gpus: float = 0.0
-    gpu_type: str = ""
-    constraint: str = ""
-    exclusive: bool = False
-    node_list: str = ""
-    after: tuple[str, ...] = ()
-    think_time: float = 0.0
-    recorded_hold: float = 0.0
-    group: str = ""
-    extra: dict[str, Any] | None = field(default=None, compare=False)
-
-    @classmethod
-    def from_columns(cls, columns: Mapping[str, Iterable[Any]]) -> Iterator["Allocation"]:
-        """One for each row. A field that has no column keeps its default."""
-        return map(cls, *(columns.get(each.name, repeat(each.default)) for each in fields(cls)))
+    # A single letter is found several times faster, and most logs lack it.
+    return ("Z" in text and "RESIZING" in text) or ("z" in text and "esizing" in text)
 
 
 _identity = attrgetter(
@@ -97,19 +55,24 @@ class AccountingLog:
         self.path = path
         self._in_cpus = size_in == "cpus"
         self._states = states
+        self._ids: set[str] = set()
         self._by_id: dict[str, JobSpec] = {}
+        """The jobs up to the last repeated id. It is slower to fill than `_ids`."""
         self._later_rows: set[tuple[object, ...]] = set()
         self._repeats: dict[str, int] = {}
         self._profile, self._shared_needs = cache(Busy), cache(needs_on_each_node)
+        self._label = lru_cache(_MOST_LABELS)(_label)
 
     def drop(self, reason: str) -> None:
         self.workload.dropped[reason] += 1
 
-    def add_all(self, allocations: Iterable[Allocation], *, may_resize: bool) -> None:
+    def add_all(self, allocations: Iterable[Allocations], *, may_resize: bool) -> None:
         """`may_resize` costs memory, since a job's rows can lie anywhere in the log."""
-        for one in self._joined(list(allocations)) if may_resize else allocations:
-            self._add(one)
-        self.workload.jobs = sorted(self._by_id.values(), key=attrgetter("submit"))
+        if may_resize:
+            allocations = in_columns(self._joined(list(chain.from_iterable(allocations))))
+        for some in allocations:
+            self._add(self._usable(some))
+        self.workload.jobs.sort(key=attrgetter("submit"))
         count_waits_from_parents(self.workload.jobs)
         self.workload.notes += notes_on(self.workload)
 
@@ -142,67 +105,106 @@ class AccountingLog:
             return self.dated(None if table.has_local_dates else table.offsets)
         return self.workload
 
-    def _add(self, one: Allocation) -> None:
-        """Add a job, or count why not."""
-        size = ceil(one.cpus) if self._in_cpus else one.nodes
-        runtime, limit = one.runtime, one.limit if one.limit > 0 else inf
-        if runtime is None or one.state in _UNFINISHED:
-            return self.drop(STILL_RUNNING)
+    def _usable(self, rows: Allocations) -> Allocations:
+        """Those that can become jobs. The others are counted."""
+        wanted = {state for state in set(rows["state"]) if not self._fault(1.0, 1, state)}
+        facts = rows["runtime"], self._sizes(rows), rows["state"]
+        keep = [
+            runtime is not None and runtime > 0 and size > 0 and state in wanted
+            for runtime, size, state in zip(*facts, strict=True)
+        ]
+        if not all(keep):
+            others = compress(zip(*facts, strict=True), map(not_, keep))
+            self.workload.dropped.update(starmap(self._fault, others))
+        return rows.where(keep)
+
+    def _fault(self, runtime: float | None, size: int, state: str) -> str:
+        if runtime is None or state in _UNFINISHED:
+            return STILL_RUNNING
         if size <= 0 or runtime <= 0:
-            return self.drop("no positive size" if size <= 0 else "no positive run time")
-        if self._states and one.state and one.state not in self._states:
-            return self.drop(f"recorded as {one.state}")
-        eligible, wait = one.eligible or 0.0, one.wait
-        if one.start is not None and one.start < eligible:
-            eligible = one.start
-        if eligible < one.submit:
-            eligible = one.submit
-        if one.start is not None and (wait is None or eligible > one.submit):
-            wait = one.start - eligible
-        if wait is not None and wait < 0:
-            self.workload.changed["start before submission: the wait is taken as unknown"] += 1
-            wait = None
-        job = JobSpec(
-            one.id, one.submit, size, limit, self._profile(runtime), intern(one.user) or None, wait,
-            intern(one.name) or None, intern(one.account) or None, intern(one.partition) or None,
-            one.extra,
+            return "no positive size" if size <= 0 else "no positive run time"
+        is_unwanted = self._states and state and state not in self._states
+        return f"recorded as {state}" if is_unwanted else ""
+
+    def _add(self, rows: Allocations) -> None:
+        eligible = _eligible_times(rows)
+        user, name, account, partition = (
+            map(self._label, rows[label]) if rows.has_any(label) else repeat(None)
+            for label in ("user", "name", "account", "partition")
+        )
+        if min(limits := rows["limit"], default=inf) <= 0:
+            limits = [limit if limit > 0 else inf for limit in limits]
+        fields = (
+            rows["id"], rows["submit"], self._sizes(rows), limits,
+            map(self._profile, rows["runtime"]), user, self._waits(rows, eligible), name, account,
+            partition, rows["extra"],
         )  # fmt: skip
-        if first := self._by_id.get(one.id):
-            if (row := _identity(job)) == _identity(first) or row in self._later_rows:
-                return self.drop(_REPEAT)
-            self._later_rows.add(row)
-            self.workload.changed["id used before: given a suffix"] += 1
+        jobs: list[JobSpec] = list(map(JobSpec, *fields))
+        expected = len(self._ids) + len(jobs)
+        self._ids.update(rows["id"])
+        if len(self._ids) < expected:
+            rows = rows.where(keep := self._settle_repeats(jobs))
+            jobs, eligible = list(compress(jobs, keep)), list(compress(eligible, keep))
+        self.workload.jobs += jobs
+        if rows.has_any("node_list"):
+            for job, nodes in zip(jobs, rows["node_list"], strict=True):
+                job.recorded_nodes = _label(nodes)
+        _give_ties(jobs, rows, eligible)
+        if self._in_cpus:
+            _note_unmet_needs(jobs, rows)
+        elif rows.has_any("cpus", "memory", "gpus", "constraint", "exclusive"):
+            self._give_needs(jobs, rows)
+
+    def _waits(self, rows: Allocations, eligible: Sequence[float]) -> list[float | None]:
+        times = zip(rows["submit"], eligible, rows["start"], rows["wait"], strict=True)
+        waits = [
+            start - since if start is not None and (wait is None or since > submit) else wait
+            for submit, since, start, wait in times
+        ]
+        if early := [at for at, wait in enumerate(waits) if wait and wait < 0]:
+            self.workload.changed[_EARLY] += len(early)
+        for at in early:
+            waits[at] = None
+        return waits
+
+    def _settle_repeats(self, jobs: list[JobSpec]) -> list[bool]:
+        """Whether to keep each of these jobs, of which some have an id that is taken."""
+        self._by_id.update((job.id, job) for job in self.workload.jobs[len(self._by_id) :])
+        first = self._by_id.setdefault
+        return [first(job.id, job) is job or self._add_again(job) for job in jobs]
+
+    def _add_again(self, job: JobSpec) -> bool:
+        """Add a job whose id is taken, unless it only repeats a row."""
+        own = job.id
+        if (row := _identity(job)) == _identity(self._by_id[own]) or row in self._later_rows:
+            self.drop(_REPEAT)
+            return False
+        self._later_rows.add(row)
+        self.workload.changed["id used before: given a suffix"] += 1
         while job.id in self._by_id:
-            self._repeats[one.id] = self._repeats.get(one.id, 1) + 1
-            job.id = f"{one.id}-{self._repeats[one.id]}"
+            self._repeats[own] = self._repeats.get(own, 1) + 1
+            job.id = f"{own}-{self._repeats[own]}"
         self._by_id[job.id] = job
-        if one.node_list:
-            job.recorded_nodes = intern(one.node_list)
-        group = one.group
-        if not group and "+" in one.id and (part := _PART.fullmatch(one.id)):
-            group = part[1] + job.id.removeprefix(one.id)  # parts that ran again are a new group
-        if eligible > one.submit or one.after or group:
-            held = round(eligible - one.submit, 6)
-            job.ties = Ties(held, one.after, one.think_time, group or None, one.recorded_hold)
-        if not self._in_cpus:
-            if one.cpus or one.memory or one.gpus or one.constraint or one.exclusive:
-                job.needs = self._needs(one)
-        elif one.memory or one.gpus or one.constraint:
-            unmet = {TOTAL_MEMORY: one.memory, TOTAL_GPUS: one.gpus, FEATURES: one.constraint}
-            job.extra = {name: need for name, need in unmet.items() if need} | (one.extra or {})
+        self._ids.add(job.id)
+        return True
 
     def _size(self, one: Allocation) -> int:
         return ceil(one.cpus) if self._in_cpus else one.nodes
 
-    def _needs(self, one: Allocation) -> Needs | None:
-        nodes = one.nodes
-        if nodes > 1 and (
-            (one.cpus > nodes and one.cpus % nodes) or (one.gpus > nodes and one.gpus % nodes)
+    def _sizes(self, rows: Allocations) -> Sequence[int]:
+        return list(map(ceil, rows["cpus"])) if self._in_cpus else rows["nodes"]
+
+    def _give_needs(self, jobs: list[JobSpec], rows: Allocations) -> None:
+        names = "nodes", "cpus", "memory", "gpus", "gpu_type", "constraint", "exclusive"
+        for job, nodes, cpus, memory, gpus, gpu_type, constraint, exclusive in zip(
+            jobs, *(rows[name] for name in names), strict=True
         ):
-            self.workload.changed["CPUs or GPUs that its nodes do not divide: spread evenly"] += 1
-        amounts = one.cpus / nodes, one.memory / nodes, one.gpus / nodes
-        gpu_type = one.gpu_type if one.gpus else ""
-        return self._shared_needs(*amounts, gpu_type, one.constraint, one.exclusive)
+            if nodes > 1 and ((cpus > nodes and cpus % nodes) or (gpus > nodes and gpus % nodes)):
+                self.workload.changed[_UNEVEN] += 1
+            job.needs = self._shared_needs(
+                cpus / nodes, memory / nodes, gpus / nodes, gpu_type if gpus else "", constraint,
+                exclusive,
+            )  # fmt: skip
 
     def _joined(self, allocations: list[Allocation]) -> Iterator[Allocation]:
         """Slurm closes a job's row with RESIZING at each change of size, and opens another."""
@@ -270,3 +272,44 @@ class AccountingLog:
             f"{self.path}: job {first.id[:60]} was resized, and its last Elapsed may or may not "
             f"include the first {elapsed:g} s; add Start to sacct's --format."
         )
+
+
+def _label(text: str) -> str | None:
+    """Equal labels share one string, which saves memory."""
+    return intern(text) or None
+
+
+def _eligible_times(rows: Allocations) -> Sequence[float]:
+    """None lies before the job's submission, or after a start that follows it."""
+    if not rows.has_any("eligible"):
+        return rows["submit"]
+    return [
+        max(submit, time if start is None else min(time, start))
+        if time and time > submit
+        else submit
+        for submit, time, start in zip(rows["submit"], rows["eligible"], rows["start"], strict=True)
+    ]
+
+
+def _give_ties(jobs: list[JobSpec], rows: Allocations, eligible: Sequence[float]) -> None:
+    if not (rows.has_any("eligible", "after", "group") or "+" in "".join(rows["id"])):
+        return
+    names = "id", "after", "think_time", "group", "recorded_hold"
+    for job, since, own_id, after, think_time, stated_group, hold in zip(
+        jobs, eligible, *(rows[name] for name in names), strict=True
+    ):
+        group = stated_group
+        if not group and "+" in own_id and (part := _PART.fullmatch(own_id)):
+            group = part[1] + job.id.removeprefix(own_id)  # parts that ran again are a new group
+        if since > job.submit or after or group:
+            job.ties = Ties(round(since - job.submit, 6), after, think_time, group or None, hold)
+
+
+def _note_unmet_needs(jobs: list[JobSpec], rows: Allocations) -> None:
+    """A job whose size counts CPUs has no nodes of which to need anything."""
+    if not rows.has_any("memory", "gpus", "constraint"):
+        return
+    for job, *needs in zip(jobs, rows["memory"], rows["gpus"], rows["constraint"], strict=True):
+        if any(needs):
+            unmet = zip((TOTAL_MEMORY, TOTAL_GPUS, FEATURES), needs, strict=True)
+            job.extra = {name: need for name, need in unmet if need} | dict(job.extra or {})

@@ -1,13 +1,16 @@
 """The columns of a plain table that say what a job needs of its nodes, and what it waits for."""
 
 import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from noctule.formats import tres
-from noctule.formats.allocations import Allocation
 from noctule.formats.cells import reads_two_ways
+from noctule.formats.extra_columns import Fields
 from noctule.formats.job_fields import LEAST_BARE_MEMORY, memory_unit, parents_in
 from noctule.formats.job_tables import counts_of
 from noctule.formats.quantities import number_and_unit
+from noctule.formats.row_blocks import Block
 from noctule.formats.tables import Row
 
 UNKNOWN = {"", "-", "-1", "-1.0", "na", "n/a", "nan", "null", "(null)", "none", "unknown"}
@@ -27,7 +30,7 @@ def _memory_names(*pers: str) -> list[str]:
     ]
 
 
-NEED_COLUMNS = {
+RESOURCE_COLUMNS = {
     "cores_per_node": ["cpus per node", "ppn", "procs per node"],
     "cpu_milli": ["milli cpu", "millicores"],
     "memory": _memory_names(""),
@@ -40,6 +43,9 @@ NEED_COLUMNS = {
     "gpu_type": ["gpu spec", "gpu model"],
     "constraint": ["constraints", "features"],
     "exclusive": [],
+}
+NEED_COLUMNS = {
+    **RESOURCE_COLUMNS,
     "after": ["dependency", "dependencies", "depends on", "parents", "preceding job"],
     "think_time": [],
     "recorded_hold": [],
@@ -52,34 +58,70 @@ def has(row: Row, column: str) -> bool:
     return column in row.table.index and row.text(column).lower() not in UNKNOWN
 
 
-def fill_needs(one: Allocation, row: Row) -> dict[str, str]:
-    """Complete an allocation that has its nodes. Gives the cells of memory that lack a unit."""
-    nodes, bare = max(one.nodes, 1), dict[str, str]()
-    one.cpus = (
-        one.cpus or _amount(row, "cores_per_node") * nodes or _amount(row, "cpu_milli") / 1000
-    )
-    for column, times in (("memory", 1), ("memory_per_node", nodes), ("memory_per_cpu", one.cpus)):
-        if not one.memory and has(row, column):
-            if (memory := _memory(row, column, times, one)) is None:
+class Resources(NamedTuple):
+    """What a whole job holds, as in `Allocation`."""
+
+    nodes: int
+    cpus: float
+    memory: float = 0.0
+    gpus: float = 0.0
+    gpu_type: str = ""
+    constraint: str = ""
+    exclusive: bool = False
+    bare_memory: Fields = ()
+    """The cells of memory that lack a unit."""
+
+
+def resources_in(row: Row, nodes: int, cpus: float) -> Resources:
+    """The given nodes and CPUs, with what the cells of `RESOURCE_COLUMNS` add to them."""
+    if row.table.index.keys().isdisjoint(RESOURCE_COLUMNS):
+        return Resources(nodes, cpus)
+    times = max(nodes, 1)
+    cpus = cpus or _amount(row, "cores_per_node") * times or _amount(row, "cpu_milli") / 1000
+    memory, bare = 0.0, dict[str, str]()
+    for column, count in (("memory", 1), ("memory_per_node", times), ("memory_per_cpu", cpus)):
+        if not memory and has(row, column):
+            if (stated := _memory(row, column, count, times, cpus)) is None:
                 bare[row.table.header[row.table.index[column]]] = row.text(column)
-            one.memory = memory or 0.0
+            memory = stated or 0.0
     per_node, gpu_type = tres.gpus_in_gres(row.text("gres"))
-    one.gpus = _amount(row, "gpus") or (_amount(row, "gpus_per_node") or per_node) * nodes
+    gpus = _amount(row, "gpus") or (_amount(row, "gpus_per_node") or per_node) * times
     if share := _amount(row, "gpu_milli"):  # of each of its GPUs
-        one.gpus = (one.gpus or 1) * share / 1000
-    one.gpu_type = _text(row, "gpu_type") or gpu_type
-    one.constraint = _text(row, "constraint")
+        gpus = (gpus or 1) * share / 1000
+    gpu_type, constraint = _text(row, "gpu_type") or gpu_type, _text(row, "constraint")
     if (word := _text(row, "exclusive").lower()) and word not in _YES and word not in _NO:
         raise row.error("exclusive", "is neither yes nor no; write 1 or 0")
-    one.exclusive = word in _YES
+    exclusive = word in _YES
+    return Resources(nodes, cpus, memory, gpus, gpu_type, constraint, exclusive, (*bare.items(),))
+
+
+def ties_in(block: Block, ids: Sequence[str]) -> dict[str, Sequence[Any]]:
+    """The columns of `Allocations` that say what jobs wait for, and where they ran."""
+
+    def texts(column: str) -> list[str]:
+        return ["" if text.lower() in UNKNOWN else text for text in block.whole_texts(column)]
+
+    fields: dict[str, Sequence[Any]] = {}
+    if "after" in block.table:
+        fields["after"] = list(map(_parents, texts("after"), ids))
+    for column in "think_time", "recorded_hold":
+        if column in block.table:
+            fields[column] = block.durations(column, _time)
+    for name, column in ("group", "start_group"), ("node_list", "recorded_nodes"):
+        if column in block.table:
+            fields[name] = texts(column)
+    return fields
+
+
+def _parents(text: str, own_id: str) -> tuple[str, ...]:
+    if not text:
+        return ()
     # pandas writes whole numbers as 3.0 in a column with gaps: spell them as the ids are.
-    spelling = r"\1.0" if one.id.endswith(".0") else r"\1"
-    one.after = tuple(
-        re.sub(r"^(\d+)(?:\.0)?$", spelling, id) for id in parents_in(_text(row, "after"))
+    ending = ".0" if own_id.endswith(".0") else ""
+    return tuple(
+        number + ending if (number := parent.removesuffix(".0")).isdecimal() else parent
+        for parent in parents_in(text)
     )
-    one.think_time, one.recorded_hold = _time(row, "think_time"), _time(row, "recorded_hold")
-    one.group, one.node_list = _text(row, "start_group"), _text(row, "recorded_nodes")
-    return bare
 
 
 def cpus_in(row: Row) -> float:
@@ -107,11 +149,11 @@ def _amount(row: Row, column: str) -> float:
     return number
 
 
-def _memory(row: Row, column: str, times: float, one: Allocation) -> float | None:
+def _memory(row: Row, column: str, times: float, nodes: int, cpus: float) -> float | None:
     """The bytes of the whole job, or None if nothing tells the unit."""
     if re.fullmatch(r"[\d.]+[KMGT]?[cn]|0\?", text := row.text(column)) and column == "memory":
         try:
-            return tres.requested_memory(text, max(one.nodes, 1), one.cpus)[0]
+            return tres.requested_memory(text, nodes, cpus)[0]
         except ValueError as error:
             raise row.error(column, f"cannot be read: {error}; correct it") from None
     number, unit = number_and_unit(row, column)

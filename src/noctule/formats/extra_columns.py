@@ -3,15 +3,18 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from noctule.formats.cells import reads_two_ways
 from noctule.formats.files import from_text_cell
 from noctule.formats.job_tables import USUAL_NAMES
 from noctule.formats.row_blocks import Block
 from noctule.formats.table_layout import name_and_unit
-from noctule.formats.tables import InputTable, Row
+from noctule.formats.tables import InputTable
 from noctule.model.workload import JobSpec
+
+Fields: TypeAlias = tuple[tuple[str, object], ...]
+"""Names and values for `extra`."""
 
 _OUTCOMES = {
     name_and_unit(name)[0]
@@ -64,17 +67,9 @@ class ExtraColumns:
     def places(self) -> Collection[int]:
         return self._names.keys()
 
-    def of(self, row: Row, **more: object) -> dict[str, Any] | None:
-        """Rows that are alike share their fields, which saves memory."""
-        if not (self._names or more):
-            return None
-        return self._shared((*[row.cells[at].strip() for at in self._names], tuple(more.items())))
-
-    def of_block(
-        self, block: Block, more: Sequence[tuple[tuple[str, object], ...]]
-    ) -> list[dict[str, Any] | None]:
-        """`of` for each row, with the names and values of its further fields."""
-        keys = zip(*(map(str.strip, block.raw(at)) for at in self._names), more, strict=True)
+    def of_block(self, block: Block, more: Sequence[Fields]) -> list[dict[str, Any] | None]:
+        """The `extra` of each row, given its further fields. Rows that are alike share theirs."""
+        keys = zip(*(map(str.strip, block.columns[at]) for at in self._names), more, strict=True)
         return [self._made.get(key) or self._shared(key) for key in keys]
 
     def _shared(self, key: tuple[Any, ...]) -> dict[str, Any] | None:
@@ -85,8 +80,10 @@ class ExtraColumns:
 
     def settle_numbers(self, jobs: Iterable[JobSpec]) -> None:
         """After the last row, turn the columns that hold only plain numbers into numbers."""
+        if not (names := {*self._names.values()} - {*_LABELS.values()}):
+            return
         distinct = {id(job.extra): job.extra for job in jobs if isinstance(job.extra, dict)}
-        for name in {*self._names.values()} - {*_LABELS.values()}:
+        for name in names:
             holders = [fields for fields in distinct.values() if type(fields.get(name)) is str]
             if all(self._is_number(fields[name]) for fields in holders):
                 for fields in holders:

@@ -10,7 +10,8 @@ from math import inf
 from pathlib import Path
 
 from noctule.formats import pbs_resources
-from noctule.formats.allocations import NEVER_STARTED, STILL_RUNNING, AccountingLog, Allocation
+from noctule.formats.allocation_columns import Allocation, in_columns
+from noctule.formats.allocations import NEVER_STARTED, STILL_RUNNING, AccountingLog
 from noctule.formats.files import lines_of
 from noctule.model.calendar import EPOCH
 from noctule.model.errors import InputError
@@ -41,7 +42,7 @@ def read_pbs(
     """One job for each run that ended. All other records are counted among the dropped rows."""
     log = AccountingLog(path, size_in, states)
     offsets: dict[float, float] = {}
-    log.add_all(_allocations(lines_of(text, path), log, offsets), may_resize=False)
+    log.add_all(in_columns(_allocations(lines_of(text, path), log, offsets)), may_resize=False)
     return log.dated(offsets)
 
 

@@ -3,14 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import repeat
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 from math import inf
+from operator import not_
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from noctule.formats import tres
-from noctule.formats.allocations import NEVER_STARTED, AccountingLog, Allocation, mentions_resizing
-from noctule.formats.extra_columns import ExtraColumns
+from noctule.formats.allocation_columns import Allocations
+from noctule.formats.allocations import NEVER_STARTED, AccountingLog, mentions_resizing
+from noctule.formats.extra_columns import ExtraColumns, Fields
 from noctule.formats.job_tables import LOST, USUAL_NAMES, open_table, size_column, unused_columns
 from noctule.formats.row_blocks import Block
 from noctule.formats.sacct_rows import sacct_rows
@@ -50,7 +53,7 @@ _OWN_NAMES = re.compile(rf"\b(?:{'|'.join(_SIZES)})\b", re.IGNORECASE)
 
 _NO_TIME = {"", "none", "unknown"}
 _NO_LIMIT = {*_NO_TIME, "unlimited", "infinite", "partition_limit", "invalid"}
-_CLOCK = re.compile(r"(?:(\d{1,5})-)?(\d\d):([0-5]\d):([0-5]\d)")
+_HOURS = re.compile(r"(?:(\d{1,5})-)?(\d\d)")
 _STEP = "a step of a job"
 _CUT_WORDS = {"State": ("CANCELLED", "OUT_OF_MEMORY"), "Timelimit": ("Partition_Limit",)}
 """The words too long for `sacct`'s columns, which their beginnings give away."""
@@ -106,71 +109,91 @@ def read_sacct(
 
 def _allocations(
     table: InputTable, log: AccountingLog, extras: ExtraColumns
-) -> Iterator[Allocation]:
+) -> Iterator[Allocations]:
     known: dict[str, dict[Any, Any]] = defaultdict(dict)
     lost = ""
-    for block in sacct_rows(table, log):
-        ids = block.texts("JobID")
-        unstarted = _never_started(block, known["unstarted"])
-        reasons = [
-            _STEP if "." in job_id else NEVER_STARTED if never else None
-            for job_id, never in zip(ids, unstarted, strict=True)
-        ]
-        if (is_ruled := table.separator == BLANKS) or "+" in "".join(ids):
-            for at, job_id in enumerate(ids):
-                if not reasons[at] and (is_ruled or job_id.endswith("+")):
-                    _mend_cut_cells(block.row(at), log)
-        kept = block.where([not reason for reason in reasons]) if any(reasons) else block
-        lost = lost or next(filter(None, kept.texts(LOST)), "")
-        made = Allocation.from_columns(_fields(kept, extras, known) if kept.lines else {"id": ()})
-        if kept is block:
-            yield from made
-            continue
-        for reason in reasons:
-            if reason:
-                log.drop(reason)
-            else:
-                yield next(made)
+    for rows in sacct_rows(table, log):
+        block = _with_cut_cells_mended(_started_jobs(rows, log, known["pending"]), log)
+        if block:
+            lost = lost or next(filter(None, block.texts(LOST)), "")
+            yield block.read(partial(_read_block, extras=extras, known=known))
     log.workload.notes += notes_of_loss(lost.split(","))
 
 
-def _fields(
+def _started_jobs(block: Block, log: AccountingLog, known: dict[Any, bool]) -> Block:
+    """The rows that are no steps, and whose jobs started. The others are counted."""
+
+    def without(block: Block, reason: str, signs: Iterable[bool]) -> Block:
+        keep = list(map(not_, signs))
+        if all(keep):
+            return block
+        log.workload.dropped[reason] += keep.count(False)
+        return block.where(keep)
+
+    if "." in "".join(ids := block.texts("JobID")):
+        block = without(block, _STEP, ["." in job_id for job_id in ids])
+    if "State" in block.table:
+        block = without(block, NEVER_STARTED, block.each(_is_pending, block.keys("State"), known))
+    for column, words in ("Start", _NO_TIME), ("NodeList", {"none assigned"}):
+        if column in block.table:
+            texts = block.texts(column)
+            if not all(texts) or "n" in "".join(texts).lower():  # each of the words has an n
+                block = without(block, NEVER_STARTED, [text.lower() in words for text in texts])
+    return block
+
+
+def _with_cut_cells_mended(block: Block, log: AccountingLog) -> Block:
+    ids, is_ruled = block.texts("JobID"), block.table.separator == BLANKS
+    if not (is_ruled or "+" in "".join(ids)):
+        return block
+    for at, job_id in enumerate(ids):
+        if is_ruled or job_id.endswith("+"):
+            _mend_cut_cells(block.row(at), log)
+    return Block(block.table, block.lines, block.cells)
+
+
+def _read_block(
     block: Block, extras: ExtraColumns, known: dict[str, dict[Any, Any]]
-) -> dict[str, Iterable[Any]]:
-    """The fields of an `Allocation`, each for all rows. `known` keeps what cells have meant."""
+) -> Allocations:
+    """`known` keeps what cells have meant."""
     table, ids = block.table, block.texts("JobID")
 
     def each(read: Callable[[Row], _T], *columns: str) -> list[_T]:
         return block.each(read, block.keys(*columns), known[read.__name__])
 
+    def times(column: str, read: Callable[[Row, str], _T]) -> Sequence[_T | float]:
+        is_unix_time = block.texts("Submit")[0].isdecimal()
+        return block.durations(column, read) if is_unix_time else block.dates(column, read)
+
     if not all(ids):
         ids = [job_id or f"line{line}" for job_id, line in zip(ids, block.lines, strict=True)]
-    fields: dict[str, Iterable[Any]] = {"id": ids, "submit": block.times("Submit", Row.time)}
-    fields["runtime"] = block.each(_runtime, _runtime_keys(block), known["runtime"])
-    fields["state"] = each(_state, "State") if "State" in table else repeat("")
+    fields: dict[str, Sequence[Any]] = {"id": ids, "submit": times("Submit", Row.time)}
+    fields["runtime"] = _runtimes(block)
+    fields["state"] = each(_state, "State") if "State" in table else block.texts("State")
     if "Eligible" in table:
-        fields["eligible"] = block.times("Eligible", _time)
+        fields["eligible"] = times("Eligible", _time)
     if "Start" in table:
-        fields["start"] = block.times("Start", Row.time)
+        fields["start"] = times("Start", Row.time)
     elif "End" in table:
-        fields["end"] = block.times("End", _time)
+        fields["end"] = times("End", _time)
     if "Wait" in table:
         fields["wait"] = each(_wait, "Wait")
     fields["limit"] = each(_limit, "TimelimitRaw", "Timelimit")
     held = each(_resources, *_NODES, *_CPUS, *_RESOURCES)
-    fields |= zip(_Resources._fields[:-1], zip(*held, strict=True), strict=False)
+    fields |= zip(_Resources._fields, zip(*held, strict=True), strict=True)
+    more = fields.pop("more")
     fields |= {name: block.texts(column) for name, column in _TEXTS.items() if column in table}
-    if extras.places or any(name in table for name in _RESOURCES):
-        names = [name.lower() for name in table.header]
-        commands = block.raw(names.index("submitline")) if "submitline" in names else repeat("")
+    names = [name.lower() for name in table.header]
+    if "submitline" in names:
         more = [
             (*own.more, (tres.MEMORY_PER, tres.memory_option(command)))
             if command and own.memory and tres.MEMORY_PER not in dict(own.more)
             else own.more
-            for own, command in zip(held, commands, strict=False)
+            for own, command in zip(held, block.columns[names.index("submitline")], strict=True)
         ]
+    if extras.places or any(more):
         fields["extra"] = extras.of_block(block, more)
-    return fields
+    return Allocations(fields)
 
 
 class _Resources(NamedTuple):
@@ -179,8 +202,7 @@ class _Resources(NamedTuple):
     memory: float = 0.0
     gpus: float = 0.0
     gpu_type: str = ""
-    more: tuple[tuple[str, object], ...] = ()
-    """Fields for `extra`."""
+    more: Fields = ()
 
 
 def _resources(row: Row) -> _Resources:
@@ -245,26 +267,26 @@ def _wait(row: Row) -> float | None:
     return None if row.text("Wait").lower() in _NO_TIME else _clock(row, "Wait")
 
 
-def _never_started(block: Block, known: dict[Any, bool]) -> Iterable[bool]:
-    def pending(row: Row) -> bool:
-        return row.text("State").upper() == "PENDING"
-
-    signs: list[Iterable[bool]] = [block.each(pending, block.keys("State"), known)]
-    for column, words in ("Start", _NO_TIME), ("NodeList", {"none assigned"}):
-        if column in block.table:
-            signs.append(map(words.__contains__, map(str.lower, block.texts(column))))
-    return map(any, zip(*signs, strict=True)) if len(signs) > 1 else signs[0]
+def _is_pending(row: Row) -> bool:
+    return row.text("State").upper() == "PENDING"
 
 
-def _runtime_keys(block: Block) -> Iterable[Any]:
-    """What `_runtime` depends on. Beside an elapsed time, End only tells whether it ended."""
-    if not ("ElapsedRaw" in block.table or "Elapsed" in block.table):
-        return block.keys("Start", "End", "Suspended", "State")
-    elapsed = block.keys("ElapsedRaw", "Elapsed")
-    if "End" not in block.table:
+def _runtimes(block: Block) -> Sequence[float | None]:
+    """`_runtime` of each row. Beside an elapsed time, End only tells whether the job ended."""
+    table = block.table
+    if "ElapsedRaw" not in table and "Elapsed" not in table:
+        return [_runtime(block.row(at)) for at in range(len(block))]
+    ends = block.texts("End") if "End" in table else ()
+    has_ended = [end.lower() not in _NO_TIME for end in ends]
+    ended = block if all(has_ended) else block.where(has_ended)
+    if "ElapsedRaw" in table:
+        elapsed = ended.durations("ElapsedRaw", Row.duration)
+    else:
+        elapsed = _clocks(ended, "Elapsed")
+    if ended is block:
         return elapsed
-    rows = zip(elapsed, block.texts("End"), block.keys("State"), strict=True)
-    return [(own, state, None) if end.lower() in _NO_TIME else own for own, end, state in rows]
+    rest = iter(elapsed)
+    return [next(rest) if own else _runtime(block.row(at)) for at, own in enumerate(has_ended)]
 
 
 def _runtime(row: Row) -> float | None:
@@ -297,6 +319,28 @@ def _limit(row: Row) -> float:
     return _clock(row, column)
 
 
+def _clocks(block: Block, column: str) -> list[float]:
+    """`_clock` of each row. Few cells are alike, but their hours are, and so is what follows."""
+    texts, within = block.texts(column), _within_the_hour()
+    try:
+        return [_hours(text[:-6]) + within[text[-6:]] for text in texts]
+    except KeyError:
+        return block.each(lambda row: _clock(row, column), texts, {})
+
+
+@cache
+def _within_the_hour() -> dict[str, float]:
+    return {f":{m:02}:{s:02}": m * MINUTE + s for m in range(60) for s in range(60)}
+
+
+@lru_cache(maxsize=2**12)
+def _hours(text: str) -> float:
+    """The seconds in `[days-]hours`, or a `KeyError`."""
+    if not (clock := _HOURS.fullmatch(text)):
+        raise KeyError(text)
+    return int(clock[1] or 0) * DAY + int(clock[2]) * HOUR
+
+
 def _clock(row: Row, column: str) -> float:
     seconds = _slurm_seconds(row.text(column))
     return row.duration(column) if seconds is None else seconds
@@ -304,9 +348,8 @@ def _clock(row: Row, column: str) -> float:
 
 def _slurm_seconds(text: str) -> float | None:
     """Slurm writes `[days-][hours:]minutes:seconds`."""
-    if clock := _CLOCK.fullmatch(text):
-        days, hours, minutes, seconds = map(int, clock.groups("0"))
-        return days * DAY + hours * HOUR + minutes * MINUTE + seconds
+    with suppress(KeyError):
+        return _hours(text[:-6]) + _within_the_hour()[text[-6:]]
     if ":" not in text:
         return None
     try:

@@ -13,7 +13,8 @@ from typing import Annotated, TypeAlias
 from msgspec import DecodeError, Meta, Struct, field, json
 
 from noctule.formats import tres
-from noctule.formats.allocations import NEVER_STARTED, AccountingLog, Allocation
+from noctule.formats.allocation_columns import Allocation, in_columns
+from noctule.formats.allocations import NEVER_STARTED, AccountingLog
 from noctule.formats.files import as_json_text
 from noctule.model.errors import InputError
 from noctule.model.units import MINUTE
@@ -133,7 +134,7 @@ def read_sacct_json(
             "again, or use sacct --parsable2."
         ) from None
     log = AccountingLog(path, size_in, states)
-    log.add_all(_allocations(jobs, log), may_resize="RESIZING" in text)
+    log.add_all(in_columns(_allocations(jobs, log)), may_resize="RESIZING" in text)
     return log.dated({})
 
 

@@ -6,8 +6,8 @@ from itertools import islice, pairwise
 
 from noctule.formats.allocations import AccountingLog
 from noctule.formats.files import MAX_LINES
-from noctule.formats.row_blocks import BLOCK_ROWS, Block
-from noctule.formats.tables import InputTable
+from noctule.formats.row_blocks import Block
+from noctule.formats.tables import Batch, InputTable
 from noctule.model.errors import InputError
 
 _LONG_TEXT = {"submitline", "comment", "admincomment", "systemcomment", "extra"}
@@ -42,36 +42,39 @@ def sacct_rows(table: InputTable, jobs: AccountingLog) -> Iterator[Block]:
     columns = _Columns(table)
     unreadable: list[int] = []
     first_width = total = 0
-    block, width = Block(table, [], []), len(table.header)
-    for line, cells in columns.records(jobs):
-        total += 1
-        aligned = cells if len(cells) == width else columns.align(cells)
-        if block.lines and (not aligned or total % BLOCK_ROWS == 0):
-            yield block
-            block = Block(table, [], [])
-        if aligned:
-            block.lines.append(line)
-            block.cells.append(aligned)
+    for lines, rows in columns.batches(jobs):
+        if set(map(len, rows)) == {len(table.header)}:
+            total += len(rows)
+            yield Block(table, lines, rows)
             continue
-        jobs.drop("cannot be split into its columns")
-        unreadable.append(line)
-        first_width = first_width or len(cells)
-        if len(unreadable) > _UNREADABLE_SHARE * MAX_LINES:  # too many for any file
-            break
-    if block.lines:
-        yield block
+        certain: dict[int, list[str]] = {}
+        for line, cells in zip(lines, rows, strict=True):
+            total += 1
+            if aligned := columns.align(cells):
+                certain[line] = aligned
+                continue
+            unreadable.append(line)
+            first_width = first_width or len(cells)
+            if len(unreadable) > _UNREADABLE_SHARE * MAX_LINES:  # too many for any file
+                raise _refusal(table, unreadable, first_width, total)
+        yield Block(table, list(certain), list(certain.values()))
     if not unreadable:
         return
     if len(unreadable) == total or len(unreadable) > max(1, _UNREADABLE_SHARE * total):
-        raise InputError(
-            f"{table.path}, line {unreadable[0]}: {first_width} fields where {len(table.header)} "
-            f"are expected, and {len(unreadable):,} of {total:,} rows are like it. Check the list "
-            "of columns, or run sacct --parsable2 with a --delimiter that no text holds, "
-            "such as '^|^'."
-        )
+        raise _refusal(table, unreadable, first_width, total)
+    jobs.workload.dropped["cannot be split into its columns"] += len(unreadable)
     jobs.workload.notes.append(
         "Dropped, since they are cut short or their columns are uncertain: "
         f"line {', '.join(map(str, unreadable[:10]))}{' and more' * (len(unreadable) > 10)}."
+    )
+
+
+def _refusal(table: InputTable, unreadable: list[int], first_width: int, total: int) -> InputError:
+    return InputError(
+        f"{table.path}, line {unreadable[0]}: {first_width} fields where {len(table.header)} "
+        f"are expected, and {len(unreadable):,} of {total:,} rows are like it. Check the list "
+        "of columns, or run sacct --parsable2 with a --delimiter that no text holds, "
+        "such as '^|^'."
     )
 
 
@@ -92,26 +95,30 @@ class _Columns:
             for stretch in self._stretches
         ]
 
-    def records(self, jobs: AccountingLog) -> Iterator[tuple[int, list[str]]]:
-        """The table's records, with a row that free text breaks over several lines made one."""
-        return self._table.records() if _LONG_TEXT.isdisjoint(self._names) else self._joined(jobs)
+    def batches(self, jobs: AccountingLog) -> Iterator[Batch]:
+        """The table's batches, with a row that free text breaks over several lines made one."""
+        return self._table.batches() if _LONG_TEXT.isdisjoint(self._names) else self._joined(jobs)
 
-    def _joined(self, jobs: AccountingLog) -> Iterator[tuple[int, list[str]]]:
+    def _joined(self, jobs: AccountingLog) -> Iterator[Batch]:
         ends_in_text = next(filter(None, reversed(self._names))) in _LONG_TEXT
-        line, row, more = 0, [""], 0
-        for number, cells in self._table.records():
-            is_open = line and (ends_in_text or len(row) < self._width or not self.align(row))
-            if is_open and more < _MOST_STRAY_SEPARATORS * 10 and not self._opens_row(cells):
-                row[-1] += "\n" + cells[0]
-                row += cells[1:]
-                more += 1
-                jobs.workload.changed["a line of free text, joined to the row above"] += 1
-                continue
-            if line:
-                yield line, row
-            line, row, more = number, cells, 0
-        if line:
-            yield line, row
+        lines: list[int] = []
+        rows: list[list[str]] = []
+        row, more = [""], 0
+        for batch in self._table.batches():
+            for line, cells in zip(*batch, strict=True):
+                is_open = rows and (ends_in_text or len(row) < self._width or not self.align(row))
+                if is_open and more < _MOST_STRAY_SEPARATORS * 10 and not self._opens_row(cells):
+                    row[-1] += "\n" + cells[0]
+                    row += cells[1:]
+                    more += 1
+                    jobs.workload.changed["a line of free text, joined to the row above"] += 1
+                else:
+                    row, more = cells, 0
+                    lines.append(line)
+                    rows.append(row)
+            yield lines[:-1], rows[:-1]  # the last may go on in the next batch
+            del lines[:-1], rows[:-1]
+        yield lines, rows
 
     def _opens_row(self, cells: list[str]) -> bool:
         """Also true of a row that is cut short, which must not vanish into the one above."""

@@ -122,6 +122,8 @@ def ruled_columns(rule: str, width: int) -> re.Pattern[str] | None:
 
 def is_filler(cells: list[str], header: list[str], separator: str) -> bool:
     first = cells[0].strip()
+    if first[:1].isalnum() and first != header[0]:  # as in most rows
+        return False
     if first.startswith("#") and (len(cells) != len(header) or len(cells) == 1 or separator == " "):
         return True
     if [first.lstrip("\ufeff")] == header[:1] and list(map(str.strip, cells[1:])) == header[1:]:

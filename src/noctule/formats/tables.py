@@ -16,9 +16,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from io import StringIO
-from itertools import chain, islice, pairwise
+from itertools import chain, filterfalse, islice, repeat
 from math import isfinite
 from pathlib import Path
+from typing import TypeAlias
 
 from noctule.formats import cells as spelling
 from noctule.formats.files import check_lines, from_text_cell, read_text
@@ -41,7 +42,14 @@ MAX_TABLE_LINES = 2_000_000
 MAX_SECONDS = 1e12
 _LONGEST_VALUE = 100
 _STRETCH = 2**18
+_BATCH_CELLS = 2**13
+"""Few enough to stay in the processor's cache while each column is read."""
+_DIGITS_ALIKE = str.maketrans("23456789", "11111111")
+"""Only a zero changes what a number proves of its marks, so few shapes are left to look at."""
 _TOTALS = {"total", "totals", "grand total", "sum", "average"}
+
+Batch: TypeAlias = tuple[list[int], list[list[str]]]
+"""The line numbers of some rows, and their raw cells."""
 
 
 def read_table(
@@ -117,47 +125,81 @@ class InputTable:
 
     def rows(self, on_totals: Callable[[], object] | None = None) -> Iterator["Row"]:
         """A last row that adds up the others is an error, or is left out and told to the caller."""
-        above = None
-        for row, below in pairwise(chain(self._all_rows(), [None])):
-            assert row
-            if below or row.cells[0].strip(" :").lower() not in _TOTALS or row.cells[0] == above:
-                yield row
-            elif on_totals:
-                on_totals()
-            else:
-                raise InputError(f"{self.path}, line {row.line}: a row of totals; remove it.")
-            above = row.cells[0]
+        for lines, rows in self.whole_batches(on_totals):
+            yield from map(Row, repeat(self), lines, rows)
 
-    def _all_rows(self) -> Iterator["Row"]:
+    def whole_batches(self, on_totals: Callable[[], object] | None = None) -> Iterator[Batch]:
+        """`rows`, many at a time."""
+        above = None
+        lines: list[int] = []
+        rows: list[list[str]] = []
+        for more_lines, more_rows in self._even_batches():
+            lines += more_lines
+            rows += more_rows
+            if len(rows) > 1:  # the last is held back until it is known not to end the table
+                above = rows[-2][0]
+                yield lines[:-1], rows[:-1]
+                del lines[:-1], rows[:-1]
+        if not rows:
+            return
+        if rows[0][0].strip(" :").lower() not in _TOTALS or rows[0][0] == above:
+            yield lines, rows
+        elif on_totals:
+            on_totals()
+        else:
+            raise InputError(f"{self.path}, line {lines[0]}: a row of totals; remove it.")
+
+    def _even_batches(self) -> Iterator[Batch]:
         width = len(self.header)
         while not self.header[width - 1]:
             width -= 1
         widths: set[int] = set()
-        for line, cells in self.records():
+        for lines, rows in self.batches():
             # A separator may end every row, but one row longer than the others has been shifted.
-            widths = widths or {width, len(self.header), max(width, len(cells))}
-            if len(cells) not in widths or "".join(cells[width:]).strip():
-                raise self.wrong_width(line, cells)
-            yield Row(self, line, cells)
+            widths = widths or {width, len(self.header), max(width, len(rows[0]))}
+            for at, cells in enumerate(rows):
+                if len(cells) != width and (
+                    len(cells) not in widths or "".join(cells[width:]).strip()
+                ):
+                    yield lines[:at], rows[:at]
+                    raise self.wrong_width(lines[at], cells)
+            yield lines, rows
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and raw cells, whatever their number."""
+        for lines, rows in self.batches():
+            yield from zip(lines, rows, strict=True)
+
+    def batches(self) -> Iterator[Batch]:
+        """`records`, many at a time. The rows above a fault come before its error."""
         separator, quoted, header, skip = self._layout
-        lines: Iterator[str] = islice(chain.from_iterable(_stretches(self._text)), skip, None)
+        source: Iterator[str] = islice(chain.from_iterable(_stretches(self._text)), skip, None)
         if separator == BLANKS:
-            lines = _with_ruled_cells_quoted(lines, len(header))
-        reader = cell_reader(lines, separator, quoted)
-        line = skip + 1
+            source = _with_ruled_cells_quoted(source, len(header))
+        reader = cell_reader(source, separator, quoted)
+        lines: list[int] = []
+        rows: list[list[str]] = []
+        line, room, fault = skip + 1, _BATCH_CELLS, None
         try:
             for cells in reader:
-                if any(cells) and (cells[0].isdigit() or not is_filler(cells, header, separator)):
-                    yield line, cells
+                if cells and (
+                    cells[0].isdigit() or (any(cells) and not is_filler(cells, header, separator))
+                ):
+                    lines.append(line)
+                    rows.append(cells)
+                    if (room := room - len(cells)) <= 0:
+                        yield lines, rows
+                        lines, rows, room = [], [], _BATCH_CELLS
                 line = skip + reader.line_num + 1
         except csv.Error as error:
+            fault = error
+        if rows:
+            yield lines, rows
+        if fault:
             raise InputError(
-                f"{self.path}, line {line}: cannot be split into cells ({error}); "
+                f"{self.path}, line {line}: cannot be split into cells ({fault}); "
                 "check its quotation marks."
-            ) from None
+            )
 
     def wrong_width(self, line: int, cells: Sequence[str]) -> InputError:
         cure = (
@@ -170,27 +212,26 @@ class InputTable:
             f"are expected; {cure}."
         )
 
-    @cached_property
-    def _conventions(self) -> dict[str, tuple[set[str | None], set[bool | None]]]:
-        """For each column, the decimal marks and the orders of day and month that it proves."""
-        values: dict[str, set[str]] = {name: set() for name in self.index}
-        for _, cells in self.records():
+    def _punctuated(self) -> Iterator[tuple[str, set[str]]]:
+        """Batch by batch, each column's name and its cells that hold a mark or a blank."""
+        for _, rows in self.batches():
             for name, at in self.index.items():
-                if at < len(cells) and not cells[at].isalnum():
-                    values[name].add(cells[at].strip())
-        return {
-            name: (
-                set(map(spelling.decimal_mark, texts)) - {None},
-                set(map(spelling.day_comes_first, texts)) - {None},
-            )
-            for name, texts in values.items()
-        }
+                cells = [row[at] for row in rows if at < len(row)]
+                yield name, set(map(str.strip, filterfalse(str.isalnum, cells)))
+
+    @cached_property
+    def _decimal_marks(self) -> dict[str, set[str | None]]:
+        """For each column, the decimal marks that it proves."""
+        shapes: dict[str, set[str]] = {name: set() for name in self.index}
+        for name, texts in self._punctuated():
+            marked = [text for text in texts if ("." in text or "," in text) and "\n" not in text]
+            shapes[name].update("\n".join(marked).translate(_DIGITS_ALIKE).split("\n"))
+        return {name: set(map(spelling.decimal_mark, own)) - {None} for name, own in shapes.items()}
 
     def _decimal_mark(self, column: str, written: str) -> str | None:
-        marks = self._conventions[column][0]
-        if marks:
+        if marks := self._decimal_marks[column]:
             return next(iter(marks)) if len(marks) == 1 else None
-        elsewhere = set().union(*(marks for marks, _ in self._conventions.values()))
+        elsewhere = set().union(*self._decimal_marks.values())
         # Spreadsheets that separate with semicolons group thousands with points.
         if written == "." and "," not in elsewhere and (elsewhere or self.separator != ";"):
             return "."
@@ -198,7 +239,8 @@ class InputTable:
 
     @cached_property
     def _day_first(self) -> bool | None:
-        orders = set().union(*(orders for _, orders in self._conventions.values()))
+        texts = chain.from_iterable(texts for _, texts in self._punctuated())
+        orders = set(map(spelling.day_comes_first, texts)) - {None}
         return orders.pop() if len(orders) == 1 else None
 
 
