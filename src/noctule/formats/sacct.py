@@ -3,8 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import partial
 from math import inf
 from operator import not_
 from pathlib import Path
@@ -53,7 +52,7 @@ _OWN_NAMES = re.compile(rf"\b(?:{'|'.join(_SIZES)})\b", re.IGNORECASE)
 
 _NO_TIME = {"", "none", "unknown"}
 _NO_LIMIT = {*_NO_TIME, "unlimited", "infinite", "partition_limit", "invalid"}
-_HOURS = re.compile(r"(?:(\d{1,5})-)?(\d\d)")
+_CLOCK = re.compile(r"(?:(\d{1,5})-)?(\d\d):([0-5]\d):([0-5]\d)")
 _STEP = "a step of a job"
 _CUT_WORDS = {"State": ("CANCELLED", "OUT_OF_MEMORY"), "Timelimit": ("Partition_Limit",)}
 """The words too long for `sacct`'s columns, which their beginnings give away."""
@@ -168,7 +167,7 @@ def _read_block(
     if not all(ids):
         ids = [job_id or f"line{line}" for job_id, line in zip(ids, block.lines, strict=True)]
     fields: dict[str, Sequence[Any]] = {"id": ids, "submit": times("Submit", Row.time)}
-    fields["runtime"] = _runtimes(block)
+    fields["runtime"] = _runtimes(block, known["elapsed"])
     fields["state"] = each(_state, "State") if "State" in table else block.texts("State")
     if "Eligible" in table:
         fields["eligible"] = times("Eligible", _time)
@@ -271,7 +270,7 @@ def _is_pending(row: Row) -> bool:
     return row.text("State").upper() == "PENDING"
 
 
-def _runtimes(block: Block) -> Sequence[float | None]:
+def _runtimes(block: Block, known: dict[Any, float]) -> Sequence[float | None]:
     """`_runtime` of each row. Beside an elapsed time, End only tells whether the job ended."""
     table = block.table
     if "ElapsedRaw" not in table and "Elapsed" not in table:
@@ -282,7 +281,7 @@ def _runtimes(block: Block) -> Sequence[float | None]:
     if "ElapsedRaw" in table:
         elapsed = ended.durations("ElapsedRaw", Row.duration)
     else:
-        elapsed = _clocks(ended, "Elapsed")
+        elapsed = ended.each(lambda row: _clock(row, "Elapsed"), ended.keys("Elapsed"), known)
     if ended is block:
         return elapsed
     rest = iter(elapsed)
@@ -319,28 +318,6 @@ def _limit(row: Row) -> float:
     return _clock(row, column)
 
 
-def _clocks(block: Block, column: str) -> list[float]:
-    """`_clock` of each row. Few cells are alike, but their hours are, and so is what follows."""
-    texts, within = block.texts(column), _within_the_hour()
-    try:
-        return [_hours(text[:-6]) + within[text[-6:]] for text in texts]
-    except KeyError:
-        return block.each(lambda row: _clock(row, column), texts, {})
-
-
-@cache
-def _within_the_hour() -> dict[str, float]:
-    return {f":{m:02}:{s:02}": m * MINUTE + s for m in range(60) for s in range(60)}
-
-
-@lru_cache(maxsize=2**12)
-def _hours(text: str) -> float:
-    """The seconds in `[days-]hours`, or a `KeyError`."""
-    if not (clock := _HOURS.fullmatch(text)):
-        raise KeyError(text)
-    return int(clock[1] or 0) * DAY + int(clock[2]) * HOUR
-
-
 def _clock(row: Row, column: str) -> float:
     seconds = _slurm_seconds(row.text(column))
     return row.duration(column) if seconds is None else seconds
@@ -348,8 +325,9 @@ def _clock(row: Row, column: str) -> float:
 
 def _slurm_seconds(text: str) -> float | None:
     """Slurm writes `[days-][hours:]minutes:seconds`."""
-    with suppress(KeyError):
-        return _hours(text[:-6]) + _within_the_hour()[text[-6:]]
+    if clock := _CLOCK.fullmatch(text):
+        days, hours, minutes, seconds = map(int, clock.groups("0"))
+        return days * DAY + hours * HOUR + minutes * MINUTE + seconds
     if ":" not in text:
         return None
     try:

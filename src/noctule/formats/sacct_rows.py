@@ -7,7 +7,8 @@ from itertools import islice, pairwise
 from noctule.formats.allocations import AccountingLog
 from noctule.formats.files import MAX_LINES
 from noctule.formats.row_blocks import Block
-from noctule.formats.tables import Batch, InputTable
+from noctule.formats.table_records import Batch
+from noctule.formats.tables import InputTable
 from noctule.model.errors import InputError
 
 _LONG_TEXT = {"submitline", "comment", "admincomment", "systemcomment", "extra"}

@@ -11,29 +11,23 @@ error. A cell that reads two ways (`1,234`, `01/02/2024`) is settled by the rest
 refused.
 """
 
-import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from io import StringIO
-from itertools import chain, filterfalse, islice, repeat
+from itertools import chain, filterfalse, repeat
 from math import isfinite
 from pathlib import Path
-from typing import TypeAlias
 
 from noctule.formats import cells as spelling
 from noctule.formats.files import check_lines, from_text_cell, read_text
 from noctule.formats.table_layout import (
     BLANKS,
-    LINE,
     Columns,
     Layout,
-    cell_reader,
     find_layout,
-    is_filler,
     name_and_unit,
-    ruled_columns,
 )
+from noctule.formats.table_records import Batch, record_batches
 from noctule.model.calendar import Calendar, Date
 from noctule.model.errors import InputError
 from noctule.model.units import HOUR, parse_duration
@@ -41,15 +35,9 @@ from noctule.model.units import HOUR, parse_duration
 MAX_TABLE_LINES = 2_000_000
 MAX_SECONDS = 1e12
 _LONGEST_VALUE = 100
-_STRETCH = 2**18
-_BATCH_CELLS = 2**13
-"""Few enough to stay in the processor's cache while each column is read."""
 _DIGITS_ALIKE = str.maketrans("23456789", "11111111")
 """Only a zero changes what a number proves of its marks, so few shapes are left to look at."""
 _TOTALS = {"total", "totals", "grand total", "sum", "average"}
-
-Batch: TypeAlias = tuple[list[int], list[list[str]]]
-"""The line numbers of some rows, and their raw cells."""
 
 
 def read_table(
@@ -171,35 +159,8 @@ class InputTable:
             yield from zip(lines, rows, strict=True)
 
     def batches(self) -> Iterator[Batch]:
-        """`records`, many at a time. The rows above a fault come before its error."""
-        separator, quoted, header, skip = self._layout
-        source: Iterator[str] = islice(chain.from_iterable(_stretches(self._text)), skip, None)
-        if separator == BLANKS:
-            source = _with_ruled_cells_quoted(source, len(header))
-        reader = cell_reader(source, separator, quoted)
-        lines: list[int] = []
-        rows: list[list[str]] = []
-        line, room, fault = skip + 1, _BATCH_CELLS, None
-        try:
-            for cells in reader:
-                if cells and (
-                    cells[0].isdigit() or (any(cells) and not is_filler(cells, header, separator))
-                ):
-                    lines.append(line)
-                    rows.append(cells)
-                    if (room := room - len(cells)) <= 0:
-                        yield lines, rows
-                        lines, rows, room = [], [], _BATCH_CELLS
-                line = skip + reader.line_num + 1
-        except csv.Error as error:
-            fault = error
-        if rows:
-            yield lines, rows
-        if fault:
-            raise InputError(
-                f"{self.path}, line {line}: cannot be split into cells ({fault}); "
-                "check its quotation marks."
-            )
+        """`records`, many at a time."""
+        return record_batches(self.path, self._text, self._layout)
 
     def wrong_width(self, line: int, cells: Sequence[str]) -> InputError:
         cure = (
@@ -416,28 +377,6 @@ def refuse_serial_dates(rows: Iterable[Row], column: str, calendar: Calendar | N
             "may be seconds or a spreadsheet's date; write dates as 2024-01-31 13:00:00, or call "
             "the column time (s)",
         )
-
-
-def _stretches(text: str) -> Iterator[StringIO]:
-    """Whole lines, some at a time: a `StringIO` splits fast, but takes four bytes a character."""
-    start = 0
-    while start < len(text):
-        last = LINE.match(text, start + _STRETCH)
-        end = last.end() if last else len(text)
-        yield StringIO(text[start:end], newline="")
-        start = end
-
-
-def _with_ruled_cells_quoted(lines: Iterator[str], width: int) -> Iterator[str]:
-    """In columns of fixed width, a cell may be empty or hold blanks."""
-    rule = next(lines, "")
-    columns = ruled_columns(rule, width)
-    yield rule
-    for line in lines:
-        if columns and (cells := columns.fullmatch(line.rstrip().ljust(len(rule)))):
-            yield " ".join('"' + cell.strip().replace('"', '""') + '"' for cell in cells.groups())
-        else:
-            yield line
 
 
 def _replace_comma(comma: re.Match[str]) -> str:
