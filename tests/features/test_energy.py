@@ -267,6 +267,31 @@ def test_a_surprise_first_switches_off_idle_nodes():
     assert [result.summary[name] for name in figures] == [1, 2, 2 * (520 - 330)]
 
 
+def test_after_a_surprise_a_job_on_woken_nodes_waits_until_the_other_nodes_are_off():
+    # Both nodes wake from 10 to 15, at 150 W each. The second is then switched off, until 17.
+    cap, settings = [(0, 400), (12, 305)], {"shutdown": True, "shutdown_after": 0, "dvfs": 1}
+    result = run(2, J(1, 20, 20, 10), J(1, 20, 20, 10), power_cap=cap, surprise=True, **settings)
+    assert times(result)[0] == [(17, 37)]
+    assert result.summary["cap_violations"] == 0
+
+
+@pytest.mark.parametrize("policy", ["fcfs", "easy", "conservative"])
+def test_a_job_that_fits_under_the_cap_only_on_the_frugal_servers_runs_there(policy):
+    # At rest 440 W. A job adds 180 W on node 0 or 1, and 100 W on node 2 or 3.
+    load = workload(4, J(1, 10), J(2, 10), J(3, 10))
+    result = play(load, mixed=True, power_cap=650, dvfs=1, policy=policy)
+    assert times(result) == [[(0, 10)], [(10, 20)], []]
+    assert list(result.jobs["allocated_resources"][:2]) == ["0", "2-3"]
+    assert (result.summary["never_fit"], result.summary["peak_watts"]) == (1, 640)
+
+
+@pytest.mark.parametrize("policy", ["easy", "conservative", Eager])
+def test_such_a_job_waits_for_a_frugal_server_that_is_down(policy):
+    settings = {"power_cap": 650, "dvfs": 1, "policy": policy, "failures": [(1, 3, 49)]}
+    result = play(workload(4, J(2, 10, 10, 5)), mixed=True, **settings)
+    assert (times(result)[0][-1], result.summary["peak_watts"]) == ((50, 60), 640)
+
+
 def test_a_surprise_then_lowers_frequencies():
     cap = [(0, 400), (40, 325)]
     result = run(2, J(1, 100), J(1, 100, 100, 10), power_cap=cap, surprise=True, fluid_share=0.5)

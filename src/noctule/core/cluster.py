@@ -15,7 +15,7 @@ from noctule.core.launches import Launches
 from noctule.core.node_plan import NodePlan
 from noctule.core.node_pools import NodePools
 from noctule.core.nodes import Nodes
-from noctule.core.placing import check_start, choose_nodes
+from noctule.core.placing import Chooser, check_start, choose_nodes
 from noctule.core.plan import Plan
 from noctule.core.policy import Policy
 from noctule.core.resources import Pool
@@ -72,6 +72,7 @@ class Cluster:
         hold_ends: If an agent asks with a list, a heap of the times at which holds should end.
         microwatts: What the machine draws, kept by the account of energy if there is one.
         tuner: Takes a job and a frequency, if the policy may choose them.
+        chooser: Names the nodes of some jobs in place of the placement.
     """
 
     # Past 30 attributes, CPython reads an instance's dict at half the speed.
@@ -79,7 +80,7 @@ class Cluster:
         now size free_count platform seed counters record plan_is_read releases _policy
         _agents _hooks _predictor _placement queue queue_watchers _holds _unannounced
         _running _pools _timers _plan nodes tasks launches carrying forecaster hold_ends
-        calendar carbon price microwatts tuner _reasons _outbox _serial _needs_pass
+        calendar carbon price microwatts tuner chooser _reasons _outbox _serial _needs_pass
         _checks_needs planning
         __dict__
     """.split()  # noqa: SIM905
@@ -124,6 +125,7 @@ class Cluster:
         self.price: Signal | None = None
         self.microwatts: int | None = None
         self.tuner: Callable[[Job, float], object] | None = None
+        self.chooser: Chooser | None = None
         self._reasons: dict[Job, list[str]] = {}
         self._outbox: list[Instruction] = []
         self._serial = 0
@@ -192,7 +194,9 @@ class Cluster:
 
     def has_room(self, job: Job) -> bool:
         """Whether `start` would take the job, though that may break a reservation."""
-        return job.size <= self.free_count and not (self._checks_needs and self.plan.lacking(job))
+        if job.size > self.free_count or (self._checks_needs and self.plan.lacking(job)):
+            return False
+        return not self.chooser or self.chooser.has_room(self, job)
 
     def forecast(self, policy: object = None) -> dict[Job, float]:
         """When each waiting job would start, if every estimate held and no job arrived.
@@ -227,6 +231,8 @@ class Cluster:
             check_start(self, job, limit)
             if job._parts:
                 return gangs.start_together(self, job, nodes, limit, backfilled)
+        if self.chooser and nodes is None:
+            nodes = self.chooser.nodes_for(self, job)
         pools = self._pools
         idle = pools.idle
         if nodes is None and self._placement is None and size and not (checks or pools.tasks):

@@ -55,7 +55,7 @@ def _ghost(cluster: Cluster, jobs: list[Job], policy: Policy) -> tuple[Cluster, 
     bare._timers, bare._outbox, bare._reasons, bare._predictor = timers, [], {}, None
     bare.record = Record(cluster.size, cluster.record.jobs)
     bare.tasks, bare.launches = copy(cluster.tasks), type(cluster.launches)(cluster)
-    bare.tasks.lender = None
+    bare.tasks.lender = bare.chooser = None
     bare.tuner = cluster.tuner and _keep_frequency
     bare._plan = plan = copy(cluster._plan)
     plan.modes = _KnownModes(cluster, jobs) if plan.modes else None

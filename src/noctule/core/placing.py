@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
@@ -15,6 +15,16 @@ from noctule.model.nodeset import NodeSet
 
 if TYPE_CHECKING:
     from noctule.core.cluster import Cluster
+
+
+class Chooser(Protocol):
+    """Places the jobs for which not all free nodes will do, where the plan only counts nodes."""
+
+    def nodes_for(self, cluster: Cluster, job: Job) -> NodeSet | None:
+        """The best of the free nodes. None leaves the job to the placement."""
+
+    def has_room(self, cluster: Cluster, job: Job) -> bool:
+        """Whether those will do."""
 
 
 def choose_nodes(

@@ -5,8 +5,8 @@ from math import inf, nextafter
 
 from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
+from noctule.features.energy.budget import Option
 from noctule.features.energy.launcher import Launcher
-from noctule.features.energy.modes import Option
 from noctule.features.energy.steps import Changes, value_at
 from noctule.model.job import Job, State
 

@@ -5,14 +5,24 @@ shares out what the cap leaves above that. A node that is awake is allowed the p
 off, so that it can always be switched off.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import ceil
+from typing import NamedTuple
 
 from noctule.core.cluster import Cluster
 from noctule.features.energy.hardware import Draw, Group
 from noctule.features.energy.nodes import NodeStates
 from noctule.model.job import State
 from noctule.model.masks import Mask, highest
+
+
+class Option(NamedTuple):
+    """A frequency that a job may get, and its microwatts on awake nodes and on sleeping ones."""
+
+    level: int
+    stretch: float
+    running: int
+    waking: int
 
 
 class Budget:
@@ -47,6 +57,13 @@ class Budget:
         self.awake, self.rising = allow(), allow(rising)
         self.running = [allow(at(level)) for level in range(len(hardware.shares))]
         self.waking = [allow(at(level), rising) for level in range(len(hardware.shares))]
+
+    def priced(self, options: Iterable[Option], mask: Mask) -> list[Option]:
+        """The same frequencies, with their microwatts on these nodes."""
+        return [
+            Option(level, stretch, self.running[level].of(mask), self.waking[level].of(mask))
+            for level, stretch, _, _ in options
+        ]
 
     def waking_unclaimed(self, besides: Mask = 0) -> int:
         """For nodes that wake for no attempt, and cannot be switched off until they are awake."""
@@ -93,3 +110,11 @@ class Budget:
         if excess > 0 and (spare := nodes.idle & ~nodes.claimed):
             nodes.switch_off(highest(spare, ceil(excess / max(self.awake.least, 1))))
         return nodes.settled_at(nodes.falling & ~nodes.claimed)
+
+    def recovered_at(self) -> float:
+        """After `make_room`: by when the nodes that no attempt wants can all be off."""
+        nodes = self._nodes
+        off = nodes.settled_at(nodes.falling & ~nodes.claimed)
+        if unwanted := nodes.rising & ~nodes.claimed:
+            return max(off, nodes.settled_at(unwanted) + nodes.hardware.fall_seconds)
+        return off

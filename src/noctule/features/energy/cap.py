@@ -59,8 +59,7 @@ class PowerCap(Agent):
         if self._changed:
             self._changed = False
             self._shed(cluster)
-        if self._launcher.held:
-            self._launcher.release_held(cluster)
+        self._launcher.release_held(cluster)
 
     def _change(self, at: int) -> None:
         limit = self._limits[at][1]
@@ -83,6 +82,8 @@ class PowerCap(Agent):
             if not any(self._shrink(cluster, attempt) for attempt in reversed(charged)):
                 self._requeues.kill_youngest(cluster, charged, REASON)
         budget.make_room(cluster)
+        if budget.excess() > 0:  # the power that was granted is there only once nodes are off
+            launcher.put_off(budget.recovered_at())
         self._recovering = budget.waking_unclaimed() > 0  # they switch off only once awake
 
     def _shrink(self, cluster: Cluster, attempt: Attempt) -> bool:

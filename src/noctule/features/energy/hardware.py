@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
-from noctule.model.masks import Mask
+from noctule.model.masks import Mask, lowest
 from noctule.model.platform import Host, Platform
 from noctule.model.power import PowerModel, power_model
 from noctule.theory.energy import Switch
@@ -42,6 +42,14 @@ class Draw:
             taken = min(count, nodes.bit_count())
             total, count = total + each * taken, count - taken
         return total
+
+    def least_of(self, mask: Mask, count: int, last: Mask = 0) -> Mask:
+        """The `count` of these nodes that draw least. Among equals, those in `last` come last."""
+        taken = 0
+        for _, nodes in reversed(self._parts):
+            for part in mask & nodes & ~last, mask & nodes & last:
+                taken |= lowest(part, min(count - taken.bit_count(), part.bit_count()))
+        return taken
 
 
 class Level(NamedTuple):

@@ -11,9 +11,10 @@ from noctule.core.resources import Pool
 from noctule.core.timers import Timer
 from noctule.execution.programs import own_program
 from noctule.features.energy.account import Account, Use
-from noctule.features.energy.budget import Budget
+from noctule.features.energy.budget import Budget, Option
 from noctule.features.energy.frequency import FIXED, POLICY, Rule
-from noctule.features.energy.modes import Frequencies, Option
+from noctule.features.energy.frugal import Frugal
+from noctule.features.energy.modes import Frequencies
 from noctule.features.energy.shares import Belief, Truth
 from noctule.model.job import Attempt, Job, State
 from noctule.model.masks import Mask, highest, mask_of, nodes_of
@@ -46,6 +47,7 @@ class Launcher(Agent):
 
     Args:
         budget: None without a cap.
+        frugal: None unless there is a cap, and the nodes differ.
         programs: Whether run times become programs, whose frequency can change as they run.
 
     Attributes:
@@ -59,24 +61,28 @@ class Launcher(Agent):
         truth: Truth,
         belief: Belief,
         budget: Budget | None,
+        frugal: Frugal | None,
         *,
         sleeps: bool,
         programs: bool = False,
     ) -> None:
         self._account, self._nodes, self._hardware = account, account.nodes, account.nodes.hardware
         self._rule, self._truth, self._belief, self._budget = rule, truth, belief, budget
-        self._sleeps, self._programs = sleeps, programs
+        self._frugal, self._sleeps, self._programs = frugal, sleeps, programs
         self._options: dict[tuple[float, float, int, bool, Rule | None], list[Option]] = {}
         self.paces: dict[Job, Pace] = {}
         self.held: dict[Job, Launch] = {}
+        self._delayed: dict[Job, Launch] = {}  # they have their power, and wait for switches
         self._ever_held = 0
         account.on_void, account.on_over = self._call_off, self._discharge
 
     def on_begin(self, cluster: Cluster) -> None:
         hardware = self._hardware
         switches = (hardware.fall_seconds, hardware.rise_seconds) if self._sleeps else ()
-        self._cluster, self.modes = cluster, Frequencies(cluster, self._budget, *switches)
+        self._cluster = cluster
+        self.modes = Frequencies(cluster, self._budget, self._frugal, *switches)
         cluster.tasks.lender = self
+        cluster.chooser = self._frugal
         if self._rule.name == POLICY:
             cluster.tuner = self._tune
 
@@ -118,17 +124,38 @@ class Launcher(Agent):
         if not self._admit(launch, keep_promises=True):
             launch.delay, self.held[job] = inf, launch
             self._ever_held += 1
+            if self._is_misplaced(launch):
+                cluster.request_pass()
 
     def release_held(self, cluster: Cluster) -> None:
         """Begin those that now have their power."""
-        for job, launch in list(self.held.items()):
+        for job, launch in list(self.held.items()) if self.held else ():
             if self._admit(launch):
                 del self.held[job]
                 cluster.launches.revise(job.attempts[-1], launch)
                 cluster.request_pass()
+            elif self._frugal and self._is_misplaced(launch):
+                self._frugal.set_aside(cluster, job)
+        if self._frugal and self._frugal.aside:
+            self._frugal.bring_back(cluster)
+
+    def _is_misplaced(self, launch: Launch) -> bool:
+        """A malleable job is not, since it shrinks."""
+        job, frugal = launch.job, self._frugal
+        beyond = frugal and frugal.is_beyond(job, mask_of(launch.nodes))
+        return bool(beyond) and not self._cluster.carrying.spare(job)
+
+    def put_off(self, until: float) -> None:
+        """No attempt begins before then, and no further node begins to wake for one."""
+        for job, launch in self._delayed.items():
+            attempt, pace = job.attempts[-1], self.paces[job]
+            if attempt.start < until or any(begin.callback for begin in pace.timers[::2]):
+                _cancel_waking(pace)
+                self._delay(launch, self._account.uses[job].mask, until)
+                self._cluster.launches.revise(attempt, launch)
 
     def on_start(self, cluster: Cluster, attempt: Attempt, launch: Launch) -> None:
-        if self._budget and launch.delay and self.charge(attempt):  # waking drew more than this
+        if self._delayed.pop(attempt.job, None) and self.charge(attempt):  # waking drew more
             cluster.request_pass()
 
     def charge(self, attempt: Attempt) -> bool:
@@ -197,11 +224,9 @@ class Launcher(Agent):
             self.power.grants[job] = cost = draw[level].of(use.mask)
             budget.committed += cost
             ready = budget.make_room(cluster)
-        if use.mask & ~nodes.idle:
-            ready, pace.timers = nodes.wake(use.mask, ready)
-        launch.delay = ready - cluster.now
-        while cluster.now + launch.delay < ready:
-            launch.delay = nextafter(launch.delay, inf)
+        self._delay(launch, use.mask, ready)
+        if budget and launch.delay:
+            self._delayed[job] = launch
 
         use.level, pace.frequency = level, self._hardware.share_on(use.mask, level)
         slower = stretch(pace.frequency, pace.fluid)
@@ -211,6 +236,15 @@ class Launcher(Agent):
                 slower = stretch(pace.frequency, pace.planned)
             launch.limit, launch.estimate = launch.limit * slower, launch.estimate * slower
         return True
+
+    def _delay(self, launch: Launch, mask: Mask, ready: float) -> None:
+        """Wake the launch's nodes from `ready` on, and have it begin when all are awake."""
+        now, nodes = self._cluster.now, self._nodes
+        if mask & ~nodes.idle:
+            ready, self.paces[launch.job].timers = nodes.wake(mask, ready)
+        launch.delay = ready - now
+        while now + launch.delay < ready:
+            launch.delay = nextafter(launch.delay, inf)
 
     def _level(self, launch: Launch, use: Use, stretches: bool, keep_promises: bool) -> int | None:
         """`keep_promises` looks first for a level that moves no reservation, as `fits` did."""
@@ -223,17 +257,16 @@ class Launcher(Agent):
         if self._nodes.rising:
             spare -= budget.waking_unclaimed(mask)
         plan = cluster.plan
-        if plan.fitted and plan.fitted[0] is job:
+        at_worst = not (self._frugal and job.number in self._frugal.jobs)  # `fits` priced it so
+        if at_worst and plan.fitted and plan.fitted[0] is job:
             option, foreseen = plan.fitted[1].label
             if foreseen == wakes and option.waking <= spare and launch.limit == job.walltime:
                 return int(option.level)
         options = self.options(job)
-        if len(self._hardware.groups) > 1 or not stretches:
-            options = [
-                Option(at, s if stretches else 1.0, *(d[at].of(mask) for d in draws))
-                for at, s, *_ in options
-                for draws in [(budget.running, budget.waking)]
-            ]
+        if len(self._hardware.groups) > 1:
+            options = budget.priced(options, mask)
+        if not stretches:
+            options = [option._replace(stretch=1.0) for option in options]
         options = [each for each in options if (each.waking if wakes else each.running) <= spare]
 
         def first_fit(plan: Plan, size: int) -> int | None:
@@ -256,12 +289,10 @@ class Launcher(Agent):
 
     def _call_off(self, attempt: Attempt, use: Use) -> None:
         """An attempt has ended while it waited for its nodes or for power."""
-        cluster, nodes, pace = self._cluster, self._nodes, self.paces[attempt.job]
+        cluster, nodes = self._cluster, self._nodes
         self.held.pop(attempt.job, None)
-        for begin, end in zip(pace.timers[::2], pace.timers[1::2], strict=True):
-            if begin.callback:
-                begin.cancel()
-                end.cancel()
+        self._delayed.pop(attempt.job, None)
+        _cancel_waking(self.paces[attempt.job])
         nodes.claimed &= ~use.mask
         cluster.nodes.park(nodes_of(use.mask & ~nodes.idle))
         nodes.announce_idle(use.mask & nodes.idle)
@@ -291,6 +322,14 @@ class Launcher(Agent):
             awake = self._nodes.settled_at(rising)
             self.power.free.add(-inf, awake, -self._budget.rising.of(rising))
             self._cluster.call_at(awake, self._cluster.room_changed)
+
+
+def _cancel_waking(pace: Pace) -> None:
+    """Of the nodes that have not begun to wake."""
+    for begin, end in zip(pace.timers[::2], pace.timers[1::2], strict=True):
+        if begin.callback:
+            begin.cancel()
+            end.cancel()
 
 
 class Learning(Agent):

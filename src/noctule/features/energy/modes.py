@@ -5,28 +5,20 @@ both after the longest time that its nodes can take to be ready.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from noctule.core.cluster import Cluster
 from noctule.core.plan import Plan
 from noctule.core.resources import Mode, Pool
 from noctule.core.steps import Steps
-from noctule.features.energy.budget import Budget
+from noctule.features.energy.budget import Budget, Option
+from noctule.features.energy.frugal import Frugal
 from noctule.model.job import Job
+from noctule.model.masks import mask_of
 
 POWER = "power"
 """The pool of microwatts that the cap leaves."""
 PADDING = 1e-6
 """Seconds added to a planned wait, so that no rounding makes the real one longer."""
-
-
-class Option(NamedTuple):
-    """A frequency that a job may get, and its microwatts on awake nodes and on sleeping ones."""
-
-    level: int
-    stretch: float
-    running: int
-    waking: int
 
 
 class Frequencies:
@@ -39,9 +31,14 @@ class Frequencies:
     """
 
     def __init__(
-        self, cluster: Cluster, budget: Budget | None, fall: float = 0.0, rise: float = 0.0
+        self,
+        cluster: Cluster,
+        budget: Budget | None,
+        frugal: Frugal | None,
+        fall: float = 0.0,
+        rise: float = 0.0,
     ) -> None:
-        self._cluster, self._budget = cluster, budget
+        self._cluster, self._budget, self._frugal = cluster, budget, frugal
         self._fall = fall + PADDING if fall else 0.0
         self.wait = self._fall + rise
         self.options: dict[int, Sequence[Option]] = {}
@@ -52,18 +49,23 @@ class Frequencies:
             cluster.plan.pools[POWER] = self.power
 
     def offer(self, job: Job, options: Sequence[Option]) -> None:
-        self.options[job.number] = options
+        frugal = self._frugal
+        self.options[job.number] = frugal.reprice(job, options) if frugal else options
         if self.power and job.size:
             least = options[-1].running // job.size
+            if self._budget and frugal and job.number in frugal.jobs:
+                least = self._budget.running[options[-1].level].least
             if least < self.power.least_per_node or not self._offered:
                 self.power.least_per_node, self._offered = least, True
 
     def now(self, job: Job) -> Iterable[Mode]:
-        return self.at_once(job, self.options[job.number], self._wakes(job), self._cluster.plan)
+        options, wakes = self._at_hand(job)
+        return self.at_once(job, options, wakes, self._cluster.plan)
 
     def briefly(self, job: Job, seconds: float) -> Iterable[Mode]:
-        options = [option._replace(stretch=1.0) for option in self.options[job.number]]
-        modes = self.at_once(job, options, self._wakes(job), self._cluster.plan)
+        options, wakes = self._at_hand(job)
+        options = [option._replace(stretch=1.0) for option in options]
+        modes = self.at_once(job, options, wakes, self._cluster.plan)
         return modes if seconds > self._fall else ()
 
     def later(self, job: Job) -> Sequence[Mode]:
@@ -86,6 +88,10 @@ class Frequencies:
         needs = ((POWER, option.waking if wakes else option.running),) if self.power else ()
         return Mode(option.stretch, wait, needs, (option, wakes))
 
-    def _wakes(self, job: Job) -> bool:
-        cluster = self._cluster
-        return self.wait > 0 and job.size > cluster.free_count - cluster.nodes.parked_count
+    def _at_hand(self, job: Job) -> tuple[Sequence[Option], bool]:
+        """The job's options on the nodes that it would get now, and whether any of them sleeps."""
+        cluster, frugal, options = self._cluster, self._frugal, self.options[job.number]
+        if frugal and self._budget and job.number in frugal.jobs:
+            mask = frugal.best_free(cluster, job)
+            return self._budget.priced(options, mask), bool(mask & mask_of(cluster.nodes.parked))
+        return options, self.wait > 0 and job.size > cluster.free_count - cluster.nodes.parked_count

@@ -13,6 +13,7 @@ from noctule.features.energy.cap import PowerCap
 from noctule.features.energy.capacity import Capacity
 from noctule.features.energy.figures import Figures
 from noctule.features.energy.frequency import FIXED, HIGHEST, LEAST_ENERGY, POLICY, Rule
+from noctule.features.energy.frugal import Frugal
 from noctule.features.energy.hardware import Hardware
 from noctule.features.energy.launcher import Launcher, Learning
 from noctule.features.energy.limits import cap_steps, capacity_steps, check_cap
@@ -69,7 +70,7 @@ def install(assembly: Assembly) -> None:
     if hardware:
         account = _add_account(assembly, hardware, asked, cap)
         if asked:
-            launcher, limits, keeper = _add_levers(assembly, account, cap, requeues)
+            launcher, limits, keeper = _add_levers(assembly, account, cap, counts, requeues)
     if counts:
         assembly.add(Stage.POWER, Capacity(counts, requeues, surprise=surprise))
     if keeper:  # after a drop of capacity, which frees power too
@@ -137,7 +138,11 @@ def _add_account(
 
 
 def _add_levers(
-    assembly: Assembly, account: Account, cap: Changes | None, requeues: Requeues
+    assembly: Assembly,
+    account: Account,
+    cap: Changes | None,
+    counts: Changes | None,
+    requeues: Requeues,
 ) -> tuple[Launcher, Changes, PowerCap | None]:
     settings, nodes, hardware = assembly.settings, account.nodes, account.nodes.hardware
     sleeps, surprise = settings[energy.SHUTDOWN], settings[energy.SURPRISE]
@@ -150,10 +155,13 @@ def _add_levers(
     belief = Belief(1.0 if model == "classical" else model)
 
     budget = Budget(nodes, sleeps=sleeps) if cap else None
+    limits = _limits(assembly, hardware, cap, budget) if cap and budget else [(0.0, 0)]
+    away = assembly.platform.size - counts[-1][1] if counts else 0
+    frugal = Frugal(budget, hardware, limits, away) if budget and hardware.groups[1:] else None
     slows = bool(cap and cap[1:]) and surprise and rule.name != FIXED and len(hardware.shares) > 1
     if slows:
         runner_of(assembly, energy.SURPRISE, transfers=False)
-    launcher = Launcher(account, rule, truth, belief, budget, sleeps=sleeps, programs=slows)
+    launcher = Launcher(account, rule, truth, belief, budget, frugal, sleeps=sleeps, programs=slows)
     assembly.add(Stage.POWER, launcher)
     if belief.learns:
         assembly.add(Stage.POWER, Learning(launcher, belief))
@@ -167,17 +175,22 @@ def _add_levers(
         shutdown = WakingShutdown if ahead else IdleShutdown
         assembly.add(Stage.POWER, shutdown(nodes, settings[energy.SHUTDOWN_AFTER]))
     if cap is None or budget is None:
-        return launcher, [(0.0, 0)], None
+        return launcher, limits, None
 
-    check_cap(assembly, hardware, cap)
-    kept = 1 - settings[energy.POWER_MARGIN]
-    limits: Changes = [(time, max(round(watts * kept) - budget.floor, 0)) for time, watts in cap]
-    if sleeps and not surprise:
-        limits = ahead_of_drops(limits, hardware.fall_seconds + _LEAD)
     keeper = PowerCap(limits, budget, account, launcher, requeues, surprise=surprise)
     if len(cap) > 1:
         keeper.runner = assembly.find(Runner)
     return launcher, limits, keeper
+
+
+def _limits(assembly: Assembly, hardware: Hardware, cap: Changes, budget: Budget) -> Changes:
+    """What the cap leaves above the budget's floor."""
+    check_cap(assembly, hardware, cap)
+    kept = 1 - assembly.settings[energy.POWER_MARGIN]
+    limits = [(time, max(round(watts * kept) - budget.floor, 0)) for time, watts in cap]
+    if budget.sleeps and not assembly.settings[energy.SURPRISE]:
+        return ahead_of_drops(limits, hardware.fall_seconds + _LEAD)
+    return limits
 
 
 def _rule(assembly: Assembly, hardware: Hardware) -> Rule:
