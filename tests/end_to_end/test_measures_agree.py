@@ -59,9 +59,8 @@ def test_predictors_count_the_work_that_checkpoints_saved(kind):
 
     jobs = [J(1, 100, 500, submit, "ann") for submit in (0, 1000, 2000)]
     failures = [(submit + 70, 0, 0) for submit in (0, 1000, 2000)]
-    result = run(1, *jobs, predictor=Spy(), failures=failures, checkpoint=60, checkpoint_cost=0)
+    run(1, *jobs, predictor=Spy(), failures=failures, checkpoint=60, checkpoint_cost=0)
     assert guesses[-2:] == [100, 40]
-    assert warned(result, "perfect predictor") == (kind is Perfect)
 
 
 def test_workloads_that_share_a_user_say_so():

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from noctule.core.agent import Agent, Launch
+from noctule.core.agent import Launch
 from noctule.core.cluster import Cluster
+from noctule.core.timing import Length, Timing
 from noctule.execution.programs import Totals, own_program, totals_of
 from noctule.model.errors import InputError
+from noctule.model.job import Job
 from noctule.model.profiles import Delay, Profile
 from noctule.model.storage import Storage
 from noctule.model.workload import JobSpec
@@ -35,11 +37,18 @@ class IoJob(NamedTuple):
         return work + storage.seconds_alone(self.spec.size, read, written)
 
 
-class Programs(Agent):
+class Programs(Timing):
     """Gives a program to each job that does I/O, unless an earlier agent has given it one."""
 
-    def __init__(self, jobs: Iterable[IoJob]) -> None:
+    def __init__(self, jobs: Iterable[IoJob], storage: Storage) -> None:
         self.jobs = {(job.spec.workload, job.spec.id): job for job in jobs}
+        self._storage = storage
+
+    def add_to(self, length: Length, job: Job) -> None:
+        if own := self.jobs.get((job.workload, job.id)):
+            stretch = job.sizes.stretch(job.size) if job.sizes else 1.0
+            length.work = own.totals.work * stretch
+            length.transfers = own.length(self._storage) * stretch - length.work
 
     def prepare(self, cluster: Cluster, launch: Launch) -> None:
         job = self.jobs.get((launch.job.workload, launch.job.id))

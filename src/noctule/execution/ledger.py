@@ -16,6 +16,7 @@ from noctule.core.agent import Agent, Launch
 from noctule.core.carrying import RESIZED
 from noctule.core.cluster import Cluster
 from noctule.core.queueing import SHORTEST_ESTIMATE
+from noctule.core.timing import Length, Timing
 from noctule.execution.runner import Runner
 from noctule.metrics.node_time import FAILED, STOLEN
 from noctule.model.errors import DecisionError
@@ -95,7 +96,7 @@ class Account:
         return self.saved or self.useful
 
 
-class Ledger(Agent):
+class Ledger(Timing):
     """It comes before the agents that write in it, so that they find each end settled.
 
     Attributes:
@@ -149,6 +150,11 @@ class Ledger(Agent):
         account.useful += useful / stretch
         if useful:
             account.at_stake.append(_span(attempt, "lost", since, since + useful))
+
+    def add_to(self, length: Length, job: Job) -> None:
+        if account := self.accounts.get(job):
+            length.done += account.saved
+            length.pauses += account.restart
 
     # Hooks
 

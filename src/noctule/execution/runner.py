@@ -10,11 +10,12 @@ from heapq import heappop, heappush
 from math import inf
 from typing import TypeAlias
 
-from noctule.core.agent import Agent, Launch
+from noctule.core.agent import Launch
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
+from noctule.core.timing import Length, Timing
 from noctule.execution.channels import Channel, FileSystem, Flow
-from noctule.model.job import Attempt, State
+from noctule.model.job import Attempt, Job, State
 from noctule.model.phases import Phase, Program, Transfer, Work, return_code
 from noctule.theory.io.strategies import TIE, Request
 
@@ -77,7 +78,7 @@ class Execution:
         return min(now - self.began, self.alone) if self.phase else 0.0
 
 
-class Runner(Agent):
+class Runner(Timing):
     """Runs every attempt whose launch has a program, and ends it, at its limit if not before.
 
     A phase is pulled only when the former one has ended, with `cluster.now` at that time.
@@ -114,6 +115,13 @@ class Runner(Agent):
         if (run := self.running.get(attempt)) is None:  # it ended before its nodes woke
             return 0.0
         return run.work + (run.done(self._cluster.now) / run.stretch if _works(run) else 0.0)
+
+    def add_to(self, length: Length, job: Job) -> None:
+        if job.attempts and (run := self.running.get(job.attempts[-1])):
+            length.done += self.work_done(run.attempt)
+            length.stretch, length.is_followed = run.stretch, True
+            if not _works(run):
+                length.pauses += run.alone - run.done(self._cluster.now)
 
     def phase(self, attempt: Attempt) -> Phase | None:
         run = self.running.get(attempt)

@@ -5,6 +5,7 @@ from math import floor
 
 from noctule.core.cluster import Cluster
 from noctule.core.policy import Predictor
+from noctule.core.timing import Length, timings
 from noctule.model.errors import InputError
 from noctule.model.job import Attempt, Job, State, spec_of
 from noctule.model.units import HOUR, MINUTE
@@ -24,16 +25,34 @@ def _stretch(job: Job, size: int) -> float:
 
 
 class Perfect(Predictor):
-    """The true run time, which no real scheduler knows."""
+    """The true run time, which no real scheduler knows.
+
+    It holds the job's checkpoints and its I/O. How much other jobs will slow that I/O depends on
+    what the policy has yet to decide, so a job that is late is predicted anew from where it stands.
+    """
+
+    def on_begin(self, cluster: Cluster) -> None:
+        self._cluster = cluster
 
     def predict(self, job: Job) -> float:
+        return self._length(job).seconds
+
+    def correct(self, attempt: Attempt) -> float:
+        rest = self._length(attempt.job)
+        ran = self._cluster.now - attempt.start
+        return ran + rest.seconds if rest.is_followed else attempt.limit
+
+    def _length(self, job: Job) -> Length:
         runtime = spec_of(job).runtime
-        if runtime is None:
+        length = Length(runtime and runtime * _stretch(job, job.size))
+        for agent in timings(self._cluster):
+            agent.add_to(length, job)
+        if length.work is None:
             raise InputError(
                 f"the perfect predictor needs run times, but that of job {job.id} depends on the "
                 "platform; use a log or delay profiles, or another predictor."
             )
-        return (runtime - _saved(job)) * _stretch(job, job.size)
+        return length
 
 
 class LastTwo(Predictor):
@@ -44,6 +63,7 @@ class LastTwo(Predictor):
     """
 
     def on_begin(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self._last_two: dict[str | None, list[float]] = {}
 
     def predict(self, job: Job) -> float:
@@ -53,8 +73,10 @@ class LastTwo(Predictor):
 
     def observe(self, attempt: Attempt) -> None:
         if (user := attempt.job.user) is not None and attempt.state not in _CUT_SHORT:
-            job = attempt.job
-            length = (attempt.end - attempt.start) / _stretch(job, job.size) + _saved(job, attempt)
+            job, seconds = attempt.job, attempt.end - attempt.start
+            for agent in timings(self._cluster):  # the plan stretches each estimate by itself
+                seconds = agent.at_full_speed(attempt, seconds)
+            length = seconds / _stretch(job, job.size) + _saved(job, attempt)
             self._last_two[user] = [*self._last_two.get(user, [])[-1:], length]
 
 

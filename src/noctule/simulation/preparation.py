@@ -28,7 +28,6 @@ from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.feature import install_features
 from noctule.plugin.settings import Settings, files_in
 from noctule.plugin.traits import refuse, traits_of
-from noctule.policies.predictors import Perfect
 from noctule.simulation.bad_jobs import naming_lines
 from noctule.simulation.catalogue import features, features_by_stage
 from noctule.simulation.effects import refuse_idle
@@ -132,13 +131,6 @@ def assemble(
     if assembly.layout:
         assembly.batsim_flags["--enable-compute-sharing"] = "Sharing nodes"
     install_features(assembly, features())
-    if isinstance(request.policy.predictor, Perfect) and (
-        assembly.has(Stage.CHECKPOINTS) or assembly.has(Stage.PROGRAMS)
-    ):
-        assembly.warnings.append(
-            "The perfect predictor knows each job's own work, but not the time that checkpoints "
-            "and waiting for I/O add. A job that outlives its prediction is given its limit."
-        )
     for source in settings[basics.AGENTS] or ():
         assembly.add(Stage.OBSERVERS, make_instance(source, Agent))
     refuse_idle(assembly)

@@ -107,9 +107,11 @@ class PowerCap(Agent):
             return False
         before, after = pace.frequency, self._nodes.hardware.share_on(use.mask, level)
         runner.set_stretch(attempt, stretch(after, pace.fluid) * pace.noise)
-        longer = stretch(after, pace.planned) / stretch(before, pace.planned) - 1
+        was, now = stretch(before, pace.planned), self._cluster.now
+        longer = stretch(after, pace.planned) / was - 1
         if attempt.limit < inf:
-            runner.extend(attempt, longer * (attempt.start + attempt.limit - self._cluster.now))
+            runner.extend(attempt, longer * (attempt.start + attempt.limit - now))
+        pace.lead += (now - attempt.start) / was * longer / (1 + longer)
         pace.frequency = after
         self._account.change_level(attempt, level)
         launcher.charge(attempt)

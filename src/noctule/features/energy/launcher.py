@@ -9,6 +9,7 @@ from noctule.core.cluster import Cluster
 from noctule.core.plan import Plan
 from noctule.core.resources import Pool
 from noctule.core.timers import Timer
+from noctule.core.timing import Length, Timing
 from noctule.execution.programs import own_program
 from noctule.features.energy.account import Account, Use
 from noctule.features.energy.budget import Budget, Option
@@ -31,6 +32,7 @@ class Pace:
         planned: The share by which limits and plans stretch. It is the larger of the true one and
             the believed one, so that a wrong model kills no job.
         chosen: The frequency that the policy has fixed for it.
+        lead: The seconds of work that the attempt gained by running faster before it was slowed.
     """
 
     fluid: float
@@ -40,9 +42,10 @@ class Pace:
     frequency: float = 1.0
     timers: Sequence[Timer] = ()
     chosen: Rule | None = None
+    lead: float = 0.0
 
 
-class Launcher(Agent):
+class Launcher(Timing):
     """A job that a policy starts without the power for it keeps its nodes, and waits for power.
 
     Args:
@@ -111,6 +114,14 @@ class Launcher(Agent):
     def on_resize(self, cluster: Cluster, job: Job, former: int) -> None:
         if job in self.paces:
             self.offer(job)
+
+    def add_to(self, length: Length, job: Job) -> None:
+        if pace := self.paces.get(job):
+            length.stretch = pace.noise
+
+    def at_full_speed(self, attempt: Attempt, seconds: float) -> float:
+        pace = self.paces[attempt.job]
+        return seconds / stretch(pace.frequency, pace.planned) + pace.lead
 
     def options(self, job: Job) -> Sequence[Option]:
         return self.modes.options[job.number]
@@ -229,7 +240,7 @@ class Launcher(Agent):
             self._delayed[job] = launch
 
         use.level, pace.frequency = level, self._hardware.share_on(use.mask, level)
-        slower = stretch(pace.frequency, pace.fluid)
+        slower, pace.lead = stretch(pace.frequency, pace.fluid), 0.0
         launch.stretch *= slower * pace.noise
         if stretches:
             if pace.planned != pace.fluid:

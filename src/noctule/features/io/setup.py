@@ -81,7 +81,7 @@ def _add_file_system(assembly: Assembly, runner: Runner, jobs: Sequence[IoJob], 
     for channel in runner.pfs.channels:
         channel.recall = sharing.recall
 
-    programs = assembly.add(Stage.PROGRAMS, Programs(jobs))
+    programs = assembly.add(Stage.PROGRAMS, Programs(jobs, storage))
     assembly.add(Stage.RUNNER, Knowledge(runner, programs, storage, sharing.periods))
     if prefetching:
         assembly.add(Stage.RUNNER, Prefetcher(runner, prefetching, programs))

@@ -11,8 +11,9 @@ true length.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from noctule.core.agent import Agent, Launch
+from noctule.core.agent import Launch
 from noctule.core.cluster import Cluster
+from noctule.core.timing import Length, Timing
 from noctule.execution.ledger import Account, Ledger
 from noctule.features.requests.strategies import Application, Step, Strategy, step_after
 from noctule.model.job import Attempt, Job, State, spec_of
@@ -60,7 +61,7 @@ class Progress:
         return account.restart + (step.milestone - account.saved) + step.checkpoint
 
 
-class Requests(Agent):
+class Requests(Timing):
     """Sets each job's walltime by a strategy, and resubmits the jobs that outlast it.
 
     `past` and `costs` give an application's earlier run times and its checkpoint costs.
@@ -84,6 +85,10 @@ class Requests(Agent):
         self.progress: dict[Job, Progress] = {}
         self.informed: dict[Job, bool] = {}
         self.lengths: dict[Job, float] = {}
+
+    def add_to(self, length: Length, job: Job) -> None:
+        if (progress := self.progress.get(job)) and (length.work or 0) > progress.step.milestone:
+            length.pauses += progress.step.checkpoint
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
         if job not in self.progress:

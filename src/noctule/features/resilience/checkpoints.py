@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from functools import partial
 from math import inf
 
-from noctule.core.agent import Agent, Launch
+from noctule.core.agent import Launch
 from noctule.core.cluster import Cluster
+from noctule.core.timing import Length, Timing
 from noctule.execution.ledger import Account, Ledger, Place
 from noctule.execution.programs import own_program
 from noctule.execution.runner import Runner
@@ -22,7 +23,7 @@ _ROUNDING = 1e-7
 """Seconds. Less work than this is what subtractions left over."""
 
 
-class Checkpoints(Agent):
+class Checkpoints(Timing):
     """Wraps each job's program."""
 
     def __init__(self, planner: Planner, runner: Runner, ledger: Ledger) -> None:
@@ -51,6 +52,19 @@ class Checkpoints(Agent):
         """The limit with which a running job would restart, were it killed now."""
         account = self.ledger.account(job)
         return account.limit - account.place.work + self._allowance(job, account, recovers=True)
+
+    def add_to(self, length: Length, job: Job) -> None:
+        if not job.size or length.work is None:
+            return
+        account, planner = self.ledger.account(job), self.planner
+        length.pauses += planner.allowance(job, length.work - account.place.work)
+        if job.state is State.RUNNING and isinstance(program := account.entry.program, _Program):
+            length.done += program.first.work
+            if account.entry.pause == "checkpoint":  # the runner knows what is left of this one
+                length.pauses = max(length.pauses - planner.seconds("checkpoint", job.size), 0.0)
+        else:
+            length.done += account.place.work
+            length.pauses += planner.seconds("recovery", job.size) * account.recovers
 
     # Hooks
 
@@ -98,6 +112,7 @@ class _Program(Iterator[Phase]):
 
     Attributes:
         asked: Whether it must checkpoint as soon as it can.
+        first: The place at which it began.
     """
 
     def __init__(
@@ -106,18 +121,18 @@ class _Program(Iterator[Phase]):
         self._owner, self._launch, self._account = owner, launch, account
         self._allowance, self._recovers = allowance, account.recovers
         self._own = launch.program or own_program(owner.cluster, launch)
-        self._first = account.place
-        for _ in range(self._first.phase):
+        self.first = account.place
+        for _ in range(self.first.phase):
             next(self._own, None)
-        self._phase, self._work = self._first.phase - 1, self._first.work
+        self._phase, self._work = self.first.phase - 1, self.first.work
         self._done = self._length = self._due = 0.0  # `_due` is the work until a checkpoint
         self._chunks: Iterator[float] | None = None
         self._piece = Work(0.0)
         self.asked = False
 
     def place(self) -> Place:
-        if self._phase < self._first.phase:
-            return self._first
+        if self._phase < self.first.phase:
+            return self.first
         more = self._piece.seconds
         return Place(self._phase, self._done + more, self._length or 1.0, self._work + more)
 
@@ -154,7 +169,7 @@ class _Program(Iterator[Phase]):
         return self._piece
 
     def _next_own(self) -> Phase:
-        phase, first = next(self._own), self._first
+        phase, first = next(self._own), self.first
         self._phase += 1
         self._length = phase.seconds if isinstance(phase, Work) else 0.0
         # On nodes of another speed, the same flops take another time.
