@@ -103,16 +103,35 @@ def test_spellings(advice, content):
 
 def test_one_users_rows_in_a_log(advice):
     result = advice(SACCT, *DISCRETE, "--user", "ada", "--job-name", "seg")
-    assert result["slurm"] == ["01:00:00", "1-02:00:00"]
+    assert result["slurm"][0] == "01:00:00"
+    assert result["requests"][1] > result["longest_run"] == 26 * 3600
     assert result["runs"] + sum(result["dropped"].values()) == 6
-    assert "1 of the runs were killed at their limit" in result["warnings"][0]
-    assert "mix 2 users" in advice(SACCT, *DISCRETE)["warnings"][1]
+    assert result["killed"] == 1
+    assert "About 50.0% of the runs need more than 1-02:00:00" in result["warnings"][0]
+    assert "mix 2 users" in advice(SACCT, *DISCRETE)["warnings"][0]
     rows = [(10, 1, 7), (99, 0, 7), (50, 1, 7), (70, 1, 8)]
     swf = "".join(
         f"{n} 0 0 {run} 1 -1 -1 1 100 -1 {status} {user} 1 -1 -1 -1 -1 -1\n"
         for n, (run, status, user) in enumerate(rows, 1)
     )
     assert advice(swf, *DISCRETE, "--user", "7", name="log.swf")["requests"] == [10, 50]
+
+
+def test_a_run_that_was_killed_at_its_limit_needed_more(advice, printed):
+    # The 8 runs that were killed at 20 s are like those that outlasted it, and so take 80 s.
+    runs = "runtime,state\n" + "20,COMPLETED\n" + "20,TIMEOUT\n" * 8 + "80,COMPLETED\n"
+    result = advice(runs, *DISCRETE)
+    assert (result["requests"], result["expected_cost"]) == ([80], 80)
+    assert "From 10 runs, 8 of them killed" in printed(runs, *DISCRETE)
+    tasks = "run,task,runtime,state\n1,1,5,OK\n1,2,15,OK\n2,1,30,TIMEOUT\n3,1,9,OK\n3,2,71,OK\n"
+    assert advice(tasks, *DISCRETE)["expected_cost"] == approx(20 + 80 * 2 / 3)
+
+
+def test_runs_that_were_all_killed_tell_nothing_unless_none_can_be_longer(advice):
+    runs = "runtime,state\n61,TIMEOUT\n60,TIMEOUT\n"
+    with pytest.raises(InputError, match="every run was killed at its limit"):
+        advice(runs)
+    assert advice(runs, "--limit", "1m")["requests"] == [60]
 
 
 def test_memory_prices_the_checkpoints(advice, tmp_path):

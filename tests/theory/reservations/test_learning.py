@@ -110,3 +110,25 @@ def test_few_or_odd_runs(fit):
 def test_a_learned_sequence_may_save_its_last_reservation(checkpoints, cost, saves):
     sequence = learned_sequence(Law([100]), 4, CLOUD, checkpoints, CheckpointCosts(cost, cost))
     assert sequence.checkpoints == (saves,)
+
+
+def test_the_discrete_law_of_killed_runs_is_kaplan_and_meiers():
+    rng = np.random.default_rng(0)
+    lengths, limits = rng.integers(1, 30, 200), rng.integers(1, 25, 200)
+    runs, killed = lengths[lengths <= limits], limits[lengths > limits]
+    expected = stats.ecdf(stats.CensoredData(runs, right=killed)).sf
+    times = np.arange(1, 25)
+    assert fit_law(runs, killed=killed).law.survival(times) == approx(expected.evaluate(times))
+
+
+def test_an_exponential_law_has_all_the_time_that_was_run_over_the_runs_that_ended():
+    law = fit_law([100, 200, 600], "exponential", killed=[500, 700], points=5000).law
+    assert law.mean == approx(2100 / 3, rel=0.005)
+
+
+@pytest.mark.parametrize("fit", ["discrete", "polynomial", "distribution", "weibull"])
+def test_a_law_is_found_though_a_third_of_the_runs_were_killed(fit):
+    truth = stats.weibull_min(2, scale=3600)
+    lengths = truth.ppf((np.arange(300) + 0.5) / 300)
+    law = fit_law(lengths[lengths < 3800], fit, killed=[3800] * sum(lengths >= 3800)).law
+    assert law.survival([2000, 3800, 6000]) == approx(truth.sf([2000, 3800, 6000]), abs=0.02)

@@ -23,11 +23,13 @@ class History:
 
     Attributes:
         split: How memory traces are cut: into so many tasks, or at these times.
+        killed: The times of the runs that were stopped at their limit. `runs` has the others.
         tasks: For each run whose memory is known, the seconds and the GB of its tasks.
     """
 
     split: int | Sequence[float] | None = None
     runs: list[float] = field(default_factory=list)
+    killed: list[float] = field(default_factory=list)
     tasks: list[_Tasks] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
@@ -48,11 +50,7 @@ class History:
         self.runs += found.seconds
         self.tasks += found.tasks
         self.dropped += found.dropped
-        if found.cut_short:
-            self.warnings.append(
-                f"{path}: {found.cut_short:,} of the runs were killed at their limit. They count "
-                "with that time, though they needed more, so the requests may be too short."
-            )
+        self.killed += found.killed
         for place, (what, flag) in enumerate((("users", "--user"), ("job names", "--job-name"))):
             if (count := len({owner[place] for owner in found.owners} - {""})) > 1:
                 self.warnings.append(f"{path}: the runs mix {count:,} {what}; {flag} picks one.")

@@ -21,6 +21,7 @@ from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import MINUTE, format_duration, format_slurm
 from noctule.plugin.settings import bandwidth, count, duration, one_of
 from noctule.theory.reservations import Prices, advise_walltime
+from noctule.theory.reservations.laws import kaplan_meier
 from noctule.theory.reservations.learning import ENOUGH_RUNS, FITS, LawFit
 from noctule.theory.reservations.optimal import CHECKPOINTS, MAX_VALUES
 from noctule.theory.reservations.sequences import parse_prices
@@ -95,7 +96,12 @@ def command(
     chain = history.chain(memory or ())
     costs = checkpoint_costs(kind, chain, times, bandwidths, history.warnings)
     upper = inf if limit is None else limit
-    if upper < (longest := max(history.runs)):
+    if not history.runs and max(history.killed) < upper:
+        raise InputError(
+            f"every run was killed at its limit, the longest at {format_slurm(max(history.killed))}"
+            ", so none tells how long a run takes; ask for more until some end."
+        )
+    if upper < (longest := max(history.runs, default=0.0)):
         raise InputError(
             f"--limit {format_duration(upper)} is under the longest run, {format_slurm(longest)}."
         )
@@ -105,7 +111,9 @@ def command(
             if chain is None:
                 raise ValueError("it needs tasks; add --memory with a trace or a table of tasks")
             law = LawFit(chain.law(1000, limit), fit)
-        advice = advise_walltime(history.runs, cost, kind, costs, fit=law, upper=upper)
+        advice = advise_walltime(
+            history.runs, cost, kind, costs, fit=law, upper=upper, killed=history.killed
+        )
 
     sequence = advice.sequence
     result = {
@@ -115,10 +123,11 @@ def command(
         "checkpoints": sequence.checkpoints,
         "finished": advice.finished.tolist(),
         "expected_cost": advice.expected_cost,
-        "longest_run": longest,
+        "longest_run": advice.longest,
         "longest_run_cost": advice.longest_run_cost,
         "saving": advice.saving,
-        "runs": len(history.runs),
+        "runs": len(history.runs) + len(history.killed),
+        "killed": len(history.killed),
         "dropped": dict(history.dropped),
         "fit": advice.fit.name,
         "prices": asdict(cost),
@@ -147,8 +156,17 @@ def _regime(prices: Any) -> str:
 
 
 def _cautions(advice: Any, kind: str) -> list[str]:
-    count, name, found = len(advice.runs), advice.fit.name, []
-    if name == "discrete" and count < ENOUGH_RUNS:
+    count, name, found = len(advice.runs) + len(advice.killed), advice.fit.name, []
+    beyond = kaplan_meier(advice.runs, advice.killed)[1]
+    if name == "chain" and len(advice.killed):
+        found.append("The chain's law knows only the runs that ended. Try --fit auto.")
+    elif beyond:
+        found.append(
+            f"About {beyond:.1%} of the runs need more than {format_slurm(advice.longest)}, where "
+            "the longest was killed. No run shows how much more, so longer requests rest on the "
+            "shape of the others."
+        )
+    elif name == "discrete" and count < ENOUGH_RUNS:
         found.append(
             f"About 1 new run in {count + 1} will outlast all past ones, which the expected cost "
             "leaves out. Such a job should ask for half as much again each time."
@@ -174,6 +192,7 @@ def _print(result: dict[str, Any]) -> None:
     shown = next((at + 1 for at, odds in enumerate(finished) if odds >= _SURE), len(finished))
     shown = min(shown + (shown + 1 == len(finished)), _MOST_ROWS)
     runs = f"{result['runs']:,} run{'s' * (result['runs'] > 1)}"
+    runs += f", {result['killed']:,} of them killed at their limit" * bool(result["killed"])
     say(f"From {runs}, with the {result['fit']} law. Ask for each time until the job ends:\n")
     rows = [
         (

@@ -13,6 +13,7 @@ from noctule.charts.style import COLORS, legend, time_axis
 from noctule.metrics.labels import Metric
 from noctule.theory.reservations import Chain
 from noctule.theory.reservations.advice import WalltimeAdvice
+from noctule.theory.reservations.laws import kaplan_meier
 
 _COLUMNS = {
     "slurm": Metric("--time"),
@@ -35,6 +36,7 @@ def advice_page(result: Mapping[str, Any], advice: WalltimeAdvice, chain: Chain 
     page.facts(
         {
             "Past runs": result["runs"],
+            **({"Of which killed at their limit": result["killed"]} if result["killed"] else {}),
             **{f"Rows left out, {reason}": count for reason, count in result["dropped"].items()},
             "Law": result["fit"],
             "Prices": ", ".join(f"{name} {price:g}" for name, price in result["prices"].items()),
@@ -74,8 +76,11 @@ def plot_requests(ax: Axes, advice: WalltimeAdvice) -> None:
     law, runs = advice.fit.law, advice.runs
     shares = 1 - law.tails()[1:]
     start, end = law.values[np.searchsorted(shares, [1 - _DRAWN_SHARE, _DRAWN_SHARE])]
-    start, end = min(start, runs.min()), max(end, runs.max(), advice.sequence.milestones[0])
-    ax.ecdf(runs, color="0.72", linewidth=4, label="Past runs")
+    start, end = min(start, runs.min()), max(end, advice.longest, advice.sequence.milestones[0])
+    seen, beyond = kaplan_meier(runs, advice.killed)
+    over = (1 - seen.tails()) * (1 - beyond)
+    past = [seen.values[0], *seen.values, advice.longest], [*over, over[-1]]
+    ax.step(*past, where="post", color="0.72", linewidth=4, label="Past runs")
     steps = np.append(law.values[0], law.values), np.append(0, shares)
     ax.step(*steps, where="post", color=COLORS[0], label=f"Fitted law: {advice.fit.name}")
     ax.set(ylabel="Share of runs that are over", ylim=(0, 1.02))

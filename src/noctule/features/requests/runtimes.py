@@ -48,13 +48,13 @@ class PastRuns:
 
     Attributes:
         tasks: Where the file has them, each run's tasks as (seconds, memory peak in GB).
-        cut_short: Runs that were killed at their limit. They are kept, though they needed more.
+        killed: The times of the runs that were stopped at their limit, and so needed more.
     """
 
     seconds: list[float] = field(default_factory=list)
     tasks: list[list[tuple[float, float]]] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
-    cut_short: int = 0
+    killed: list[float] = field(default_factory=list)
     owners: set[tuple[str, str]] = field(default_factory=set)
     """Each user and job name that the runs came from."""
 
@@ -62,9 +62,8 @@ class PastRuns:
         if not seconds:
             self.dropped["no run time"] += 1
             return
-        self.seconds.append(seconds)
+        (self.killed if cut_short else self.seconds).append(seconds)
         self.owners.add(owner)
-        self.cut_short += cut_short
 
 
 @dataclass
@@ -81,7 +80,7 @@ class Selection:
 
     def check(self, runs: PastRuns, path: str | Path) -> PastRuns:
         """The runs, or an error that says why there are none."""
-        if runs.seconds:
+        if runs.seconds or runs.killed:
             return runs
         options = ("user", self.user), ("job-name", self.job_name)
         for place, (option, wanted) in enumerate(options):
@@ -97,8 +96,12 @@ class Selection:
 
 
 def read_run_times(path: str | Path, user: str | None = None) -> list[float]:
-    """The seconds of past runs, from any file that `noctule advise walltime` reads."""
-    return read_runs(Path(path), Selection(user)).seconds
+    """The seconds of past runs, from any file that `noctule advise walltime` reads.
+
+    Those of the runs that were killed at their limit come last.
+    """
+    runs = read_runs(Path(path), Selection(user))
+    return runs.seconds + runs.killed
 
 
 def read_runs(
@@ -133,6 +136,7 @@ def _runs_in_table(path: Path, text: str, selection: Selection, unit: str | None
     scale = _scale(table, "runtime", unit)
     runs = PastRuns()
     jobs: set[str] = set()
+    timed_out: set[str] = set()
     tasks: dict[str, dict[str, tuple[float, float]]] = {}
     for row in table:
         state = row.text("state").upper().partition(" ")[0]
@@ -154,8 +158,12 @@ def _runs_in_table(path: Path, text: str, selection: Selection, unit: str | None
                 raise row.error("task", "is repeated within its run; keep one row")
             memory = _gigabytes(row) if "memory" in table else 0.0
             own[row.text("task")] = (_seconds(row, "runtime", scale), memory)
+            if state in _TIMED_OUT:
+                timed_out.add(row.text("run"))
         else:
             runs.add(_seconds(row, "runtime", scale), owner, cut_short=state in _TIMED_OUT)
+    for run in sorted(timed_out):
+        runs.add(sum(seconds for seconds, _ in tasks.pop(run).values()), ("", ""), cut_short=True)
     _add_tasks(runs, tasks, table)
     return selection.check(runs, path)
 

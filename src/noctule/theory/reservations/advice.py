@@ -6,8 +6,8 @@ from math import inf
 import numpy as np
 from numpy.typing import ArrayLike
 
-from noctule.theory.reservations.laws import Floats, Law
-from noctule.theory.reservations.learning import LawFit, fit_law
+from noctule.theory.reservations.laws import Floats, kaplan_meier
+from noctule.theory.reservations.learning import LawFit, fit_law, within
 from noctule.theory.reservations.optimal import optimal_sequence
 from noctule.theory.reservations.sequences import (
     FREE,
@@ -23,10 +23,11 @@ class WalltimeAdvice:
     """The optimal sequence for a fitted law, beside the habit of asking for the longest run.
 
     Both costs are expected under that law. A job that outlasts the habit asks for the upper
-    bound, or else for half as much again each time.
+    bound, or else for half as much again each time. `killed` are the runs that needed more time.
     """
 
     runs: Floats
+    killed: Floats
     fit: LawFit
     sequence: RequestSequence
     expected_cost: float
@@ -40,8 +41,13 @@ class WalltimeAdvice:
     @property
     def misfit(self) -> float:
         """The largest gap between the fitted law and the runs: Kolmogorov and Smirnov's D."""
-        seen, law = Law(self.runs), self.fit.law
-        return float(np.abs(seen.survival(law.values) - law.tails()[1:]).max())
+        (seen, beyond), law = kaplan_meier(self.runs, self.killed), self.fit.law
+        gaps = np.abs(beyond + (1 - beyond) * seen.survival(law.values) - law.tails()[1:])
+        return float(gaps[law.values <= (self.longest if beyond else inf)].max(initial=0.0))
+
+    @property
+    def longest(self) -> float:
+        return float(np.append(self.runs, self.killed).max())
 
     @property
     def finished(self) -> Floats:
@@ -57,16 +63,19 @@ def advise_walltime(
     *,
     fit: str | LawFit = "auto",
     upper: float = inf,
+    killed: ArrayLike = (),
 ) -> WalltimeAdvice:
     """Fit a law to the runs, unless `fit` is one already, and find its optimal sequence.
 
-    `upper` is the longest that a run can take. The sequence then ends there.
+    `upper` is the longest that a run can take. The sequence then ends there. `killed` has the
+    times of other runs, which were stopped at their limit and needed more.
     """
-    runs = np.asarray(runs, dtype=float)
-    fitted = fit_law(runs, fit, upper=upper) if isinstance(fit, str) else fit
+    runs, killed = within(runs, killed, upper)
+    longest = float(np.append(runs, killed).max())
+    fitted = fit_law(runs, fit, upper=upper, killed=killed) if isinstance(fit, str) else fit
     sequence = optimal_sequence(fitted.law, prices, checkpoints, costs)
-    last = upper if upper < inf else float(runs.max())  # a fit may leave out a stray long run
+    last = upper if upper < inf else longest  # a fit may leave out a stray long run
     sequence = sequence.reaching(last, last)
-    habit = RequestSequence((float(runs.max()),))
+    habit = RequestSequence((longest,))
     cost, habit_cost = (each.expected_cost(fitted.law, prices, upper) for each in (sequence, habit))
-    return WalltimeAdvice(runs, fitted, sequence, cost, habit_cost)
+    return WalltimeAdvice(runs, killed, fitted, sequence, cost, habit_cost)

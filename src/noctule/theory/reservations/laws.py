@@ -83,6 +83,26 @@ class Law:
         return Law(kept[np.searchsorted(kept, self.values)], self.probabilities)
 
 
+def kaplan_meier(runs: Floats, killed: Floats) -> tuple[Law, float]:
+    """The law of the runs that end within what was seen, and the share of those that do not.
+
+    Each of the `killed` runs needed more than its time, so it hands its weight on to the runs that
+    are longer (Kaplan and Meier 1958).
+
+    >>> law, beyond = kaplan_meier(np.array([1.0, 3.0]), np.array([2.0, 4.0]))
+    >>> (law.probabilities * (1 - beyond)).tolist(), beyond
+    ([0.25, 0.375], 0.375)
+    """
+    ended = Law(runs)
+    if not len(killed):
+        return ended, 0.0
+    values, ends = np.unique(runs, return_counts=True)
+    everything = np.sort(np.append(runs, killed))
+    at_risk = len(everything) - np.searchsorted(everything, values)
+    survival = np.cumprod(1 - ends / at_risk)
+    return Law(values, -np.diff(survival, prepend=1.0)), float(survival[-1])
+
+
 def equal_time(
     law: Continuous, points: int = 1000, *, lower: float | None = None, upper: float | None = None
 ) -> Law:

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from noctule.theory.reservations.laws import Continuous, Floats, Law, on_grid, support
+from noctule.theory.reservations.laws import Continuous, Floats, Law, kaplan_meier, on_grid, support
 from noctule.theory.reservations.optimal import optimal_sequence
 from noctule.theory.reservations.sequences import (
     FREE,
+    GROWTH,
     HPC,
     CheckpointCosts,
     Prices,
@@ -23,6 +24,8 @@ from noctule.theory.reservations.sequences import (
 
 ENOUGH_RUNS = 100
 """From this many runs on, "auto" trusts the runs themselves, as iSBatch does."""
+_FLATTEST = 0.5
+"""The least Weibull shape of a tail that no run has shown. A lower one reaches for years."""
 
 
 class _Member(NamedTuple):
@@ -72,35 +75,79 @@ class LawFit(NamedTuple):
     """What was used in the end: "discrete", "polynomial" or a family."""
 
 
-def fit_law(runs: ArrayLike, fit: str = "auto", *, upper: float = inf, points: int = 200) -> LawFit:
-    """Learn a law from past run times. A family is cut at `upper`, and into `points` steps."""
+def fit_law(
+    runs: ArrayLike,
+    fit: str = "auto",
+    *,
+    upper: float = inf,
+    points: int = 200,
+    killed: ArrayLike = (),
+) -> LawFit:
+    """Learn a law from past run times. A family is cut at `upper`, and into `points` steps.
+
+    `killed` has the times of other runs, which needed more than that.
+    """
     if fit not in FITS:
         raise ValueError(f"the fit must be one of {', '.join(FITS)}, not {fit!r}")
-    runs = np.asarray(runs, dtype=float)
-    seen = Law(runs)
+    runs, killed = within(runs, killed, upper)
+    seen, beyond = kaplan_meier(runs, killed)
     if seen.longest > upper:
         raise ValueError(f"a run of {seen.longest:g} is longer than the upper bound of {upper:g}")
-    if np.ptp(runs) <= 1e-6 * seen.longest:  # no spread that a fit could estimate
+    if np.ptp(runs) <= 1e-6 * seen.longest and not beyond:  # no spread that a fit could estimate
         return LawFit(Law([seen.longest]), "discrete")
-    if fit == "discrete" or (fit == "auto" and len(runs) >= ENOUGH_RUNS):
-        return LawFit(seen, "discrete")
+    is_discrete = fit == "discrete" or (fit == "auto" and len(runs) + len(killed) >= ENOUGH_RUNS)
     levels = 1 - seen.tails()[1:]
-    if fit == "polynomial":
-        return LawFit(_polynomial(seen.values, levels), fit)
+    if is_discrete or fit == "polynomial":
+        is_discrete |= len(seen) == 1
+        law = seen if is_discrete else _polynomial(seen.values, levels)
+        law = _with_tail(law, beyond, runs, killed, upper) if beyond else law
+        return LawFit(law, "discrete" if is_discrete else fit)
 
-    from scipy import stats
-
-    fitted = {
-        name: FAMILIES[name](stats, runs) for name in ([fit] if fit in FAMILIES else FAMILIES)
-    }
+    fitted = {name: _fit(name, runs, killed) for name in ([fit] if fit in FAMILIES else FAMILIES)}
     # Against the tops of the steps, a few close runs would seem exponential.
-    middles = levels - seen.probabilities / 2
+    middles = (levels - seen.probabilities / 2) * (1 - beyond)
     errors = {
         name: (law.cdf(seen.values) - middles) ** 2 @ seen.probabilities
         for name, law in fitted.items()
     }
     best = min(errors, key=errors.__getitem__)
     return LawFit(_discretise(fitted[best], upper, points), best)
+
+
+def within(runs: ArrayLike, killed: ArrayLike, upper: float) -> tuple[Floats, Floats]:
+    """No run can take longer than `upper`, so one that was killed there is whole."""
+    killed = np.asarray(killed, dtype=float)
+    whole = np.append(np.asarray(runs, dtype=float), np.minimum(killed[killed >= upper], upper))
+    return whole, killed[killed < upper]
+
+
+def _fit(name: str, runs: Floats, killed: Floats) -> Any:
+    """A killed run adds to the likelihood the probability of lasting longer than it did."""
+    from scipy import stats
+
+    if not len(killed):
+        return FAMILIES[name](stats, runs)
+    unit = float(runs.mean())  # the search has tolerances that suit numbers near 1
+    runs, killed = runs / unit, killed / unit
+    guess = FAMILIES[name](stats, np.append(runs, killed * GROWTH))
+    assert isinstance(guess, _Member)
+    *shapes, location, scale = guess.parameters
+    start = {"loc": location} if location else {"floc": 0}
+    data = stats.CensoredData(runs, right=killed)
+    *shapes, location, scale = guess.family.fit(data, *shapes, scale=scale, **start)
+    return _Member(guess.family, (*shapes, location * unit, scale * unit))
+
+
+def _with_tail(law: Law, beyond: float, runs: Floats, killed: Floats, upper: float) -> Law:
+    """Spread the share `beyond` past the longest killed run, by the runs' Weibull shape."""
+    shape = _fit("weibull", runs, killed).parameters[0]
+    left = np.append(np.linspace(1, 0.1, 19)[1:], np.geomspace(0.05, 1e-3, 7))
+    times = killed.max() * (np.log(beyond * left) / np.log(beyond)) ** (1 / max(shape, _FLATTEST))
+    weights = -np.diff(np.append(left[:-1], 0.0), prepend=1.0) * beyond
+    return Law(
+        np.append(law.values, times.clip(killed.max() * (1 + 1e-6), upper)),
+        np.append(law.probabilities * (1 - beyond), weights),
+    )
 
 
 def _polynomial(values: Floats, levels: Floats) -> Law:
