@@ -7,6 +7,8 @@ import pytest
 from pytest import approx
 
 from noctule import InputError
+from noctule.theory.resilience import Costs, Exponential, exact_period, replay_job, waste
+from noctule.theory.resilience.renewal import Interruptions
 from tests.tools import invoke
 
 CHECK = "--mtbf 160 --nodes 4 --checkpoint-cost 3 --downtime 1"
@@ -54,9 +56,37 @@ def test_a_log_gives_laws_the_cascade_test_and_a_page(advise, tmp_path):
     assert "No cascades" in advise(command)
 
 
+@pytest.mark.parametrize("nodes", [50, 10])
+def test_the_waste_is_that_of_the_law_that_the_log_shows(advise, tmp_path, nodes):
+    rng = np.random.default_rng(1)
+    times, struck = rng.weibull(0.5, 4000).cumsum() * 1800, rng.integers(50, size=4000)
+    rows = "".join(f"{time},{node},60\n" for time, node in zip(times, struck, strict=True))
+    (tmp_path / "bursts.csv").write_text(f"time,node,downtime\n{rows}")
+    flags = f"--checkpoint-cost 10m --downtime 1m --nodes {nodes} --machine-nodes 50 --json"
+    advice, costs = advise(f"checkpoint bursts.csv {flags}"), Costs(600, 600, 60)
+
+    def replayed(period):
+        work = 0.95 * times[-1] * (1 - advice["waste"])  # so that it meets nearly the whole log
+        own = [(time, 0) for time in times[struck < nodes]]
+        return 1 - work / replay_job(work, period, costs, own, law=Exponential(1), nodes=1)
+
+    assert (advice["law"], advice["periods"][0]["rule"]) == ("weibull", "fitted")
+    true = replayed(advice["period"])
+    assert advice["waste"] == approx(true, abs=0.015)
+    assert waste(advice["period"], advice["job_mtbf"], costs) != approx(true, abs=0.015)
+
+
+@pytest.mark.parametrize("machine_mtbf", [3600, 700, 0.01])
+def test_drawn_interruptions_give_the_exponential_formula(machine_mtbf):
+    costs = Costs(60, 90, 300)
+    drawn = Interruptions(Exponential(5), machine_mtbf, 3600, costs)
+    assert drawn.waste(500) == approx(waste(500, 3600, costs), rel=0.005)
+    assert drawn.best_period(3000) == approx(exact_period(3600, costs), rel=0.05)
+
+
 def test_a_short_log_gives_a_period_and_says_what_it_cannot(advise):
     advice = advise("checkpoint short.csv --checkpoint-cost 1 --json")
-    assert advice["job_mtbf"] == 1500
+    assert (advice["job_mtbf"], advice["law"]) == (1500, "exponential")
     assert "Not tested for cascades" in advice["warnings"][-1]
 
 

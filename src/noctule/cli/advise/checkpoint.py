@@ -32,6 +32,7 @@ from noctule.theory.resilience import (
     replication,
     replication_threshold,
 )
+from noctule.theory.resilience.advice import evident_law
 
 _NAME = "advise checkpoint"
 _VERDICTS = {"yes": "Cascades", "inconclusive": "Inconclusive on cascades", "no": "No cascades"}
@@ -73,11 +74,13 @@ def command(
         node_mtbf = job_mtbf * (nodes or 0) if machine else 0.0
     else:
         raise InputError("give either a failure log, or the MTBF of one node as --mtbf 10y.")
-    with as_input_error():
-        advice = advise_checkpoint(job_mtbf, costs)
     fits, test = ([], None) if gaps is None else _examine(gaps, notes, logged)
+    law = None if gaps is None else evident_law(fits, len(gaps))
+    with as_input_error():
+        advice = advise_checkpoint(job_mtbf, costs, law, logged.get("machine_mtbf"))
     result = {
         "job_mtbf": job_mtbf,
+        "law": law.name if law else "exponential",
         "period": advice.periods[0].period,
         "waste": advice.periods[0].waste,
         "periods": [row._asdict() for row in advice.periods],
@@ -89,7 +92,7 @@ def command(
     if out:
         from noctule.features.resilience.advice_page import advice_page
 
-        page = advice_page(result, costs, gaps, fits, test)
+        page = advice_page(result, costs, advice.waste, gaps, fits, test)
         tell(f"Wrote {page.write(out, overwrite=overwrite, command=_NAME)}.")
     if json:
         return print_json(result)
@@ -134,11 +137,6 @@ def _examine(gaps: Any, notes: list[str], logged: dict[str, Any]) -> tuple[Any, 
         {"law": law.name, "mean": law.mean, "shape": law.shape, "aic": aic, "ks_distance": distance}
         for law, aic, distance in fits
     ]
-    if fits and fits[0].law.name != "exponential":
-        notes.append(
-            f"The gaps fit a {type(fits[0].law).__name__} law best, and the waste above is that of "
-            "Exponential failures with the same mean."
-        )
     try:
         test = cascade_test(gaps)
     except ValueError as error:
@@ -152,7 +150,8 @@ def _print(result: dict[str, Any]) -> None:
     time = format_duration
     say(
         f"The job's MTBF is {time(result['job_mtbf'])}. Checkpoint after every "
-        f"{time(result['period'])} of work, and expect to waste {result['waste']:.2%} of the time."
+        f"{time(result['period'])} of work, and expect to waste {result['waste']:.2%} of the time. "
+        f"That is for {result['law']} gaps between failures."
     )
     say()
     rows = [
@@ -172,8 +171,8 @@ def _print(result: dict[str, Any]) -> None:
     if replicated := result["replication"]:
         say(
             f"\nFrom {replicated['threshold']:,} nodes up, running everything twice beats "
-            "Young/Daly alone, if nodes fail independently and a checkpoint takes as long at any "
-            "size. The share of node time that is useful:"
+            "Young/Daly alone, if nodes fail independently at a steady rate, and a checkpoint "
+            "takes as long at any size. The share of node time that is useful:"
         )
         sizes = [
             (

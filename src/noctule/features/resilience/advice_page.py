@@ -1,6 +1,6 @@
 """The page of `noctule advise checkpoint`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from noctule.metrics.labels import Metric
 from noctule.model.units import MINUTE, format_duration
 from noctule.theory.resilience.cascades import CascadeTest
 from noctule.theory.resilience.laws import FittedLaw, Floats
-from noctule.theory.resilience.periods import Costs, waste
+from noctule.theory.resilience.periods import Costs
 
 _COLUMNS = {
     "period": Metric("Period", "s"),
@@ -34,6 +34,7 @@ _COLUMNS = {
 def advice_page(
     advice: Mapping[str, Any],
     costs: Costs,
+    waste: Callable[[float], float],
     gaps: Floats | None,
     fits: Sequence[FittedLaw],
     test: CascadeTest | None,
@@ -49,10 +50,11 @@ def advice_page(
         page.warning(sentence)
     page.heading("Period")
     page.table("periods", pd.DataFrame(advice["periods"]), columns=_COLUMNS)
-    with page.figure("waste", "The share of time wasted, under Exponential failures.") as ax:
+    caption = f"The share of time wasted, with {advice['law']} gaps between failures."
+    with page.figure("waste", caption) as ax:
         periods = np.geomspace(best / 10, best * 10, 200)
-        ax.plot(periods / MINUTE, [waste(period, mtbf, costs) for period in periods], color="0.5")
-        for row, marker in zip(advice["periods"], "os^", strict=False):
+        ax.plot(periods / MINUTE, list(map(waste, periods)), color="0.5")
+        for row, marker in zip(advice["periods"], "os^v", strict=False):
             ax.plot(row["period"] / MINUTE, row["waste"], marker, label=row["rule"], alpha=0.8)
         ax.set(xscale="log", xlabel="Work between checkpoints (minutes)", ylabel="Waste")
         ax.set_ylim(bottom=0)
@@ -64,8 +66,8 @@ def advice_page(
         page.heading("Replication")
         caption = (
             f"From {replicated['threshold']:,} nodes up, running everything twice beats Young/Daly "
-            "alone. This assumes independent failures, and checkpoints that take as long at any "
-            "size."
+            "alone. This assumes independent failures at a steady rate, and checkpoints that take "
+            "as long at any size."
         )
         page.table("replication", pd.DataFrame(replicated["sizes"]), caption, columns=_COLUMNS)
     if gaps is not None and fits:
