@@ -56,6 +56,7 @@ def test_a_job_that_others_have_slowed_is_predicted_anew_and_not_given_its_limit
 
 
 SLOWED = [{"dvfs": 0.5}, {"power_cap": [(0, 200), (40, 130), (900, 200)], "surprise": True}]
+STRUCK = {"checkpoint": 30, "checkpoint_cost": 4, "failures": [(80, 0, 0)]}
 
 
 @pytest.mark.parametrize("slowed", SLOWED)
@@ -68,9 +69,9 @@ def test_easy_plus_plus_learns_run_times_at_full_speed(slowed):
 
 
 @pytest.mark.parametrize("slowed", SLOWED)
-@pytest.mark.parametrize("more", [{}, {"checkpoint": 30, "checkpoint_cost": 4}])
+@pytest.mark.parametrize("more", [{}, {"checkpoint": 30, "checkpoint_cost": 4}, STRUCK])
 def test_requests_learn_run_times_at_full_speed(slowed, more):
     jobs = [J(1, 100, 900, submit, "ann") for submit in (0, 1000)]
     result = energy_runs.run(1, *jobs, requests="longest", fluid_share=1, **slowed, **more)
-    assert lengths(result)[0] >= 160
+    assert result.jobs["finish_time"][0] >= 160
     assert list(result.jobs["job_length"]) == approx([100, 100])

@@ -55,6 +55,7 @@ class Entry:
         pause: "checkpoint" or "recovery", if its program has been doing that from `until`.
         kept: The seconds that it ran before `since`, and has saved.
         stretch: By how much its work is slowed; at its end, the mean.
+        kept_stretch: The mean over the seconds that it has kept.
         reached: At its end, how far the job had come, in seconds alone at full speed.
     """
 
@@ -64,6 +65,7 @@ class Entry:
     pause: str | None = None
     kept: float = 0.0
     stretch: float = 1.0
+    kept_stretch: float = 1.0
     reached: float = 0.0
 
 
@@ -138,6 +140,7 @@ class Ledger(Timing):
             account.place, account.recovers = entry.program.place(), True
             account.checkpoints += 1
             entry.kept += entry.until - entry.since
+            entry.kept_stretch = self._mean_stretch(job.attempts[-1], entry)
         entry.pause, entry.since, entry.until = None, now, inf
 
     def save_at_end(self, attempt: Attempt, work: float, checkpoint: float, restart: float) -> None:
@@ -215,7 +218,7 @@ class Ledger(Timing):
 
         keeps_all = attempt.state is State.SUCCEEDED or goes_on
         useful = entry.kept + (entry.until - entry.since if keeps_all else 0.0)
-        account.useful += useful / entry.stretch
+        account.useful += useful / (entry.stretch if keeps_all else entry.kept_stretch)
         if entry.program or goes_on or (keeps_all and account.restart):
             attempt.useful = useful
         if goes_on:
@@ -241,6 +244,12 @@ class Ledger(Timing):
         if run.stretch != entry.stretch and work:  # its frequency has changed on the way
             entry.stretch = worked / work
         return work + (run.before + under_way - worked)
+
+    def _mean_stretch(self, attempt: Attempt, entry: Entry) -> float:
+        """Of a program that is between two phases."""
+        assert self._runner
+        run = self._runner.running[attempt]
+        return run.worked / run.work if run.stretch != entry.stretch and run.work else entry.stretch
 
     def _carry_over(self, attempt: Attempt, account: Account, done: float) -> None:
         entry, runner = account.entry, self._runner
