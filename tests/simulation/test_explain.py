@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from noctule import InputError, explain, simulate
+from noctule import Agent, InputError, explain, simulate
 from noctule.analysis import load_results
 from noctule.formats.workload_writers import write_workload
 from tests.tools import J, invoke, tied_jobs, workload
@@ -150,3 +150,25 @@ def test_the_time_that_the_workload_held_a_job_is_told(tmp_path):
     run = simulate(log, nodes=2).save(tmp_path / "run")
     assert [explain(run, job).held_time for job in "ab"] == [0, 60]
     assert "held by the workload for 60 s, eligible at 90 s" in invoke("explain", run, "b").stdout
+
+
+class HoldsTheFirst(Agent):
+    def on_submit(self, cluster, job):
+        if job.id == "1":
+            cluster.hold(job, 20)
+
+
+def test_no_job_overtakes_one_that_is_held(stored):
+    # Job 2 runs from 5 to 30, and job 3 from 22 to 27. Job 1 is back at 20, and starts at 30.
+    folder = stored([J(4, 10), J(3, 25, submit=5), J(1, 5, submit=22)], agents=[HoldsTheFirst()])
+    verdict = explain(folder, 1)
+    assert [other.job for other in verdict.overtaken_by] == ["3"]
+    assert +Counter(verdict.waited_for) == {"on_hold": 20, "busy_nodes": 10}
+    assert "67%  it was held out of the queue" in invoke("explain", folder, "1").stdout
+
+
+def test_a_held_job_is_not_counted_as_ended(monkeypatch):
+    monkeypatch.setattr("noctule.execution.delays._PROGRESS_EVERY", 1)
+    counts, load = [], workload(4, J(1, 10), J(1, 5))
+    simulate(load, agents=[HoldsTheFirst()], progress=lambda done, total: counts.append(done))
+    assert counts[:3] == [0, 1, 1]  # at 0, 5 and 20

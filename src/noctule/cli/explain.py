@@ -6,7 +6,7 @@ from pathlib import Path
 from noctule.cli.options import JSON, argument, switch
 from noctule.cli.output import print_json, print_table, say
 from noctule.metrics.labels import format_value
-from noctule.metrics.verdict import CAUSES, SHORT_POOL, Other, Verdict
+from noctule.metrics.verdict import CAUSES, ON_HOLD, SHORT_POOL, Other, Verdict
 from noctule.model.units import HOUR, format_duration
 from noctule.simulation.explain import Story, explain
 from noctule.simulation.witness import Moment
@@ -48,7 +48,8 @@ def _print_verdict(verdict: Verdict) -> None:
         if short := verdict.rejected_for:
             return say(f"It {fate}: even the empty machine is short of {_name(short)} for it.")
         return say(f"It {fate}. It asks for {verdict.size} of {verdict.nodes} nodes.")
-    parts = {(CAUSES | SHORT_POOL)[cause]: seconds for cause, seconds in verdict.waited_for.items()}
+    texts = CAUSES | SHORT_POOL | ON_HOLD
+    parts = {texts[cause]: seconds for cause, seconds in verdict.waited_for.items()}
     parts["it ran, and had to start again"] = verdict.earlier_attempts
     shares = [
         (f"  {format_duration(seconds)}", f"{seconds / verdict.wait:.0%}", text)

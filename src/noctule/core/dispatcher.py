@@ -154,7 +154,8 @@ class Dispatcher:
     def report_progress(self) -> None:
         if self.progress:
             cluster = self.cluster
-            self.progress(len(cluster.record.jobs) - len(cluster.queue) - len(cluster._running))
+            unfinished = len(cluster.queue) + len(cluster._holds) + len(cluster._running)
+            self.progress(len(cluster.record.jobs) - unfinished)
 
     def close(self) -> Record:
         """Kill the best-effort tasks that are left, and let the agents write their figures."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from noctule.core import queueing
 from noctule.core.timers import Timer
 from noctule.model.job import Job
+from noctule.model.record import HELD_PERIODS
 
 if TYPE_CHECKING:
     from noctule.core.cluster import Cluster
@@ -22,6 +23,7 @@ class Hold:
 
     def __init__(self, cluster: Cluster, job: Job, until: float | None) -> None:
         self._cluster, self.job, self.until = cluster, job, until
+        self._since = cluster.now
         self._timer: Timer | None = None if until is None else cluster.call_at(until, self.release)
         if until is not None:
             self.expect(until)
@@ -38,5 +40,13 @@ class Hold:
             self._timer.cancel()
         if self in (holds := self._cluster._holds.get(self.job, [])):
             holds.remove(self)
+            self._record()
             if not holds:
                 queueing.unhold(self._cluster, self.job)
+
+    def _record(self) -> None:
+        """What came before the job's wait began is the workload's own hold, and is left out."""
+        cluster, job = self._cluster, self.job
+        if (since := max(self._since, job.submit)) < cluster.now:
+            periods = cluster.record.columns.setdefault(HELD_PERIODS, {})
+            periods[job] = f"{periods.get(job, '')} {since:.6f}:{cluster.now:.6f}".lstrip()

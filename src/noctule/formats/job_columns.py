@@ -7,10 +7,18 @@ from msgspec import json
 
 from noctule.metrics.courses import COURSE_COLUMNS, course_of
 from noctule.model.needs import RESOURCES, WHOLE
-from noctule.model.record import REJECTED_FOR, Record
+from noctule.model.record import HELD_PERIODS, REJECTED_FOR, Record
 
 _LABELS = ("partition", "account")
-_OURS = {*_LABELS, *RESOURCES, "exclusive", "held_time", REJECTED_FOR, *COURSE_COLUMNS}
+_OURS = {
+    *_LABELS,
+    *RESOURCES,
+    "exclusive",
+    "held_time",
+    HELD_PERIODS,
+    REJECTED_FOR,
+    *COURSE_COLUMNS,
+}
 """Names that readers of a run take for ours, even in a run that has no such column."""
 
 

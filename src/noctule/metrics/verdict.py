@@ -1,5 +1,6 @@
 """Why one job waited, as far as the tables of a finished run tell. No policy is asked."""
 
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,21 +14,24 @@ from noctule.metrics.resources import Holding, by_node, free_over_time, has_room
 from noctule.metrics.schedule import Columns, Window
 from noctule.model.nodeset import NodeSet
 from noctule.model.portions import Amounts, Kinds
-from noctule.model.record import REJECTED_FOR
+from noctule.model.record import HELD_PERIODS, REJECTED_FOR
 
 CAUSES = {
     "busy_nodes": "other jobs left too few nodes free",
     "down_nodes": "it would have fitted, but for nodes out of service",
     "earlier_jobs": "it fitted, while earlier jobs were waiting too",
-    "held_back": "it fitted, and no earlier job waited: the policy, power or a hold kept it",
+    "held_back": "it fitted, and no earlier job waited: the policy or power kept it",
 }
 """Each instant of a wait goes to the first of these that is true."""
 SHORT_POOL = {"short_pool": "it had its nodes, but other jobs held too much of a pool"}
 """For a job that draws on a pool, this comes after the first two."""
+ON_HOLD = {"on_hold": "it was held out of the queue, as a job that is deferred is"}
+"""This comes before all others."""
 _JUST_BEFORE = 0.01
 """Seconds. On Batsim, a start follows the end that allows it after a latency."""
 _ROUNDING = 1e-5
 """Seconds. Result files round their times."""
+_PERIOD = re.compile(r"(\d{1,20}(?:\.\d*)?):(\d{1,20}(?:\.\d*)?)")
 
 
 @dataclass
@@ -50,7 +54,8 @@ class Verdict:
         earlier_attempts: The part of `wait` in which the job ran, before it had to start again.
         waited_for: The rest of `wait`, by the keys of `CAUSES`.
         ahead: How many earlier jobs were still waiting once it was submitted.
-        overtaken_by: The jobs submitted later that started while it waited, the largest first.
+        overtaken_by: The jobs submitted later that started while it was in the queue, the largest
+            first.
         overtaken_by_peers: Likewise, those submitted at the same instant but queued behind it.
         in_the_way: The jobs that ran while other jobs left it too few nodes, the largest first.
         started_after: The jobs that ended as it started.
@@ -142,7 +147,8 @@ def wait_verdict(
         return verdict
     began = list(jobs["starting_time"])[row]  # attempts after that one only carry its work on
     own = own[:1] + [run for run in own[1:] if run.start <= began + _ROUNDING]
-    start, waits = own[-1].start, _waits(submit, own)
+    start, waits, holds = own[-1].start, _waits(submit, own), held_periods(jobs)
+    queued = _without(waits, holds.get(row, []))
     verdict.wait = start - submit
     verdict.earlier_attempts = sum(run.end - run.start for run in own[:-1])
     runs = {at: its for at, its in runs.items() if its[-1].end > submit and submits[at] <= start}
@@ -150,7 +156,7 @@ def wait_verdict(
         wait
         for at, its in runs.items()
         if (submits[at], at) < (submit, row)
-        for wait in _waits(submits[at], its)
+        for wait in _without(_waits(submits[at], its), holds.get(at, []))
     ]
     verdict.ahead = sum(first <= submit < last for first, last in earlier)
     short = [
@@ -165,11 +171,14 @@ def wait_verdict(
         nodes, runs = len(sharing.allowed), _on_allowed(sharing, runs)
     else:
         held, down = [run for its in runs.values() for run in its], _outages(spans)
-    by_cause = _by_cause(waits, nodes - verdict.size, held, down, short, earlier)
+    by_cause = _by_cause(queued, nodes - verdict.size, held, down, short, earlier)
+    if row in holds and (on_hold := _without(waits, queued)):
+        verdict.waited_for = dict.fromkeys(ON_HOLD, 0.0) | verdict.waited_for
+        by_cause |= dict.fromkeys(ON_HOLD, on_hold)
     for cause, windows in by_cause.items():
         verdict.waited_for[cause] = sum(last - first for first, last in windows)
 
-    waiting, blocked = _Stretches(waits), _Stretches(by_cause["busy_nodes"])
+    waiting, blocked = _Stretches(queued), _Stretches(by_cause["busy_nodes"])
     for at, its in runs.items():
         facts = names[at], sizes[at], submits[at], its[0].start
         if (submits[at], at) > (submit, row) and any(run.start in waiting for run in its):
@@ -182,6 +191,24 @@ def wait_verdict(
     for group in verdict.overtaken_by, verdict.overtaken_by_peers, verdict.in_the_way:
         group.sort(key=lambda other: -other.node_seconds)
     return verdict
+
+
+def held_periods(jobs: Columns) -> dict[int, list[Window]]:
+    """Row -> when a scheduler held that job."""
+    cells = enumerate(jobs[HELD_PERIODS]) if HELD_PERIODS in jobs else ()
+    return {
+        row: [(float(start), float(end)) for start, end in _PERIOD.findall(cell)]
+        for row, cell in cells
+        if isinstance(cell, str)
+    }
+
+
+def _without(windows: list[Window], gaps: list[Window]) -> list[Window]:
+    """A sliver that only the rounding of times leaves is dropped."""
+    for first, last in gaps:
+        parts = ((s, e) for a, b in windows for s, e in ((a, min(b, first)), (max(a, last), b)))
+        windows = [(start, end) for start, end in parts if end - start > _ROUNDING]
+    return windows
 
 
 def _keys(table: Columns) -> list[tuple[str, str]]:

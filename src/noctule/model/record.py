@@ -10,6 +10,8 @@ from noctule.model.portions import Portions
 
 REJECTED_FOR = "rejected_for"
 """The column that names the resource for lack of which no node could ever hold a job."""
+HELD_PERIODS = "held_periods"
+"""The column of the times at which a scheduler kept a job out of the queue, as in `10:50 70:90`."""
 AMOUNTS = ("shared_cores", "shared_memory", "shared_gpus")
 """The columns of what a job holds on each node; empty if it takes them whole."""
 WEIGHTS = ("dominant_nodes", "used_nodes")

@@ -92,6 +92,8 @@ class Witness(Agent):
         self._note_start(job)
         if job.state is State.WAITING:
             self._note(self._waiting(cluster, job))
+        elif job.state is State.HELD:
+            self._note(Moment(cluster.now, "waits", "is held out of the queue"))
 
     def _note(self, moment: Moment) -> None:
         if [moment] != self.moments[-1:]:

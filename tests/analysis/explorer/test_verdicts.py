@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from noctule import Busy, JobSpec, Needs, Workload, explain, simulate
+from noctule import Agent, Busy, JobSpec, Needs, Workload, explain, simulate
 from noctule.analysis import load_results
 from noctule.simulation.catalogue import features
 
@@ -30,6 +30,12 @@ VERDICTS = """async () => {
 FAILING = {"failures": "exponential:platform=300s", "downtime": 150}
 
 
+class Holder(Agent):
+    def on_submit(self, cluster, job):
+        if job.number % 4 == 1:
+            cluster.hold(job, cluster.now + 70)
+
+
 def tied_jobs(shared):
     draw = random.Random(3)
     for at in range(45):
@@ -49,6 +55,7 @@ def test_every_verdict_is_that_of_explain(show, tmp_path, shared, malleable):
     )
     machine = {"platform": nodes, "pool": "licences=3"} if shared else {"nodes": 6}
     machine["malleable"] = malleable  # such jobs shrink at a failure
+    machine["agents"] = [Holder()]
     simulate(Workload(list(tied_jobs(shared))), out=tmp_path / "run", **machine, **FAILING)
     found = show(tmp_path / "run").page.evaluate(VERDICTS)
     assert len(found) == 45
@@ -60,7 +67,13 @@ def test_every_verdict_is_that_of_explain(show, tmp_path, shared, malleable):
         for key, value in ours.items():
             assert value == approx(theirs[key]), (ours["job"], key)
     causes = {cause for ours in found for cause in ours["waited_for"]}
-    assert causes >= {"busy_nodes", "down_nodes", "earlier_jobs", *["short_pool"] * shared}
+    assert causes >= {
+        "on_hold",
+        "busy_nodes",
+        "down_nodes",
+        "earlier_jobs",
+        *["short_pool"] * shared,
+    }
     assert all(any(ours[key] for ours in found) for key in found[0])
 
 

@@ -16,7 +16,7 @@ from noctule.charts.results import JOB_KEY, Results, common_tau
 from noctule.charts.tracks import Stretches, Track
 from noctule.metrics.jobs import runtimes
 from noctule.metrics.schedule import Window, has_run
-from noctule.metrics.verdict import CAUSES, SHORT_POOL
+from noctule.metrics.verdict import CAUSES, ON_HOLD, SHORT_POOL, held_periods
 from noctule.model.errors import InputError
 from noctule.model.job import State
 from noctule.model.record import REJECTED_FOR, WEIGHTS
@@ -53,7 +53,7 @@ def document(runs: Sequence[Results], tau: float | None = None) -> dict[str, Any
         "nodes": max(1, *(run.nodes for run in runs)),
         "keys": len(distinct),
         "clock": _clock(runs, (first, last)),
-        "causes": CAUSES | SHORT_POOL,
+        "causes": CAUSES | SHORT_POOL | ON_HOLD,
     }
 
 
@@ -81,6 +81,7 @@ def _run(run: Results, names: "pd.Series[str]", keys: NDArray[np.intp], tau: flo
         else None,
         "marks": [_marks(kind, marked, sets) for kind, marked in _marked(run) if len(marked)],
         "sets": sets.columns(),
+        "holds": {str(row): periods for row, periods in held_periods(run.jobs).items()},
         "sharing": sharing_of(run),
         "pools": [{"size": size, "needs": needs} for _, size, needs in pools_of(run)],
         "tracks": [_track(track) for track in tracks if track.series],

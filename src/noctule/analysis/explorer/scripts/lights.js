@@ -6,6 +6,7 @@ import { piecesOf } from "#gantt";
 
 /** @type {Record<string, string>} */
 export const CAUSE_COLORS = {
+  on_hold: "#b9a88f",
   busy_nodes: "#2b8cc9",
   down_nodes: "#6b6b6b",
   short_pool: "#cc79a7",

@@ -103,6 +103,8 @@ interface Run {
   attempts: Attempts;
   /** The wait before each attempt. */
   waits: Stretches;
+  /** By job, when a scheduler kept it out of the queue. */
+  holds: Record<number, Range2[]>;
   marks: Marks[];
   sets: Sets;
   /** The nodes in use, where jobs share them with no stated amounts. */

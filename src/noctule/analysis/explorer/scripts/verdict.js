@@ -5,11 +5,27 @@ import { poolShortages, roomOf } from "#room";
 
 /** Seconds. On Batsim, a start follows the end that allows it after a latency. */
 const JUST_BEFORE = 0.01;
+/** Seconds. Result files round their times. */
+const ROUNDING = 1e-5;
 
 /** @param {Run} run @param {number} job @returns {Range2[]} */
 function waitsOf(run, job) {
   const waits = attemptsOf(run, job).filter((at) => run.waits.start[at] < run.waits.end[at]);
   return waits.map((at) => [run.waits.start[at], run.waits.end[at]]);
+}
+
+/** @param {Range2[]} stretches @param {Range2[]} gaps */
+function without(stretches, gaps = []) {
+  let left = stretches;
+  for (const [first, last] of gaps) {
+    /** @type {(stretch: Range2) => Range2[]} */
+    const parts = ([from, to]) => [
+      [from, Math.min(to, first)],
+      [Math.max(from, last), to],
+    ];
+    left = left.flatMap(parts).filter(([from, to]) => to - from > ROUNDING);
+  }
+  return left;
 }
 
 /** Gives how much of rising, disjoint stretches lies before a time. @param {Range2[]} stretches */
@@ -72,7 +88,8 @@ export function verdictOf(run, job) {
   if (!own.length) return null;
   const submit = jobs.submit[job];
   const started = start[own[own.length - 1]];
-  const waits = waitsOf(run, job).filter(([from]) => from < started);
+  const whole = waitsOf(run, job).filter(([from]) => from < started);
+  const waits = without(whole, run.holds[job]);
   const others = [];
   for (let other = 0; other < jobs.submit.length; other++) {
     const last = jobs.first[other + 1] - 1;
@@ -81,7 +98,9 @@ export function verdictOf(run, job) {
   }
   const isEarlier = (/** @type {number} */ other) =>
     (jobs.submit[other] - submit || other - job) < 0;
-  const earlier = others.filter(isEarlier).flatMap((other) => waitsOf(run, other));
+  const earlier = others
+    .filter(isEarlier)
+    .flatMap((other) => without(waitsOf(run, other), run.holds[other]));
   const theirs = others.flatMap((other) => attemptsOf(run, other));
   const { nodes, held, down, widths } = roomOf(run, job, theirs);
   const stretches = byCause(nodes - jobs.size[job], [
@@ -114,7 +133,7 @@ export function verdictOf(run, job) {
     (other) => !isEarlier(other) && rivals(other).some(startsMeanwhile),
   );
   return {
-    stretches,
+    stretches: { on_hold: run.holds[job] ? without(whole, waits) : [], ...stretches },
     earlierAttempts: own.slice(0, -1).reduce((sum, at) => sum + (end[at] - start[at]), 0),
     ahead: earlier.filter(([from, to]) => from <= submit && submit < to).length,
     overtakenBy: weighed(
