@@ -228,3 +228,27 @@ def test_batches_keep_their_dates_on_shared_nodes():
             for own in (jobs, [job | {"run": job["limit"]} for job in jobs])
         )
         assert early == exact
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"),
+    [
+        ("sqf", "small half memory whole"),
+        ("saf", "small half memory whole"),
+        ("f2", "small half memory whole"),
+        ("unicef", "small half memory whole"),
+        ("lqf", "whole memory half small"),
+        ("wfp3", "whole memory half small"),
+        ("multifactor", "whole memory half small"),
+    ],
+)
+def test_an_order_weighs_a_job_by_its_dominant_share_of_a_node(order, expected):
+    # Of a node with 8 cores and 8 GB, they take 1/2, 1, 1/8 and 3/4.
+    needs = {"half": Needs(4, 1e9), "whole": None, "small": Needs(1, 1e9), "memory": Needs(1, 6e9)}
+    jobs = [JobSpec("first", 0.0, 1, 10.0, Busy(10.0))]
+    jobs += [JobSpec(id, 1.0, 1, 10.0, Busy(10.0), needs=each) for id, each in needs.items()]
+    simulation = Simulation(Workload(jobs, 1), cores_per_node=8, memory_per_node=8e9, order=order)
+    simulation.run_until(5)
+    cluster = simulation.cluster
+    assert [cluster.width(job) for job in cluster.waiting] == [4, 8, 1, 6]
+    assert [job.id for job in cluster.policy.ranking(cluster)] == expected.split()

@@ -4,6 +4,7 @@ from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from noctule.core import gangs, queueing
@@ -59,6 +60,9 @@ class Cluster:
     Attributes:
         now: The simulated time, in seconds.
         size: The number of compute nodes, in service or not.
+        width: Gives how large a job is: its nodes, or where jobs share nodes its cores. A job that
+            takes a larger share of a node's memory or GPUs counts as that share of its cores.
+        full_width: That of the whole machine.
         free_count: Nodes on which some job can start now. On shared nodes, only `fits` tells which.
         platform: The hosts, with their speeds, cores and properties, and the stores.
         seed: The run's seed.
@@ -81,7 +85,7 @@ class Cluster:
         _agents _hooks _predictor _placement queue queue_watchers _holds _unannounced
         _running _pools _timers _plan nodes tasks launches carrying forecaster hold_ends
         calendar carbon price microwatts tuner chooser _reasons _outbox _serial _needs_pass
-        _checks_needs planning
+        _checks_needs planning width full_width
         __dict__
     """.split()  # noqa: SIM905
 
@@ -96,6 +100,8 @@ class Cluster:
         """With a `layout`, each node is followed by itself, with its cores, memory and GPUs."""
         self.now = 0.0
         self.size = self.free_count = platform.size
+        self.width: Callable[[Job], float] = attrgetter("size")
+        self.full_width: float = self.size
         self.platform = platform
         self.seed = seed
         self.counters: Counter[str] = Counter()

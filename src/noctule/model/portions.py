@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from math import inf
 from typing import NamedTuple, TypeAlias
 
-from noctule.model.job import Attempt
+from noctule.model.job import Attempt, Job
 from noctule.model.masks import Mask, nodes_of
-from noctule.model.needs import Layout, Needs, NodeKind
+from noctule.model.needs import WHOLE, Layout, Needs, NodeKind
 from noctule.model.nodeset import NodeSet
 from noctule.model.workload import JobSpec
 
@@ -93,6 +93,28 @@ class Portions(Kinds):
         held = (n for n, partition in asked if n and layout.allowed(n, partition))
         super().__init__(layout.kinds, map(amounts_of, held))
         self.layout = layout
+        self.cores = sum(kind.cores * mask.bit_count() for kind, mask in layout.kinds.items())
+        self._cores: dict[tuple[Needs | None, str | None], float] = {}
+
+    def cores_of(self, job: Job) -> float:
+        """Its dominant share in cores, with that of the jobs that start together with it."""
+        if job._parts:
+            return sum(self._on_a_node(j._spec) * j._spec.size for j in (job, *job._parts))
+        return self._on_a_node(job._spec) * job.size
+
+    def _on_a_node(self, spec: JobSpec) -> float:
+        """A waiting job has no nodes yet, so this is on the kind where it takes least."""
+        if (cores := self._cores.get(key := (spec.needs, spec.partition))) is None:
+            allowed = self.layout.allowed(spec.needs or WHOLE, spec.partition)
+            cores = self._cores[key] = min(
+                (
+                    self._weigh(at, amounts_of(spec.needs)).dominant * kind.cores
+                    for at, (kind, nodes) in enumerate(self.layout.kinds.items())
+                    if nodes & allowed
+                ),
+                default=0.0,
+            )
+        return cores
 
     def of(self, attempt: Attempt) -> Weights:
         return self.weights(attempt.nodes, amounts_of(attempt.job._spec.needs))

@@ -44,17 +44,12 @@ class Multifactor:
             user: self.usage * pow(2, -(self._used[user] / total if total else 0.0) * users)
             for user in (self._used if len(jobs) > users else [job.user for job in jobs])
         }
-        age, size, now, nodes, max_age = (
-            self.age,
-            self.size,
-            cluster.now,
-            cluster.size,
-            self.max_age,
-        )
+        age, size, now, max_age = self.age, self.size, cluster.now, self.max_age
+        width, whole = cluster.width, cluster.full_width
         return [
             -(
                 age * (waited if (waited := (now - job.submit) / max_age) < 1.0 else 1.0)
-                + size * job.size / nodes
+                + size * width(job) / whole
                 + fair[job._spec.user]
             )
             for job in jobs

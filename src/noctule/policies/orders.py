@@ -1,6 +1,6 @@
 """Queue orders. Each gives a job a score; the lowest goes first, and ties keep arrival order.
 
-`e` is the job's estimate, `q` its size, `w` its wait so far and `r` its submission, counted from
+`e` is the job's estimate, `q` its width, `w` its wait so far and `r` its submission, counted from
 the first of the run. F1 to F4 are from Carastan-Santos and de Camargo (2017).
 """
 
@@ -34,53 +34,53 @@ def lpf(job: Job, cluster: Cluster) -> float:
 
 
 def sqf(job: Job, cluster: Cluster) -> float:
-    """Fewest nodes first: q."""
-    return job.size
+    """Narrowest first: q."""
+    return cluster.width(job)
 
 
 def lqf(job: Job, cluster: Cluster) -> float:
-    """Most nodes first: -q."""
-    return -job.size
+    """Widest first: -q."""
+    return -cluster.width(job)
 
 
 def saf(job: Job, cluster: Cluster) -> float:
     """Smallest area first: e q."""
-    return job.estimate * job.size
+    return job.estimate * cluster.width(job)
 
 
 def laf(job: Job, cluster: Cluster) -> float:
     """Largest area first: -e q."""
-    return -job.estimate * job.size
+    return -job.estimate * cluster.width(job)
 
 
 def wfp3(job: Job, cluster: Cluster) -> float:
     """Old, short and wide jobs first: -(w / e)^3 q."""
-    return -(((cluster.now - job.submit) / job.estimate) ** 3) * job.size
+    return -(((cluster.now - job.submit) / job.estimate) ** 3) * cluster.width(job)
 
 
 def unicef(job: Job, cluster: Cluster) -> float:
     """Old, short and narrow jobs first: -w / (log2(q) e)."""
-    return -(cluster.now - job.submit) / (log2(max(job.size, 2)) * job.estimate)
+    return -(cluster.now - job.submit) / (log2(max(cluster.width(job), 2)) * job.estimate)
 
 
 def f1(job: Job, cluster: Cluster) -> float:
     """Learnt by regression: log10(e) q + 870 log10(r)."""
-    return log10(max(job.estimate, 1)) * job.size + 870 * _log_submit(job, cluster)
+    return log10(max(job.estimate, 1)) * cluster.width(job) + 870 * _log_submit(job, cluster)
 
 
 def f2(job: Job, cluster: Cluster) -> float:
     """Learnt by regression: sqrt(e) q + 25600 log10(r)."""
-    return sqrt(job.estimate) * job.size + 25_600 * _log_submit(job, cluster)
+    return sqrt(job.estimate) * cluster.width(job) + 25_600 * _log_submit(job, cluster)
 
 
 def f3(job: Job, cluster: Cluster) -> float:
     """Learnt by regression: e q + 6860000 log10(r)."""
-    return job.estimate * job.size + 6_860_000 * _log_submit(job, cluster)
+    return job.estimate * cluster.width(job) + 6_860_000 * _log_submit(job, cluster)
 
 
 def f4(job: Job, cluster: Cluster) -> float:
     """Learnt by regression: e sqrt(q) + 530000 log10(r)."""
-    return job.estimate * sqrt(job.size) + 530_000 * _log_submit(job, cluster)
+    return job.estimate * sqrt(cluster.width(job)) + 530_000 * _log_submit(job, cluster)
 
 
 def _log_submit(job: Job, cluster: Cluster) -> float:

@@ -165,6 +165,8 @@ def make_dispatcher(assembly: Assembly, progress: Progress | None) -> Dispatcher
     )
     cluster.forecaster, cluster.record.portions = _forecast, assembly.portions
     cluster.carrying.carrier = _carry
+    if assembly.layout and (portions := assembly.portions) and portions.main is not None:
+        cluster.width, cluster.full_width = portions.cores_of, portions.cores
     if (calendar := assembly.workload.calendar) and calendar.is_real:
         cluster.calendar = calendar
     return Dispatcher(cluster, (lambda done: progress(done, total)) if progress else None)
