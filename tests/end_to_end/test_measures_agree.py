@@ -74,7 +74,6 @@ def test_windows_of_a_log_meet_different_failures():
     periods = [{"since": since, "until": since + 1000} for since in (1000, 2000)]
     one, other = (run(4, *jobs, failures="exponential:20m", **period) for period in periods)
     assert list(one.tables["failures"]["time"]) != list(other.tables["failures"]["time"])
-    assert warned(run(4, *jobs, failures=[(5, 0, 1)], since=1000), "the seconds in --failures")
 
 
 def test_load_and_speed_give_the_load_that_results():

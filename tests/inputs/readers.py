@@ -135,7 +135,7 @@ TABLES = [
     ),
     Reader(
         "cap.csv",
-        lambda path: energy_tables.read_cap(path, 5000, None).steps,
+        lambda path: energy_tables.read_cap(path, 5000, None),
         "time,watts\n0,9000\n100.5,4500.25\n",
     ),
     Reader(
@@ -145,7 +145,7 @@ TABLES = [
     ),
     Reader(
         "capacity.csv",
-        lambda path: energy_tables.read_capacity(path, 8, None).steps,
+        lambda path: energy_tables.read_capacity(path, 8, None),
         "time,nodes\n0,2\n100.5,4\n",
     ),
     Reader(

@@ -12,6 +12,8 @@ from noctule.analysis.workload_facts import describe_workload
 from noctule.formats.cells import parse_date
 from noctule.metrics import utilization_by_day_and_night
 from noctule.model.units import DAY, HOUR
+from tests.features import energy_runs
+from tests.tools import J
 
 PARIS = ZoneInfo("Europe/Paris")
 MARCH_3 = datetime(2024, 3, 3, tzinfo=PARIS)
@@ -154,13 +156,33 @@ def test_dated_events_and_capacities_survive_a_cut(log, file):
     ):
         run = simulate(log, since="2024-04-01", **settings)
         assert run.jobs["starting_time"].min() == 1.5 * DAY
-        assert not any("seconds in" in warning for warning in run.summary["warnings"])
 
 
-def test_seconds_count_from_the_cut_and_the_run_says_so(log, file):
-    run = simulate(log, since="10d", capacity=file("nodes.csv", "time,nodes\n0,0\n1h,2\n"))
-    assert run.jobs["starting_time"].min() == HOUR
-    assert any("seconds in --capacity" in warning for warning in run.summary["warnings"])
+@pytest.mark.parametrize("since", ["10d", "2024-04-01"])
+def test_seconds_count_from_the_beginning_of_the_log_wherever_it_is_cut(log, file, since):
+    whole, cut = simulate(log).jobs, simulate(log, since=since).jobs
+    begin = whole["submission_time"].iloc[-1] - cut["submission_time"].iloc[-1]
+    away, back = begin - HOUR, begin + 1.5 * DAY
+    event = '{{"type": "machine_{}", "resources": "0-1", "timestamp": {}}}'.format
+    for settings in [
+        {"capacity": file("nodes.csv", f"time,nodes\n{away},0\n{back},2\n")},
+        {"capacity": [(away, 0), (back, 2)]},
+        {"failures": file("down.csv", f"{away},0,{back - away}\n{away},1,{back - away}\n")},
+        {"failures": [(away, node, back - away) for node in (0, 1)]},
+        {"events": file("away.txt", f"{event('unavailable', away)}\n{event('available', back)}")},
+    ]:
+        assert simulate(log, since=since, **settings).jobs["starting_time"].min() == 1.5 * DAY
+
+
+def test_so_do_those_of_a_cap_and_of_a_price(file):
+    prices, cap = file("prices.csv", "time,price\n0,1\n1000,3\n2000,1\n"), [(0, 100), (1100, 200)]
+    jobs = J(1, 100, submit=1050), J(1, 100, submit=1500)
+    whole, cut = (
+        energy_runs.run(1, *jobs, power_cap=cap, price=prices, **more).jobs
+        for more in ({}, {"since": 1000})
+    )
+    assert list(cut["starting_time"]) == [100, 500]
+    assert list(cut["energy_cost"]) == list(whole["energy_cost"])
 
 
 def test_several_logs_keep_their_dates(log, file):

@@ -111,7 +111,7 @@ def test_fluid_shares_in_a_csv_workload(file):
     ],
 )
 def test_a_cap_as_people_write_it(text, file):
-    assert read_cap(file(text), 2000, Calendar(86400)).steps == [
+    assert read_cap(file(text), 2000, Calendar(86400)) == [
         (0, approx(1500)),
         (3600, approx(800)),
     ]
@@ -127,7 +127,7 @@ def test_faults_in_tables_of_steps(file):
     }.items():
         with pytest.raises(InputError, match=message):
             read_cap(file(text), 2000, None)
-    assert read_capacity(file("time,nodes\n0,50%\n1h,7\n"), 7, None).steps == [(0, 3), (3600, 7)]
+    assert read_capacity(file("time,nodes\n0,50%\n1h,7\n"), 7, None) == [(0, 3), (3600, 7)]
     with pytest.raises(InputError, match="line 2: nodes '8' must lie from 0 to the platform's 7"):
         read_capacity(file("time,nodes\n0,8\n"), 7, None)
 

@@ -29,7 +29,6 @@ class ExternalEvent(NamedTuple):
     fields: dict[str, Any]
     place: str
     """The file and the line."""
-    dated: bool = False
     file: int = 0
     """The place of its file among those that were read together."""
 
@@ -40,18 +39,19 @@ class _Line(Struct):
 
 
 def read_external_events(
-    paths: Iterable[str | Path], hosts: int, calendar: Calendar | None = None
+    paths: Iterable[str | Path], hosts: int, calendar: Calendar | None = None, since: float = 0.0
 ) -> list[ExternalEvent]:
     """The events of all the files, for a machine of so many hosts.
 
     They come in Batsim's order: by time, then hosts that return, hosts that leave, and the rest.
-    A timestamp may be a date in the log's `calendar`; one before time 0 is negative.
+    A timestamp may be a date in the log's `calendar`; one before time 0 is negative. Seconds count
+    from the log's beginning, `since` seconds before time 0.
     """
     events = []
     for index, path in enumerate(paths):
         text = read_text(path)
         orders = set(map(cells.day_comes_first, _TEXT_STAMP.findall(text))) - {None}
-        time_of = partial(_time, calendar=calendar, orders=orders)
+        time_of = partial(_time, calendar=calendar, since=since, orders=orders)
         events += [
             _event(line, f"{path}, line {number}", hosts, time_of)._replace(file=index)
             for number, line in enumerate(lines_of(text, path, MAX_TABLE_LINES), 1)
@@ -85,10 +85,9 @@ def _event(
     except (DecodeError, RecursionError) as error:
         raise InputError(f"{place}: {error}; write one whole JSON object on each line.") from None
     time = time_of(date or head.timestamp, place)
-    dated = bool(date) or time != head.timestamp
     kind = head.type.strip().lower()
     if kind not in _ORDER:
-        return ExternalEvent(time, head.type, None, fields, place, dated)
+        return ExternalEvent(time, head.type, None, fields, place)
     try:
         nodes = NodeSet(str(fields.get("resources", "")))
     except ValueError as error:
@@ -99,16 +98,21 @@ def _event(
         raise InputError(
             f"{place}: there is no host {nodes.bounds[-1] - 1}; use ids from 0 to {hosts - 1}."
         )
-    return ExternalEvent(time, kind, nodes, fields, place, dated)
+    return ExternalEvent(time, kind, nodes, fields, place)
 
 
 def _time(
-    stamp: str | float, place: str, calendar: Calendar | None, orders: set[bool | None]
+    stamp: str | float,
+    place: str,
+    calendar: Calendar | None,
+    since: float,
+    orders: set[bool | None],
 ) -> float:
     """`orders` are those of day and month that the file's dates prove."""
     try:
         if not isinstance(stamp, str):
-            return calendar.place(stamp) if calendar else stamp
+            time = calendar.place(stamp) if calendar else stamp
+            return time - since if time == stamp else time  # or else it was a Unix time
         if not calendar:
             raise ValueError(
                 "is a date, which needs a dated log and a noctule.Policy; count seconds from 0"

@@ -71,6 +71,7 @@ def select_period(workload: Workload, since: float, until: float) -> Workload:
         if since <= job.submit < until
     ]
     selected = _with(workload, jobs, dropped="submitted outside the period")
+    selected.since += since
     if calendar := workload.calendar:
         selected.calendar = calendar.from_time(since)
     return selected

@@ -212,15 +212,6 @@ def _install(assembly: Assembly) -> None:
         )
 
 
-def warn_of_seconds(assembly: Assembly, timed: Setting[Any]) -> None:
-    """For a setting whose times are no dates."""
-    if assembly.settings[SINCE]:
-        assembly.warnings.append(
-            f"{SINCE.flag} becomes time 0, so the seconds in {timed.flag} count from there, not "
-            "from the beginning of the log."
-        )
-
-
 FEATURE = Feature(
     "Reading, selecting and scaling the workload",
     (COLUMNS, SIZE_IN, STATES, *_SELECTING),

@@ -105,6 +105,11 @@ def _refuse_agents(assembly: Assembly) -> None:
             f"{given[0]} needs a Noctule policy, and {type(assembly.policy).__name__} is a "
             "pybatsim scheduler; leave it out."
         )
+    if assembly.workload.since and assembly.settings.named("events"):
+        raise InputError(
+            "--events does not work with --since for a pybatsim scheduler, whose simulator reads "
+            "the events as they are; cut the log first, with `noctule workload convert`."
+        )
 
 
 def _scheduler_options(settings: Settings) -> dict[str, Any]:

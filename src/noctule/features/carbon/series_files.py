@@ -33,7 +33,7 @@ LONGEST_GAP = DAY
 
 
 class Readings(NamedTuple):
-    """The rows of a file. If it is not `dated`, a date's clock is the seconds from time 0."""
+    """The rows of a file. If it is not `dated`, a date's clock is the seconds into the log."""
 
     path: str | Path
     dates: list[Date]
@@ -173,10 +173,15 @@ def own_zone(readings: Readings, clock: float) -> TimeZone | None:
     return TimeZone(min(readings.dates, key=lambda date: abs(date[0] - clock))[1] or 0.0)
 
 
-def place(readings: Readings, calendar: Calendar | None, *, repeats: bool = False) -> Placed:
-    """Put the rows on the run's clock. Each holds until the next, and the last for one step."""
+def place(
+    readings: Readings, calendar: Calendar | None, *, repeats: bool = False, since: float = 0.0
+) -> Placed:
+    """Put the rows on the run's clock. Each holds until the next, and the last for one step.
+
+    Seconds count from the log's beginning, `since` seconds before time 0.
+    """
     path, notes, said = readings.path, readings.notes.copy(), list[str]()
-    times = _times(readings, calendar, said)
+    times = _times(readings, calendar, since, said)
     values, forecasts = readings.values, readings.forecasts
     if not all(map(lt, times, times[1:])):
         order = _in_order(readings, times, calendar, notes)
@@ -212,10 +217,12 @@ def place(readings: Readings, calendar: Calendar | None, *, repeats: bool = Fals
     return Placed(Series(times, values, end, repeats=repeats), forecast, gaps, said)
 
 
-def _times(readings: Readings, calendar: Calendar | None, said: list[str]) -> list[float]:
+def _times(
+    readings: Readings, calendar: Calendar | None, since: float, said: list[str]
+) -> list[float]:
     path, dates = readings.path, readings.dates
     if not readings.dated:
-        return [clock for clock, _ in dates]
+        return [clock - since for clock, _ in dates]
     if calendar is None:
         raise InputError(
             f"{path}: has dates, and the workload has none; give the date of its time 0, as in "

@@ -50,7 +50,9 @@ def install(assembly: Assembly) -> None:
     calendar = _calendar(assembly, [readings for _, readings in read])
     sources = []
     for kind, readings in read:
-        series, expected, gaps, notes = place(readings, calendar, repeats=settings[own.REPEAT])
+        series, expected, gaps, notes = place(
+            readings, calendar, repeats=settings[own.REPEAT], since=assembly.workload.since
+        )
         sources.append(Source(kind, readings.path, series, series if exact else expected, gaps))
         assembly.warnings += notes
 

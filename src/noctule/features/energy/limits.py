@@ -9,11 +9,10 @@ from typing import Any
 from noctule.features.energy import settings as energy
 from noctule.features.energy.hardware import MICRO, Hardware, micro
 from noctule.features.energy.steps import Changes
-from noctule.features.energy.tables import read_cap, read_capacity
+from noctule.features.energy.tables import Steps, read_cap, read_capacity
 from noctule.model.errors import InputError
 from noctule.model.units import format_duration, parse_quantity_in
 from noctule.plugin.assembly import Assembly
-from noctule.plugin.selection import warn_of_seconds
 from noctule.plugin.settings import duration, natural, non_negative, percent
 
 MAX_KNOWN_CAPACITY_STEPS = 10_000
@@ -27,6 +26,7 @@ UNCAPPED = 10**30
 def cap_steps(assembly: Assembly, hardware: Hardware) -> Changes:
     """In microwatts."""
     value, flag = assembly.settings[energy.POWER_CAP], energy.POWER_CAP.flag
+    workload = assembly.workload
     full = (hardware.busy[0].of(hardware.all) + hardware.stores) / MICRO
 
     def watts(text: Any) -> float:
@@ -34,12 +34,9 @@ def cap_steps(assembly: Assembly, hardware: Hardware) -> Changes:
         return non_negative(percent(text)) * full if is_share else parse_quantity_in(text, "W")
 
     if isinstance(value, list | tuple):
-        steps = _typed(flag, value, watts)
-        warn_of_seconds(assembly, energy.POWER_CAP)
+        steps = _typed(flag, value, workload.since, watts)
     elif isinstance(value, Path) or (isinstance(value, str) and _names_a_file(value)):
-        steps, dated = read_cap(value, full, assembly.workload.calendar)
-        if not dated:
-            warn_of_seconds(assembly, energy.POWER_CAP)
+        steps = read_cap(value, full, workload.calendar, workload.since)
     else:
         try:
             steps = [(0.0, watts(value))]
@@ -75,6 +72,7 @@ def check_cap(assembly: Assembly, hardware: Hardware, cap: Changes) -> None:
 def capacity_steps(assembly: Assembly) -> Changes:
     """All nodes are there until the first step."""
     value, size = assembly.settings[energy.CAPACITY], assembly.platform.size
+    workload = assembly.workload
 
     def nodes(text: Any) -> int:
         if (count := natural(text)) > size:
@@ -82,12 +80,9 @@ def capacity_steps(assembly: Assembly) -> Changes:
         return count
 
     if isinstance(value, list | tuple):
-        steps = _typed(energy.CAPACITY.flag, value, nodes)
-        warn_of_seconds(assembly, energy.CAPACITY)
+        steps = _typed(energy.CAPACITY.flag, value, workload.since, nodes)
     elif isinstance(value, str | Path):
-        steps, dated = read_capacity(value, size, assembly.workload.calendar)
-        if not dated:
-            warn_of_seconds(assembly, energy.CAPACITY)
+        steps = read_capacity(value, size, workload.calendar, workload.since)
     else:
         raise InputError(f"{energy.CAPACITY.flag}: give a table of time,nodes, or a list of pairs.")
     counts = _from_zero([(time, int(count)) for time, count in steps], size)
@@ -103,7 +98,7 @@ def _names_a_file(text: str) -> bool:
     return exists(text) or "/" in text or text.lower().endswith((".csv", ".tsv", ".txt", ".gz"))
 
 
-def _typed(flag: str, rows: Any, parse: Callable[[Any], float]) -> list[tuple[float, float]]:
+def _typed(flag: str, rows: Any, since: float, parse: Callable[[Any], float]) -> Steps:
     steps = []
     for row in rows:
         try:
@@ -116,7 +111,7 @@ def _typed(flag: str, rows: Any, parse: Callable[[Any], float]) -> list[tuple[fl
     for (before, _), (time, _) in pairwise(steps):
         if time <= before:
             raise InputError(f"{flag}: {time:g} s follows {before:g} s; put the steps in order.")
-    return steps
+    return [(time - since, value) for time, value in steps]
 
 
 def _from_zero(steps: Changes, before: int) -> Changes:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from string import ascii_letters
-from typing import NamedTuple
 from unicodedata import normalize
 
 from noctule.formats.tables import InputTable, Row, read_table, refuse_serial_dates
@@ -31,13 +30,11 @@ def with_units(unit: str, *names: str) -> list[str]:
 _WATTS = with_units("W", "power", "cap", "power cap", "limit", "value")
 
 
-class Steps(NamedTuple):
-    steps: list[tuple[float, float]]
-    dated: bool
+Steps = list[tuple[float, float]]
 
 
-def read_cap(path: str | Path, full: float, calendar: Calendar | None) -> Steps:
-    """(Time, watts) steps. A percentage is of `full`, and `calendar` is the log's."""
+def read_cap(path: str | Path, full: float, calendar: Calendar | None, since: float = 0.0) -> Steps:
+    """(Time, watts) steps. A percentage is of `full`. `calendar` and `since` are the workload's."""
     table = read_table(path, {"time": _TIME, "watts": _WATTS}, headerless=["time", "watts"])
 
     def watts(row: Row) -> float:
@@ -46,10 +43,12 @@ def read_cap(path: str | Path, full: float, calendar: Calendar | None) -> Steps:
             raise row.error("watts", "is no power; give watts from 0 up")
         return value
 
-    return _steps(table, calendar, watts)
+    return _steps(table, calendar, since, watts)
 
 
-def read_capacity(path: str | Path, size: int, calendar: Calendar | None) -> Steps:
+def read_capacity(
+    path: str | Path, size: int, calendar: Calendar | None, since: float = 0.0
+) -> Steps:
     """(Time, nodes) steps for a machine of `size` nodes. A percentage is rounded down."""
 
     def nodes(row: Row) -> float:
@@ -60,7 +59,7 @@ def read_capacity(path: str | Path, size: int, calendar: Calendar | None) -> Ste
         return count
 
     table = read_table(path, {"time": _TIME, "nodes": _NODES}, headerless=["time", "nodes"])
-    return _steps(table, calendar, nodes)
+    return _steps(table, calendar, since, nodes)
 
 
 def read_measures(path: str | Path) -> dict[str, list[tuple[float, float, float]]]:
@@ -102,8 +101,10 @@ def in_gigahertz(frequency: float, *, bare: bool) -> float:
     return frequency if bare else float(f"{frequency / 1e9:.12g}")
 
 
-def _steps(table: InputTable, calendar: Calendar | None, value: Callable[[Row], float]) -> Steps:
-    steps: list[tuple[float, float]] = []
+def _steps(
+    table: InputTable, calendar: Calendar | None, since: float, value: Callable[[Row], float]
+) -> Steps:
+    steps: Steps = []
     line = 0
     refuse_serial_dates(table, "time", calendar)
     for row in table:
@@ -113,7 +114,8 @@ def _steps(table: InputTable, calendar: Calendar | None, value: Callable[[Row], 
         if not dated and row.duration("time") < 0:
             raise row.error("time", "lies before the run; count seconds from 0")
         time = row.time_in("time", calendar) if calendar else row.duration("time")
-        dated = dated or time != row.duration("time")  # a Unix time
+        if not dated and time == row.duration("time"):  # or else it was a Unix time
+            time -= since
         if steps and time <= steps[-1][0]:
             raise row.error(
                 "time", f"is not later than that of line {line}; put the steps in order"
@@ -124,7 +126,7 @@ def _steps(table: InputTable, calendar: Calendar | None, value: Callable[[Row], 
         line = row.line
     if not steps:
         raise InputError(f"{table.path}: lists no step; add a row for each.")
-    return Steps(steps, dated)
+    return steps
 
 
 def _without(row: Row, column: str, suffix: str) -> Row:

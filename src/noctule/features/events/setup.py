@@ -6,7 +6,6 @@ from noctule.formats.external_events import AVAILABLE, read_external_events
 from noctule.model.events import AvailabilityChanged
 from noctule.model.nodeset import NodeSet
 from noctule.plugin.assembly import Assembly, Stage
-from noctule.plugin.selection import warn_of_seconds
 
 
 def install(assembly: Assembly) -> None:
@@ -15,9 +14,7 @@ def install(assembly: Assembly) -> None:
     compute = NodeSet(range(platform.size))
     changes, unused = [], []
     hosts, away = platform.size + len(platform.stores), NodeSet()
-    events = read_external_events(files, hosts, assembly.workload.calendar)
-    if not all(event.dated for event in events):
-        warn_of_seconds(assembly, EVENTS)
+    events = read_external_events(files, hosts, assembly.workload.calendar, assembly.workload.since)
     if not events:
         assembly.warnings.append(f"There is no external event in {', '.join(map(str, files))}.")
     for event in events:

@@ -25,7 +25,7 @@ from noctule.model.errors import InputError
 from noctule.model.units import DAY, format_duration
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.ledger import ledger_of
-from noctule.plugin.selection import LOAD, SINCE, UNTIL, warn_of_seconds
+from noctule.plugin.selection import LOAD, SINCE, UNTIL
 from noctule.plugin.settings import (
     Settings,
     duration,
@@ -76,21 +76,21 @@ def drawn(assembly: Assembly, law: FailureLaw, stream: str) -> Iterator[tuple[fl
 
 def _trace(assembly: Assembly) -> list[Failure]:
     settings, platform = assembly.settings, assembly.platform
-    source = settings[FAILURES]
+    source, since = settings[FAILURES], assembly.workload.since
     if isinstance(source, list | tuple):
-        warn_of_seconds(assembly, FAILURES)
         settings.refuse_idle(FAILURE_SYSTEM, "applies to a log, not a list; leave it out")
         _refuse_downtime(settings, "the list")
-        return sorted((_typed(row, platform.size) for row in source), key=lambda row: row[0])
+        rows = sorted((_typed(row, platform.size) for row in source), key=lambda row: row[0])
+        return [(time - since, node, down) for time, node, down in rows]
     calendar = assembly.workload.calendar
     if settings.given(PLATFORM_AGE) or not (calendar and calendar.is_real):
         calendar = None
     log = read_failure_log(
         source, system=settings[FAILURE_SYSTEM], platform=platform, calendar=calendar
     )
-    if not log.dated:
-        warn_of_seconds(assembly, FAILURES)
-    elif not settings.given(PLATFORM_AGE):
+    if log.dated and calendar:  # whose time 0 is the run's
+        since = 0.0
+    if log.dated and not settings.given(PLATFORM_AGE):
         _check_dates(assembly, log.failures[0][0], log.failures[-1][0], calendar)
     assembly.warnings += log.notes
     if log.nodes and log.nodes != platform.size:
@@ -106,7 +106,9 @@ def _trace(assembly: Assembly) -> list[Failure]:
         )
     elif not unstated:
         _refuse_downtime(settings, source)
-    return [(time, node, default if down is None else down) for time, node, down in log.failures]
+    return [
+        (time - since, node, default if down is None else down) for time, node, down in log.failures
+    ]
 
 
 def _check_dates(assembly: Assembly, first: float, last: float, calendar: Calendar | None) -> None:
