@@ -17,7 +17,7 @@ test-lowest: LOWEST = $(abspath $(VENV))/lowest
 test-lowest: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip install --python $(LOWEST) --resolution lowest-direct --editable ".[dask]"
+	$(BIN)/uv pip install --python $(LOWEST) --resolution lowest-direct --editable ".[dask,learn]"
 	$(BIN)/uv pip install --quiet --python $(LOWEST) hypothesis playwright pytest pytest-xdist
 	PATH="$(LOWEST)/bin:$$PATH" pytest -q $(TESTS)
 
