@@ -571,7 +571,7 @@ class Cluster:
             self._pools.idle.put_back(attempt.nodes.bounds, job.size)
             self.free_count += job.size
             if self._pools.draining.count:
-                self.nodes._drain(attempt.nodes)
+                self.nodes._drain(attempt.nodes, attempt.expected_end)
         self._needs_pass = True
         if self._predictor:
             self._predictor.observe(attempt)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 
-from noctule.model.nodeset import Bounds, NodeSet
+from noctule.model.nodeset import Bounds, NodeSet, overlap
 
 
 class NodePool:
@@ -82,20 +82,16 @@ class NodePool:
             if i and bounds[i - 1] == bounds[i]:
                 del bounds[i - 1 : i + 1]
 
+    def may_hold(self, nodes: NodeSet) -> bool:
+        """Whether the two ranges meet, in a tenth of the time of `among`. Neither may be empty."""
+        return self._bounds[0] < nodes.bounds[-1] and nodes.bounds[0] < self._bounds[-1]
+
+    def among(self, nodes: NodeSet) -> NodeSet:
+        """Those of the nodes that are here."""
+        return NodeSet.from_bounds(overlap(nodes.bounds, self._bounds))
+
     def take(self, nodes: NodeSet) -> NodeSet:
         """Remove those of the nodes that are here, and return them."""
-        bounds = self._bounds
-        taken: list[int] = []
-        for low, high in nodes.intervals():
-            i, j = bisect_right(bounds, low), bisect_right(bounds, high - 1)
-            taken += [low] * (i % 2) + bounds[i:j] + [high] * (j % 2)
-            if j % 2:
-                after = [] if bounds[j] == high else [high]
-                bounds[j : j + 1 - len(after)] = after
-            if i % 2 and bounds[i - 1] == low:
-                del bounds[i - 1 : j]
-            else:
-                bounds[i:j] = [low] * (i % 2)
-        found = NodeSet.from_bounds(tuple(taken))
-        self.count -= len(found)
+        if found := self.among(nodes):
+            self.remove(found.bounds)
         return found

@@ -60,7 +60,7 @@ class NodePools:
 
     def withdraw(self, nodes: NodeSet, until: float) -> NodeSet:
         """Take nodes out of service, none of them lent. Returns those that were free."""
-        again = nodes & self.down.nodes | nodes & self.draining.nodes
+        again = self.withdrawn_among(nodes)
         fresh = nodes - again
         self._forget_return(again)
         for depth, level in enumerate(self._again):
@@ -84,7 +84,23 @@ class NodePools:
         self.idle.add(back.bounds)
         return back
 
+    def withdrawn_among(self, nodes: NodeSet) -> NodeSet:
+        return self.down.among(nodes) | self.draining.among(nodes)
+
+    def by_return(self, nodes: NodeSet) -> list[tuple[float, NodeSet]]:
+        """These nodes, grouped by the time of their return, which is `math.inf` if unknown."""
+        groups = []
+        for time, pool in self.returns.items():
+            if not nodes:
+                break
+            if pool.may_hold(nodes) and (found := pool.among(nodes)):
+                groups.append((time, found))
+                nodes -= found
+        return [*groups, (inf, nodes)] if nodes else groups
+
     def _forget_return(self, nodes: NodeSet) -> None:
-        for time, pool in list(self.returns.items()):
-            if pool.take(nodes) and not pool.count:
-                del self.returns[time]
+        for time, found in self.by_return(nodes):
+            if time < inf:
+                self.returns[time].remove(found.bounds)
+                if not self.returns[time].count:
+                    del self.returns[time]

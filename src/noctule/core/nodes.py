@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import inf
@@ -66,6 +67,11 @@ class Nodes:
             return nodes_of(by_node.shares.fitting(by_node.shares.shape_of(job)))
         return self._pools.free
 
+    def running_on(self, node: int) -> list[Attempt]:
+        """The attempts of normal jobs that use a node, oldest first."""
+        # `node in each.nodes`, in half its time: each failure asks this of every attempt.
+        return [a for a in self._cluster._running if bisect_right(a.nodes.bounds, node) & 1]
+
     def left_on(self, node: int) -> dict[str, float]:
         """The `cores`, `memory` and `gpus` that are free on a node. Empty if nodes are counted."""
         by_node = self._cluster._plan.by_node
@@ -87,12 +93,21 @@ class Nodes:
         on them again. Withdrawals nest: a node returns when each has been matched by a `restore`.
         """
         self._cluster.tasks.clear(nodes, reason)
+        self._plan_absences(nodes, +1)
         free = self._pools.withdraw(nodes, until)
-        self._cluster.planning |= until < inf
+        self._plan_absences(nodes, -1)
+        self._cluster.free_count -= len(free)
+        if until < inf and not self._cluster.planning:
+            self._cluster.planning = True
+            self._replan()
         self._service_changed(free, in_service=False)
 
     def restore(self, nodes: NodeSet) -> None:
-        self._service_changed(self._pools.restore(nodes), in_service=True)
+        self._plan_absences(nodes, +1)
+        back = self._pools.restore(nodes)
+        self._plan_absences(nodes, -1)  # of those that were withdrawn more than once
+        self._cluster.free_count += len(back)
+        self._service_changed(back, in_service=True)
 
     def expect_outages(self, outages: Sequence[tuple[float, float, int]]) -> None:
         """Tell the plan of coming outages, in place of any former list.
@@ -120,7 +135,7 @@ class Nodes:
         if emptied:
             self._pools.idle.add((freed := NodeSet(emptied)).bounds)
             if self._pools.draining.count:
-                self._drain(freed)
+                self._drain(freed, inf)
 
     def _count_open(self, by_node: NodePlan) -> None:
         self._cluster.free_count = (by_node.shares.unfilled & by_node.shares.in_service).bit_count()
@@ -136,20 +151,48 @@ class Nodes:
         plan.room_events += 1
         self._count_open(plan.by_node)
 
-    def _drain(self, freed: NodeSet) -> None:
+    def _drain(self, freed: NodeSet, expected_end: float) -> None:
         """A job has left these nodes, and those that were withdrawn meanwhile go down."""
-        if drained := self._pools.draining.take(freed):
-            self._pools.down.add(self._pools.idle.take(drained).bounds)
+        cluster, pools = self._cluster, self._pools
+        if drained := pools.draining.take(freed):
+            pools.down.add(pools.idle.take(drained).bounds)
+            cluster.free_count -= len(drained)
+            if cluster.planning and self.are_counted:
+                for until, nodes in pools.by_return(drained):  # the plan has the time after that
+                    cluster.plan.occupy(cluster.now, min(until, expected_end), len(nodes))
             self._service_changed(drained, in_service=False)
 
     def _service_changed(self, nodes: NodeSet, *, in_service: bool) -> None:
         cluster = self._cluster
-        cluster.free_count += len(nodes) if in_service else -len(nodes)
         cluster.request_pass()
-        cluster._replan()
+        if not self.are_counted:
+            self._replan()
+        elif cluster.planning:
+            cluster._plan.room_events += 1
         if nodes:
             for hook in cluster._hooks.service:
                 hook(cluster, nodes, in_service)
+
+    def _plan_absences(self, nodes: NodeSet, sign: int) -> None:
+        """Take the withdrawn ones among these nodes from the plan's count, or give them back.
+
+        That spares each failure the making of a new plan from every attempt and promise.
+        """
+        cluster = self._cluster
+        if cluster.planning and self.are_counted and (out := self._pools.withdrawn_among(nodes)):
+            for start, end, count in self._absences(out):
+                cluster.plan.occupy(start, end, -sign * count)
+
+    def _absences(self, withdrawn: NodeSet) -> Iterator[tuple[float, float, int]]:
+        """As `outages`. A busy node's begins when its attempt is expected to end."""
+        for until, nodes in self._pools.by_return(withdrawn):
+            busy = self._pools.draining.among(nodes)
+            if busy != nodes:
+                yield -inf, until, len(nodes) - len(busy)
+            while busy:
+                (attempt,) = self.running_on(busy.bounds[0])
+                yield attempt.expected_end, until, len(busy & attempt.nodes)
+                busy -= attempt.nodes
 
     def _free_over_time(self) -> Steps:
         """Worked out from scratch, leaving out the policy's reservations."""
@@ -157,24 +200,8 @@ class Nodes:
         changes: defaultdict[float, int] = defaultdict(int)
         for end, _, size, _ in cluster.releases:
             changes[end] += size
-        for time, pool in pools.returns.items():
-            changes[time] += pool.count
-        for attempt, leaving in self._draining_by_attempt():
-            end = attempt.expected_end
-            changes[end] -= len(leaving)
-            for time, pool in pools.returns.items():
-                if time < end:  # it is counted on only once the attempt has left it
-                    changes[time] -= (back := len(leaving & pool.nodes))
-                    changes[end] += back
-        steps = Steps.of_changes(cluster.now, cluster.free_count, changes)
-        for start, end, count in self.outages:
+        steps = Steps.of_changes(cluster.now, cluster.free_count + pools.down.count, changes)
+        absences = self._absences(pools.down.nodes | pools.draining.nodes)
+        for start, end, count in (*absences, *self.outages):
             steps.add(start, end, -count)
         return steps
-
-    def _draining_by_attempt(self) -> Iterator[tuple[Attempt, NodeSet]]:
-        left = self._pools.draining.nodes
-        while left:
-            node = left.bounds[0]
-            attempt = next(each for each in self._cluster._running if node in each.nodes)
-            yield attempt, attempt.nodes & left
-            left -= attempt.nodes

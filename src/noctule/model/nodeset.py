@@ -1,10 +1,10 @@
 """Sets of node ids, stored as intervals so that their cost does not grow with the machine."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
-from operator import index, sub
+from operator import index
 from typing import TypeAlias
 
 Bounds: TypeAlias = tuple[int, ...]
@@ -60,7 +60,7 @@ class NodeSet:
         return NodeSet.from_bounds(tuple(taken))
 
     def __len__(self) -> int:
-        return sum(map(sub, self.bounds[1::2], self.bounds[::2]))
+        return sum(self.bounds[1::2]) - sum(self.bounds[::2])
 
     def __bool__(self) -> bool:
         return bool(self.bounds)
@@ -78,13 +78,19 @@ class NodeSet:
         return hash(self.bounds)
 
     def __or__(self, other: "NodeSet") -> "NodeSet":
+        if not (self.bounds and other.bounds):
+            return self if self.bounds else other
         return NodeSet.union_of((self, other))
 
     def __and__(self, other: "NodeSet") -> "NodeSet":
-        return self._select(other, lambda mine, theirs: mine and theirs)
+        return NodeSet.from_bounds(overlap(self.bounds, other.bounds))
 
     def __sub__(self, other: "NodeSet") -> "NodeSet":
-        return self._select(other, lambda mine, theirs: mine and not theirs)
+        mine, theirs = self.bounds, other.bounds
+        if not (mine and theirs):
+            return self
+        gaps = min(mine[0], theirs[0]) - 1, *theirs, max(mine[-1], theirs[-1]) + 1
+        return NodeSet.from_bounds(overlap(mine, gaps))
 
     def __le__(self, other: "NodeSet") -> bool:
         return not self - other
@@ -98,14 +104,23 @@ class NodeSet:
     def __repr__(self) -> str:
         return f"NodeSet({str(self)!r})"
 
-    def _select(self, other: "NodeSet", keep: Callable[[bool, bool], bool]) -> "NodeSet":
-        if not self.bounds or not other.bounds:
-            return self if keep(True, False) else NodeSet()
-        bounds: list[int] = []
-        for edge in sorted({*self.bounds, *other.bounds}):
-            if keep(edge in self, edge in other) != len(bounds) % 2:
-                bounds.append(edge)
-        return NodeSet.from_bounds(tuple(bounds))
+
+def overlap(first: Sequence[int], second: Sequence[int]) -> Bounds:
+    """What two lists of bounds share. Only the shorter is walked; the longer is bisected."""
+    if len(first) > len(second):
+        first, second = second, first
+    shared: list[int] = []
+    edges = iter(first)
+    for low in edges:
+        high = next(edges)
+        i = bisect_right(second, low)
+        j = bisect_left(second, high, i)
+        if i % 2:
+            shared.append(low)
+        shared += second[i:j]
+        if j % 2:
+            shared.append(high)
+    return tuple(shared)
 
 
 @lru_cache(_REMEMBERED)

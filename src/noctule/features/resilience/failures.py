@@ -96,17 +96,14 @@ class Failures(Agent):
             if repair <= 0:
                 return
             time, downtime = 0.0, repair
-        struck = [each for each in cluster.running if node in each.nodes]
+        struck = cluster.nodes.running_on(node)
         self._rows.append((time, node, downtime, " ".join(a.job.id for a in struck) or None))
         self._take_out(cluster, node, repair)
         for attempt in struck:
             self._strikes[attempt.job] += 1
             job = attempt.job
-            if (
-                0
-                < (lost := len(attempt.nodes & cluster.nodes.leaving))
-                <= cluster.carrying.spare(job)
-            ):
+            spare = cluster.carrying.spare(job)
+            if spare and 0 < (lost := len(attempt.nodes & cluster.nodes.leaving)) <= spare:
                 cluster.resize(job, job.size - lost, at_once=True)
             else:
                 cluster.kill(job, resubmit=True, priority=FAILED_PRIORITY, reason=FAILED)
