@@ -127,6 +127,13 @@ def test_a_run_that_was_killed_at_its_limit_needed_more(advice, printed):
     assert advice(tasks, *DISCRETE)["expected_cost"] == approx(20 + 80 * 2 / 3)
 
 
+def test_by_default_runs_that_no_family_fits_stand_for_themselves(advice):
+    # 40 runs take 10 minutes and 20 take 10 hours, so the best is to try the one, then the other.
+    result = advice("600\n" * 40 + "36000\n" * 20, "--cost", "cloud")
+    assert (result["fit"], result["requests"]) == ("discrete", [600, 36000])
+    assert result["expected_cost"] == approx(600 + 36000 / 3)
+
+
 def test_runs_that_were_all_killed_tell_nothing_unless_none_can_be_longer(advice):
     runs = "runtime,state\n61,TIMEOUT\n60,TIMEOUT\n"
     with pytest.raises(InputError, match="every run was killed at its limit"):

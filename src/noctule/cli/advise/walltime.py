@@ -1,7 +1,7 @@
 """`noctule advise walltime`."""
 
 from dataclasses import asdict
-from math import inf, sqrt
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -171,7 +171,7 @@ def _cautions(advice: Any, kind: str) -> list[str]:
             f"About 1 new run in {count + 1} will outlast all past ones, which the expected cost "
             "leaves out. Such a job should ask for half as much again each time."
         )
-    if name != "discrete" and advice.misfit > 1.36 / sqrt(count):  # the test's 5% level
+    if advice.fits_badly:
         found.append(
             f"The {name} law fits these runs badly: the two cumulative shares differ by up to "
             f"{advice.misfit:.0%}. Try --fit discrete."

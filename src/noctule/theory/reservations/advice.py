@@ -1,7 +1,7 @@
 """From past run times to the requests worth making, and what they save."""
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,6 +46,12 @@ class WalltimeAdvice:
         return float(gaps[law.values <= (self.longest if beyond else inf)].max(initial=0.0))
 
     @property
+    def fits_badly(self) -> bool:
+        """By that test, at its 5% level."""
+        runs = len(self.runs) + len(self.killed)
+        return self.fit.name != "discrete" and self.misfit > 1.36 / sqrt(runs)
+
+    @property
     def longest(self) -> float:
         return float(np.append(self.runs, self.killed).max())
 
@@ -78,4 +84,9 @@ def advise_walltime(
     sequence = sequence.reaching(last, last)
     habit = RequestSequence((longest,))
     cost, habit_cost = (each.expected_cost(fitted.law, prices, upper) for each in (sequence, habit))
-    return WalltimeAdvice(runs, killed, fitted, sequence, cost, habit_cost)
+    advice = WalltimeAdvice(runs, killed, fitted, sequence, cost, habit_cost)
+    if fit == "auto" and advice.fits_badly:  # no family has several modes
+        return advise_walltime(
+            runs, prices, checkpoints, costs, fit="discrete", upper=upper, killed=killed
+        )
+    return advice
