@@ -44,7 +44,7 @@ def write_reference(folder: Path) -> list[dict]:
     (folder / "api").mkdir()
     pages = []
     for package in re.findall(r"^## `(.*)`", read("api.md"), re.MULTILINE):
-        text = "---\nsearch: {boost: 0.2}\n---\n"  # so that a search finds the manual first
+        text = "---\nsearch: {boost: 0.05}\n---\n"  # the manual ranks first
         text += f"# {package}\n\nA class's members may change unless the manual describes them.\n"
         for name in (module := import_module(package)).__all__:
             # A constant has no docstring and is still public, unlike such a member of a class.
