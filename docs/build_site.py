@@ -47,8 +47,9 @@ def write_reference(folder: Path) -> list[dict]:
         text = "---\nsearch: {boost: 0.05}\n---\n"  # the manual ranks first
         text += f"# {package}\n\nA class's members may change unless the manual describes them.\n"
         for name in (module := import_module(package)).__all__:
-            # A constant has no docstring and is still public, unlike such a member of a class.
-            shown = not isinstance(getattr(module, name), type)
+            # Constants and the fields of named tuples are public, with or without a docstring.
+            found = getattr(module, name)
+            shown = not isinstance(found, type) or issubclass(found, tuple)
             text += f"\n::: {package}.{name}\n    options: {{show_if_no_docstring: {shown}}}\n"
         (folder / "api" / f"{package}.md").write_text(text)
         pages.append({package: f"api/{package}.md"})
