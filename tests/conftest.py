@@ -1,5 +1,6 @@
 """Fixtures that several folders of tests share."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -25,6 +26,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Or every full collection of garbage walks through all the tests and their libraries."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _program(name):
@@ -63,6 +70,12 @@ def batsim5():
 @pytest.fixture(scope="session")
 def batsched():
     return _program("batsched")
+
+
+@pytest.fixture
+def unrendered(monkeypatch):
+    """Figures are built and saved empty, for a test that reads only a page's text and tables."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 
 @pytest.fixture

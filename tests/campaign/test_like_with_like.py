@@ -61,6 +61,7 @@ def test_windows_add_up_to_the_whole_replay(home, more):
         assert list(results[results["order"] == "saf"]["mean_wait"]) == approx(list(waits))
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_seeds_and_features_of_a_split_replay(home):
     common = {"workload": home / "log.swf", "failures": "exponential:mtbf=30d"}
     names, out = ["mean_wait", "lost_node_seconds"], home / "out"
@@ -73,10 +74,13 @@ def test_seeds_and_features_of_a_split_replay(home):
 
 
 @pytest.mark.parametrize("windows", ["continuous", "separate"])
+@pytest.mark.usefixtures("unrendered")
 def test_means_gives_the_figures_of_the_report(home, windows):
     grid, out = {"order": ["fcfs", "saf"]}, home / "out"
     common = {"workload": home / "log.swf"}
-    Campaign(common, grid=grid, split="2d", windows=windows, metrics="mean_wait").run(out)
+    Campaign(common, grid=grid, split="2d", windows=windows, metrics="mean_wait").run(
+        out, workers=1
+    )
     own = means(load_campaign(out), "mean_wait", "order")
     pd.testing.assert_frame_equal(own, pd.read_csv(out / "means.csv")[list(own)])
     assert list(own["n"]) == [4 if windows == "continuous" else 3] * 2
@@ -106,6 +110,7 @@ def test_options_of_windows_that_cannot_apply_are_refused(home, options, message
         Campaign({"workload": home / "log.swf", "trim": 0.1}, **options).plan()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_split_folder_of_format_1_opens_and_resumes_without_mixing(root, tmp_path, noctule):
     home = shutil.copytree(root / "tests/data/format1", tmp_path / "old")
     old, written = load_campaign(home / "split"), pd.read_csv(home / "split/means.csv")
@@ -114,11 +119,12 @@ def test_a_split_folder_of_format_1_opens_and_resumes_without_mixing(root, tmp_p
     assert not set(old["run"]) & set(load_campaign(home / "split")["run"])
     whole = [simulate(home / "log.swf", policy=p).summary["mean_wait"] for p in ("fcfs", "easy")]
     assert [row["mean"] for row in shown["means"]] == approx(whole)
-    Campaign.from_file(home / "split.toml", windows="separate").run(home / "split")
+    Campaign.from_file(home / "split.toml", windows="separate").run(home / "split", workers=1)
     again = pd.read_csv(home / "split/means.csv")
     assert list(again["mean"]) == approx(list(written["mean"]))
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_saf_is_worse_on_ctc_as_in_one_replay(public_data, tmp_path, noctule):
     log = public_data / "swf" / "CTC-SP2-1996-3.1-cln.swf.gz"
     (tmp_path / "c.toml").write_text(
@@ -153,9 +159,10 @@ def test_a_policy_that_rejects_jobs_wins_nothing(home, picky, noctule, top):
     assert "& 438 & 118" in (out / "means.tex").read_text()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_equal_counts_of_other_jobs_are_not_alike(home, picky):
     common = {"workload": home / "log.swf", "policy": picky}
-    results = Campaign(common, grid={"skipped": [3, 4]}).run(home / "out", report=False)
+    results = Campaign(common, grid={"skipped": [3, 4]}).run(home / "out", workers=1, report=False)
     assert list(results["rejected"]) == [1, 1]
     assert not paired(results, "mean_wait", {"skipped": 3})["same_jobs"].item()
     runs = {name: home / "out/runs" / name for name in results["run"]}

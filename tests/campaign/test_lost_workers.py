@@ -74,10 +74,12 @@ def test_four_workers_reach_their_walltime_and_a_fifth_stays(home, tmp_path, mon
     assert all(run["done"] for run in made.plan(home / "out"))
 
 
-def test_a_run_that_kills_every_worker_is_crashed_and_its_neighbours_are_not(home):
+def test_a_run_that_kills_every_worker_is_crashed_and_its_neighbours_are_not(home, monkeypatch):
+    monkeypatch.setattr("noctule.campaign.on_dask._DEATHS", 2)  # each costs a new Dask worker
     made = campaign(home, [1, 666, 2, 3])
     with (  # or the cluster gives up a worker that it finds to be restarting
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
         distributed.LocalCluster(n_workers=1, threads_per_worker=2, **LOOPBACK) as cluster,
     ):
         results = made.run(home / "out", dask=cluster, report=False)

@@ -7,6 +7,8 @@ from noctule.analysis.report import report_page
 from noctule.campaign import Campaign, load_campaign, means_to_latex, paired, rerun
 from noctule.metrics import labels, own_metric, wait_percentile
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 FILE = """
 from noctule.metrics import own_metric, wait_percentile
 

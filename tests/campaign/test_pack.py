@@ -11,6 +11,8 @@ import pytest
 from noctule import InputError, simulate
 from noctule.campaign import Campaign, cpu_hours, pack
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 
 def repeat(archive, packed, place):
     """The second command, with the pack's own wheel in place of a fresh environment."""

@@ -12,6 +12,8 @@ from noctule.campaign import Campaign, load_campaign, rerun
 from noctule.policies import POLICIES
 from noctule.simulation.sources import own_modules
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 
 @pytest.fixture
 def folder(home):

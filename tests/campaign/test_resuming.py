@@ -8,6 +8,8 @@ import pytest
 from noctule import InputError, Policy
 from noctule.campaign import Campaign, load_campaign
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 
 @pytest.fixture
 def out(home, undisturbed):

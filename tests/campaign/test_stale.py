@@ -7,6 +7,8 @@ import pytest
 
 from noctule.campaign import Campaign
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 POLICY = """
 import importlib, runpy
 from pathlib import Path

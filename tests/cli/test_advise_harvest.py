@@ -108,7 +108,7 @@ FINE_LOG = "time,tasks,load\n" + "".join(f"{5 * k},{k},{k / 9}\n" for k in range
         (STEADY, {"harvest": "tap"}, "a controller of the load"),
         (STEADY, {"nodes": 10}, "--nodes is for step runs"),
         (STEADY, {"settling": 5}, "Did you mean --harvest-settling"),
-        (None, {"nodes": 100_000, "pfs_bandwidth": "1TB/s"}, "would take over 1,000,000"),
+        (None, {"nodes": 5000, "pfs_bandwidth": "1TB/s"}, "would take over 1,000,000"),
     ],
 )
 def test_refusals(table, text, settings, message):

@@ -7,6 +7,8 @@ import pytest
 from noctule import InputError
 from tests.tools import invoke
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 HEADER = "job_id,submission_time,starting_time,finish_time,allocated_resources\n"
 
 

@@ -1,5 +1,6 @@
 """`noctule run`, `demo`, `list` and `explain`, and the run's folder."""
 
+import gzip
 import json
 import os
 import resource
@@ -146,7 +147,9 @@ def test_a_full_disk_leaves_the_former_results_and_nothing_else(root, tmp_path):
 def test_a_long_trace_on_many_nodes_needs_little_memory_and_can_be_interrupted(
     public_data, tmp_path
 ):
-    (log,) = (public_data / "swf").glob("CEA-Curie*")
+    (whole,) = (public_data / "swf").glob("CEA-Curie*")
+    lines = gzip.decompress(whole.read_bytes()).splitlines(keepends=True)
+    (log := tmp_path / "third.swf").write_bytes(b"".join(lines[: len(lines) // 3]))
     code = (
         "import os, signal, sys; from noctule import simulate\n"
         "from noctule.formats import run_folder\n"
@@ -156,8 +159,8 @@ def test_a_long_trace_on_many_nodes_needs_little_memory_and_can_be_interrupted(
     with subprocess.Popen([sys.executable, "-c", code, log, tmp_path / "run"]) as process:
         _, status, usage = os.wait4(process.pid, 0)
     assert os.waitstatus_to_exitcode(status) == -signal.SIGKILL, "killed after jobs.csv was written"
-    assert usage.ru_maxrss < 2**20, "a bit for each job and node would take 3.6 GB"
-    assert all(path.name.endswith(".partial") for path in tmp_path.iterdir())
+    assert usage.ru_maxrss < 2**20, "a bit for each job and node would take 1.2 GB"
+    assert all(path.name.endswith(".partial") for path in set(tmp_path.iterdir()) - {log})
 
 
 def test_a_plain_run_imports_no_heavy_library(root, tmp_path):

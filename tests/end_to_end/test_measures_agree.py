@@ -14,6 +14,8 @@ from noctule.policies.predictors import LastTwo, Perfect
 from tests.features import energy_runs
 from tests.tools import J, run, workload
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 JOBS = J(2, 100), J(2, 100, submit=300)
 
 

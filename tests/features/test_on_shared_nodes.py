@@ -176,6 +176,7 @@ def test_the_example_reserves_the_burst_buffer(root):
         assert not run.summary["warnings"]
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_campaign_measures_its_windows_by_the_shares(tmp_path):
     log = tmp_path / "log.csv"
     log.write_text(

@@ -16,7 +16,7 @@ from noctule.formats.batsim_outputs import HOST_STATES, Outputs, clear_outputs, 
 from tests.inputs.readers import ROOT
 from tests.inputs.test_writing import RECORDING, contents, here, noctule  # noqa: F401
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = pytest.mark.usefixtures("here", "unrendered")
 FORMAT_1 = ROOT / "tests/data/format1"
 CAMPAIGN = "campaign two.toml --workers 1 --out proj"
 FOLDERS = [

@@ -142,6 +142,7 @@ def test_a_full_disk_under_the_printed_summary_is_named(here):
     assert "No space left" in done.stderr
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_users_text_stays_text(here):
     texts = ["=1+1<zz>", '@"a",$x^$\\zz', "-1%_&#{<zz>", "'=q", "a\nb\u2028c"]
     with open("odd.csv", "w", newline="", encoding="utf-8") as file:

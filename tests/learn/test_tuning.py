@@ -8,6 +8,8 @@ from noctule.campaign import Campaign, means
 pytest.importorskip("optuna")
 from noctule.learn import Tuning
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 ORDERS = ["fcfs", "spf", "lqf", "saf"]
 
 
