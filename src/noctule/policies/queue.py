@@ -16,11 +16,11 @@ from noctule.policies.orders import FIXED_ORDERS, Order, arrival
 from noctule.policies.queue_index import (
     Candidates,
     NeedsIndex,
-    Place,
     QueueIndex,
     SizeIndex,
     widest_now,
 )
+from noctule.policies.queue_tree import Place
 
 INDEX_ABOVE = 64
 """Waiting jobs. The index is dropped again under a quarter of this."""
@@ -46,6 +46,8 @@ class Queue:
 
     asks_the_plan = False
     """Whether backfilling has more reservations to respect than one shadow time can stand for."""
+    ranks = True
+    """Whether it is asked for `jobs`, and not only for candidates."""
 
     def __init__(self, order: Order, starvation: float = inf) -> None:
         self.order = order
@@ -109,7 +111,8 @@ class Queue:
         elif not index and length > self._long and self._is_fixed:
             by_size = cluster.asks_only_for_nodes and not self.asks_the_plan
             kind = SizeIndex if by_size else NeedsIndex
-            index = kind(cluster, self.place, self.starvation)
+            sorts = self.ranks and self.order is not arrival
+            index = kind(cluster, self.place, self.starvation, sorts=sorts)
         if index:
             index.catch_up(cluster)
         self._index = index
@@ -118,6 +121,8 @@ class Queue:
 
 class BackfillQueue(Queue):
     """The same jobs, for a policy that tries those behind the head in another order."""
+
+    ranks = False
 
     def place(self, job: Job, cluster: Cluster) -> Place:
         return job.priority, self._score(job, cluster), job.rank

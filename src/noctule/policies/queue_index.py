@@ -1,13 +1,11 @@
 """A long queue in a fixed order, kept so that backfilling need not read all of it.
 
-Jobs are filed in cells. Each cell keeps its jobs both in order and by estimate, which tells at once
-if none is short enough.
+Jobs that ask only for nodes are filed in one tree. Others are filed in cells of equal needs.
 """
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right, insort
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import islice
 from math import inf
@@ -16,12 +14,9 @@ from typing import Protocol, TypeAlias
 
 from noctule.core.cluster import Cluster
 from noctule.model.job import Job
+from noctule.policies.queue_tree import FIRST, Entry, Place, QueueTree
 
-Place: TypeAlias = tuple[int, float, int]
-"""Sorts the queue. No two jobs have the same."""
-_Entry: TypeAlias = tuple[Place, float, Job]
-_BITS = 3
-_FIRST: Place = (-(2**63), -inf, 0)
+Placer: TypeAlias = Callable[[Job, Cluster], Place]
 _PLACE, _BY_ESTIMATE = itemgetter(0), itemgetter(1, 0)
 
 
@@ -38,17 +33,19 @@ def widest_now(cluster: Cluster) -> int:
 
 
 class _Cell:
+    """Keeps its jobs in order and by estimate, which tells at once if none is short enough."""
+
     __slots__ = ("by_estimate", "in_order")
 
     def __init__(self) -> None:
-        self.in_order: list[_Entry] = []
-        self.by_estimate: list[_Entry] = []
+        self.in_order: list[Entry] = []
+        self.by_estimate: list[Entry] = []
 
-    def first(self, after: Place, now: float, deadline: float) -> _Entry | None:
+    def first(self, after: Place, now: float, deadline: float) -> Entry | None:
         in_order, by_estimate = self.in_order, self.by_estimate
         if not in_order or now + by_estimate[0][1] > deadline:
             return None
-        at = 0 if after is _FIRST else bisect_right(in_order, after, key=_PLACE)
+        at = 0 if after is FIRST else bisect_right(in_order, after, key=_PLACE)
         if at < len(in_order) and now + in_order[at][1] <= deadline:
             return in_order[at]
         short = bisect_right(by_estimate, deadline, key=lambda entry: now + entry[1])
@@ -60,20 +57,22 @@ class _Cell:
 
 
 class QueueIndex(ABC):
-    """Watches the cluster's queue. `jobs` is that queue in order, as of the last `catch_up`."""
+    """Watches the cluster's queue. `jobs` is that queue in order, as of the last `catch_up`.
 
-    def __init__(
-        self, cluster: Cluster, place: Callable[[Job, Cluster], Place], starvation: float
-    ) -> None:
-        self.jobs: list[Job] = []
-        self._places: list[Place] = []
+    Unless it `sorts`, `jobs` is the cluster's own list, and each start saves shifting a second one.
+    """
+
+    def __init__(self, cluster: Cluster, place: Placer, starvation: float, *, sorts: bool) -> None:
+        self.jobs = [] if sorts else cluster.queue
+        self._sorts = sorts
+        self._places: dict[Job, Place] = {}
         self._place, self._starvation = place, starvation
-        self._entries: dict[Job, _Entry] = {}
+        self._entries: dict[Job, Entry] = {}
         self._new = dict.fromkeys(cluster.queue)
-        self._in_no_cell: dict[Job, _Entry] = {}
-        """Cells are filled at a search, so jobs that start in their turn before one cost less."""
+        self._unfiled: dict[Job, Entry] = {}
+        """Jobs are filed at a search, so those that start in their turn before one cost less."""
         self._by_submission: list[tuple[float, int, Job]] = []
-        self._after = _FIRST
+        self._after = FIRST
         cluster.queue_watchers.append(self)
 
     def entered(self, job: Job) -> None:
@@ -83,32 +82,29 @@ class QueueIndex(ABC):
         if (entry := self._entries.pop(job, None)) is None:
             del self._new[job]
             return
-        at = bisect_left(self._places, entry[0])
-        del self._places[at], self.jobs[at]
-        if self._in_no_cell.pop(job, None):
-            return
-        key = _BY_ESTIMATE(entry)
-        for cell in self._cells_of(job):
-            del cell.in_order[bisect_left(cell.in_order, entry[0], key=_PLACE)]
-            del cell.by_estimate[bisect_left(cell.by_estimate, key, key=_BY_ESTIMATE)]
+        if self._sorts:
+            del self.jobs[bisect_left(self.jobs, entry[0], key=self._places.__getitem__)]
+            del self._places[job]
+        if not self._unfiled.pop(job, None):
+            self._remove(entry)
 
     def catch_up(self, cluster: Cluster) -> None:
-        """File the jobs that have entered, and move up those that have starved."""
+        """Place the jobs that have entered, and move up those that have starved."""
         oldest, starved_before = self._by_submission, cluster.now - self._starvation
         while oldest and oldest[0][0] < starved_before:
             if (job := heappop(oldest)[2]) in self._entries:
                 self.left(job)
                 self.entered(job)
         for job in self._new:
-            self._file(job, self._place(job, cluster))
+            self._enter(job, self._place(job, cluster))
             if self._starvation < inf and job.submit >= starved_before:
                 heappush(oldest, (job.submit, job.number, job))
         self._new.clear()
 
     def search(self, cluster: Cluster) -> Candidates | None:
         """Begin a pass of backfilling. None only if no job can start, whatever is reserved."""
-        self._fill_cells()
-        self._after = _FIRST
+        self._add_unfiled()
+        self._after = FIRST
         # Asking costs more than the head's reservation, unless that is made in the plan.
         return self if not cluster.planning or self._first(cluster, inf, cluster.size) else None
 
@@ -118,77 +114,51 @@ class QueueIndex(ABC):
         self._after = found[0]
         return found[2]
 
-    def _file(self, job: Job, place: Place) -> None:
-        self._entries[job] = self._in_no_cell[job] = place, job.estimate, job
-        at = bisect_left(self._places, place)
-        self._places.insert(at, place)
-        self.jobs.insert(at, job)
+    def _enter(self, job: Job, place: Place) -> None:
+        self._entries[job] = self._unfiled[job] = place, job.estimate, job, job.size
+        if self._sorts:
+            self._places[job] = place
+            insort(self.jobs, job, key=self._places.__getitem__)
 
-    def _fill_cells(self) -> None:
-        for job, entry in self._in_no_cell.items():
-            for cell in self._cells_of(job):
-                if cell.in_order and cell.in_order[-1][0] > entry[0]:
-                    insort(cell.in_order, entry, key=_PLACE)
-                else:
-                    cell.in_order.append(entry)
-                insort(cell.by_estimate, entry, key=_BY_ESTIMATE)
-        self._in_no_cell.clear()
+    def _add_unfiled(self) -> None:
+        for entry in self._unfiled.values():
+            self._add(entry)
+        self._unfiled.clear()
 
     @abstractmethod
-    def _cells_of(self, job: Job) -> Iterable[_Cell]: ...
+    def _add(self, entry: Entry) -> None: ...
 
     @abstractmethod
-    def _first(self, cluster: Cluster, shadow: float, extra: int) -> _Entry | None: ...
+    def _remove(self, entry: Entry) -> None: ...
+
+    @abstractmethod
+    def _first(self, cluster: Cluster, shadow: float, extra: int) -> Entry | None: ...
 
 
 class SizeIndex(QueueIndex):
-    """Its cells hold 1, 8, 64, ... sizes, so that "no wider than this" is a few of them."""
+    """For jobs of which the size and the estimate say all."""
 
-    def __init__(
-        self, cluster: Cluster, place: Callable[[Job, Cluster], Place], starvation: float
-    ) -> None:
-        super().__init__(cluster, place, starvation)
-        levels = -(-(cluster.size + 1).bit_length() // _BITS)
-        self._levels: list[defaultdict[int, _Cell]] = [defaultdict(_Cell) for _ in range(levels)]
+    def __init__(self, cluster: Cluster, place: Placer, starvation: float, *, sorts: bool) -> None:
+        super().__init__(cluster, place, starvation, sorts=sorts)
+        self._tree = QueueTree()
 
-    def _cells_of(self, job: Job) -> Iterable[_Cell]:
-        return [cells[job.size >> _BITS * level] for level, cells in enumerate(self._levels)]
+    def _add(self, entry: Entry) -> None:
+        self._tree.add(entry)
 
-    def _first(self, cluster: Cluster, shadow: float, extra: int) -> _Entry | None:
+    def _remove(self, entry: Entry) -> None:
+        self._tree.remove(entry[0])
+
+    def _first(self, cluster: Cluster, shadow: float, extra: int) -> Entry | None:
         if (free := widest_now(cluster)) <= 0:
             return None
-        narrow = self._within(min(free, extra), cluster.now, inf, None)
-        return self._within(free, cluster.now, shadow, narrow) if free > extra else narrow
-
-    def _within(
-        self, widest: int, now: float, deadline: float, best: _Entry | None
-    ) -> _Entry | None:
-        """The first such job, or `best` if that comes before it."""
-        bound, after = max(widest + 1, 0), self._after
-        for cells in self._levels:
-            for size in range(bound >> _BITS << _BITS, bound):
-                # Most cells are ruled out by their first job or their shortest, without a call.
-                if (
-                    size in cells
-                    and (in_order := (cell := cells[size]).in_order)
-                    and (best is None or in_order[0][0] < best[0])
-                    and now + cell.by_estimate[0][1] <= deadline
-                    and (found := cell.first(after, now, deadline))
-                    and (best is None or found[0] < best[0])
-                ):
-                    best = found
-            if not (bound := bound >> _BITS):
-                break
-        return best
+        return self._tree.first(self._after, free, extra, cluster.now, shadow)
 
 
 class NeedsIndex(QueueIndex):
     """A cell holds jobs of equal needs and size, and the plan says by when those must end."""
 
-    def __init__(
-        self, cluster: Cluster, place: Callable[[Job, Cluster], Place], starvation: float
-    ) -> None:
-        super().__init__(cluster, place, starvation)
+    def __init__(self, cluster: Cluster, place: Placer, starvation: float, *, sorts: bool) -> None:
+        super().__init__(cluster, place, starvation, sorts=sorts)
         self._cells: dict[object, _Cell] = {}
         self._unchecked: dict[object, _Cell] = {}
         """All but those that have been found to lack room since any was last made."""
@@ -196,8 +166,8 @@ class NeedsIndex(QueueIndex):
         self._hopeful: list[_Cell] = []
 
     def search(self, cluster: Cluster) -> Candidates | None:
-        self._fill_cells()
-        self._after = _FIRST
+        self._add_unfiled()
+        self._after = FIRST
         plan, self._hopeful = cluster.plan, []
         if plan.room_events != self._room_events:
             self._room_events, self._unchecked = plan.room_events, self._cells.copy()
@@ -210,14 +180,24 @@ class NeedsIndex(QueueIndex):
                 self._hopeful.append(cell)
         return self if self._hopeful else None
 
-    def _cells_of(self, job: Job) -> Iterable[_Cell]:
+    def _add(self, entry: Entry) -> None:
+        cell = self._cell_of(entry[2])
+        insort(cell.in_order, entry, key=_PLACE)
+        insort(cell.by_estimate, entry, key=_BY_ESTIMATE)
+
+    def _remove(self, entry: Entry) -> None:
+        cell = self._cell_of(entry[2])
+        del cell.in_order[bisect_left(cell.in_order, entry[0], key=_PLACE)]
+        del cell.by_estimate[bisect_left(cell.by_estimate, _BY_ESTIMATE(entry), key=_BY_ESTIMATE)]
+
+    def _cell_of(self, job: Job) -> _Cell:
         spec = job._spec
         key = job if job._parts else (spec.needs, spec.partition, job.size)
         if key not in self._cells:
             self._cells[key] = self._unchecked[key] = _Cell()
-        return (self._cells[key],)
+        return self._cells[key]
 
-    def _first(self, cluster: Cluster, shadow: float, extra: int) -> _Entry | None:
+    def _first(self, cluster: Cluster, shadow: float, extra: int) -> Entry | None:
         plan, found = cluster.plan, {}
         for cell in self._hopeful:  # a cell with no answer gains none as the pass goes on
             deadline = plan.latest_end(cell.in_order[0][2]) if cell.in_order else -inf
