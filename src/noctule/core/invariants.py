@@ -42,14 +42,16 @@ def check_invariants(cluster: Cluster) -> None:
         assert cluster.now <= attempt.start + attempt.limit + _SLACK, "a job escaped its limit"
 
     if cluster.planning:
-        plan, afresh = cluster.plan, cluster.nodes._free_over_time()
-        for job, promise in plan.reservations.items():
+        plan = cluster.plan
+        for job in plan.reservations:
             assert job.state is State.WAITING, "a reservation outlived its job's wait"
-            afresh.add(promise.start, promise.end, -job.size)
-        for job, booking in plan.bookings.items():
+        for job in plan.bookings:
             assert job.state is State.HELD, "a booking outlived its job's hold"
-            afresh.add(booking.start, booking.end, -job.size)
-        assert by_node or list(plan) == list(afresh), "the plan has drifted from the state"
+        if not by_node:
+            afresh = cluster.nodes._free_over_time()
+            for job, promise in (*plan.reservations.items(), *plan.bookings.items()):
+                afresh.add(promise.start, promise.end, -job.size)
+            assert list(plan) == list(afresh), "the plan has drifted from the state"
 
 
 def _check_shares(cluster: Cluster, layout: Layout) -> None:
