@@ -232,12 +232,12 @@ def test_warnings_are_about_the_jobs_that_are_kept(file):
         "1|@08:00:00|00:01:00|1|8|cpu|normal|0|cpu=8",
         "2|@09:00:00|00:01:00|1|2|gpu|high|4G|cpu=2,gres/gpu=1",
     )
-    assert read_workload(path).notes == ["Not simulated: QOS (2 in use)."]
+    assert read_workload(path).notes == ["Not simulated: QOS without --policy slurm (2 in use)."]
     assert read_workload(path, partition="cpu").notes == read_workload(path, until="1m").notes == []
     assert "GPUs" not in str(simulate(path, partition="cpu", nodes=1).summary["warnings"])
     whole = read_workload(path, size_in="cpus")
     unmet = "Not simulated: GPUs (1 of {0} jobs), memory (1 of {0} jobs)"
-    assert unmet.format(2) + ", QOS (2 in use)." in whole.notes
+    assert unmet.format(2) + ", QOS without --policy slurm (2 in use)." in whole.notes
     assert unmet.format(1) + "." in read_workload(whole, partition="gpu").notes
     assert "GPUs" not in str(read_workload(whole, partition="cpu").notes)
 

@@ -161,7 +161,7 @@ def test_missing_columns_are_listed_by_name(file):
 def test_constraints_that_are_not_simulated_are_reported(file):
     rows = f"{sacct(1)}|high|cpu=4,gres/gpu=2", f"{sacct(2)}|low|cpu=4"
     notes = read_workload(file("dump.txt", HEADER + "|QOS|AllocTRES", *rows)).notes
-    assert notes == ["Not simulated: QOS (2 in use)."]
+    assert notes == ["Not simulated: QOS without --policy slurm (2 in use)."]
 
 
 def test_sacct_states(file):

@@ -31,6 +31,7 @@ def plot_stacked(ax: Axes, rows: Rows, looks: Looks) -> None:
 
 
 def plot_node_time(ax: Axes, rows: Rows, looks: Looks) -> None:
+    """One stacked bar for each row, whose parts are shares of the node time."""
     plot_stacked(ax, rows, looks)
     ax.set(xlim=(0, 1), xlabel="Share of node time")
     ax.xaxis.set_major_formatter(PercentFormatter(1))

@@ -57,5 +57,14 @@ OWN: dict[str, Metric] = {}
 
 
 def metric(key: str) -> Metric:
-    """The entry of `METRICS`, the user's own, or a plain one that is named after the key."""
-    return METRICS.get(key) or OWN.get(key) or Metric(key.replace("_", " ").capitalize())
+    """The entry of `METRICS`, the user's own, or a plain one that is named after the key.
+
+    >>> metric("user_shares.ann")
+    Metric(label='Share of user: ann', unit='share', better=None)
+    """
+    if known := METRICS.get(key) or OWN.get(key):
+        return known
+    table, _, entry = key.partition(".")
+    if whole := METRICS.get(table):
+        return whole._replace(label=f"{whole.label}: {entry}")
+    return Metric(key.replace("_", " ").capitalize())

@@ -16,7 +16,7 @@ _UNMET = {
     TOTAL_GPUS: "GPUs",
     TOTAL_MEMORY: "memory",
     FEATURES: "node features",
-    "Reservation": "reservations",
+    "Reservation": "reservations without --policy slurm",
 }
 
 
@@ -38,7 +38,7 @@ def notes_on(workload: Workload, simulated: Collection[str] = ()) -> list[str]:
     ]
     levels, clusters = ({str(e[name]) for e in extras if name in e} for name in ("QOS", "Cluster"))
     if len(levels) > 1 and "QOS" not in simulated:
-        ignored.append(f"QOS ({len(levels)} in use)")
+        ignored.append(f"QOS without --policy slurm ({len(levels)} in use)")
     notes = [f"{_IGNORED}{', '.join(ignored)}."] if ignored else []
     if len(clusters) > 1:
         notes.append(f"{_CLUSTERS}{len(clusters)} clusters share one machine; export one alone.")

@@ -10,6 +10,7 @@ from noctule.features.slurm.request import partition_names
 from noctule.features.slurm.settings import ASSOC, EVENTS, QOS, RESERVATIONS
 from noctule.features.slurm.site import Site
 from noctule.formats.allocations import NEVER_STARTED, STILL_RUNNING
+from noctule.formats.job_tables import now_used
 from noctule.formats.machine_files import read_machine
 from noctule.formats.node_lists import expand
 from noctule.formats.slurm_conf import SlurmConf
@@ -23,7 +24,8 @@ from noctule.plugin.assembly import Assembly
 
 _MOST_NAMED = 40
 _COLUMNS = ("QOS", "Reservation")
-_READ = ("qos", "priority")
+_READ = ("qos", "priority", "flags")
+"""The columns that the export asks for, and that no reader of logs takes."""
 _CLEAN_UP = 2.0
 """Seconds by which the log may show two jobs overlap that followed one another."""
 
@@ -74,14 +76,7 @@ def missing_parts(
 
 def notes_under_slurm(workload: Workload) -> list[str]:
     """The reader's notes, without what they say of the columns that this policy does read."""
-    notes = []
-    for note in with_fresh_notes(workload, _COLUMNS).notes:
-        heading, _, listed = note.removesuffix(".").partition(": ")
-        if heading == "Columns that were not used":
-            names = [name for name in listed.split(", ") if name.lower() not in _READ]
-            note = f"{heading}: {', '.join(names)}." * bool(names)
-        notes += [note] * bool(note)
-    return notes
+    return now_used(with_fresh_notes(workload, _COLUMNS).notes, _READ)
 
 
 def contradictions(
