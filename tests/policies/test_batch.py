@@ -5,7 +5,7 @@ import pytest
 
 from noctule import Agent
 from noctule.core import long_steps, steps
-from noctule.policies import Conservative, Easy, queue
+from noctule.policies import Conservative, Easy, Multifactor, queue
 from tests.policies import oracle
 from tests.tools import J, run, starts, tied_jobs
 
@@ -149,3 +149,14 @@ def test_the_index_gives_what_a_scan_gives_in_any_fixed_order(order, monkeypatch
             monkeypatch.setattr(queue, "INDEX_ABOVE", above)
             found.append(starts(run(70, *jobs, validate=False, **settings)))
         assert found[0] == found[1], settings
+
+
+@pytest.mark.parametrize("index_above", [1, 1000], ids=["columns", "lists"])
+def test_multifactor_ranks_a_whole_queue_as_it_ranks_one_job_at_a_time(index_above, monkeypatch):
+    monkeypatch.setattr(queue, "INDEX_ABOVE", index_above)
+    extras = [{}, {"starvation": 20}, {"failures": "exponential:400", "downtime": 3}]
+    for seed in range(6):
+        jobs, weights = tied_jobs(seed, gap=1), {"size": seed % 2, "max_age": 15, "half_life": 9}
+        settings = {"validate": False, **extras[seed % 3]}
+        expected = run(8, *jobs, order=Multifactor(**weights).__call__, **settings)
+        assert starts(run(8, *jobs, order=Multifactor(**weights), **settings)) == starts(expected)

@@ -1,6 +1,6 @@
 """A priority in the manner of Slurm's multifactor plugin. The default weights are our own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import isfinite, pow
 
@@ -38,12 +38,8 @@ class Multifactor:
 
     def scores(self, jobs: Sequence[Job], cluster: Cluster) -> list[float]:
         """Each user's term is worked out once, since a whole queue is scored at every pass."""
-        self._catch_up(cluster)
-        users, total = len(self._used), self._total
-        fair = {
-            user: self.usage * pow(2, -(self._used[user] / total if total else 0.0) * users)
-            for user in (self._used if len(jobs) > users else [job.user for job in jobs])
-        }
+        users = {job._spec.user for job in jobs}
+        fair = dict(zip(users, self.usage_terms(users, cluster), strict=True))
         age, size, now, max_age = self.age, self.size, cluster.now, self.max_age
         width, whole = cluster.width, cluster.full_width
         return [
@@ -54,6 +50,11 @@ class Multifactor:
             )
             for job in jobs
         ]
+
+    def usage_terms(self, users: Iterable[str | None], cluster: Cluster) -> list[float]:
+        self._catch_up(cluster)
+        used, total, count = self._used, self._total, len(self._used)
+        return [self.usage * pow(2, -(used[u] / total if total else 0.0) * count) for u in users]
 
     def _catch_up(self, cluster: Cluster) -> None:
         """Decay each user's usage, and add what their jobs have used since the last call."""
@@ -70,15 +71,14 @@ class Multifactor:
             return
         decay = pow(0.5, (now - self._time) / self.half_life)
         self._used = {user: used * decay for user, used in self._used.items()}
+        portions, since, half_life = cluster.record.portions, self._time, self.half_life
         for job in [job for job in self._open if job.attempts]:
             for attempt in job.attempts:
-                start, end = max(attempt.start, self._time), min(attempt.end, now)
+                start, end = max(attempt.start, since), min(attempt.end, now)
                 if start < end:  # the integral of the decay over that time, less a constant factor
-                    portions = cluster.record.portions
                     width = portions.of(attempt).dominant if portions else len(attempt.nodes)
-                    self._used[job.user] += width * (
-                        pow(0.5, (now - end) / self.half_life)
-                        - pow(0.5, (now - start) / self.half_life)
+                    self._used[job._spec.user] += width * (
+                        pow(0.5, (now - end) / half_life) - pow(0.5, (now - start) / half_life)
                     )
             if job.state in FINAL_STATES:
                 self._open.remove(job)

@@ -7,6 +7,7 @@ long one in a fixed order is kept in a `QueueIndex`, which gives the same answer
 
 from itertools import chain
 from math import inf
+from typing import TYPE_CHECKING
 
 from noctule.core.cluster import Cluster
 from noctule.model.errors import DecisionError
@@ -21,6 +22,9 @@ from noctule.policies.queue_index import (
     widest_now,
 )
 from noctule.policies.queue_tree import Place
+
+if TYPE_CHECKING:
+    from noctule.policies.multifactor_columns import MultifactorColumns
 
 INDEX_ABOVE = 64
 """Waiting jobs. The index is dropped again under a quarter of this."""
@@ -55,6 +59,7 @@ class Queue:
         self._is_fixed = any(order is fixed for fixed in FIXED_ORDERS)
         self._long = INDEX_ABOVE
         self._index: QueueIndex | None = None
+        self._columns: MultifactorColumns | None = None
 
     def place(self, job: Job, cluster: Cluster) -> Place:
         if job.priority < 0 or job.submit < cluster.now - self.starvation:
@@ -81,14 +86,41 @@ class Queue:
 
     def _sorted(self, queue: list[Job], cluster: Cluster) -> list[Job]:
         """The queue is sorted by priority and rank already, and so most often by score alone."""
-        if self.starvation < inf or queue[0].priority or queue[-1].priority:
-            return sorted(queue, key=lambda job: self.place(job, cluster))
-        if isinstance(order := self.order, Multifactor):
+        order, by_score = (
+            self.order,
+            self.starvation == inf and not (queue[0].priority or queue[-1].priority),
+        )
+        if isinstance(order, Multifactor):
+            if not by_score:
+                return self._in_tiers(order, cluster)
+            if columns := self._in_columns(order, cluster):
+                return columns.ranked(cluster)
             scores = order.scores(queue, cluster)
-        else:
+        elif by_score:
             score = order if self._is_fixed else self._score
             scores = [score(job, cluster) for job in queue]
+        else:
+            return sorted(queue, key=lambda job: self.place(job, cluster))
         return [queue[at] for at in sorted(range(len(queue)), key=scores.__getitem__)]
+
+    def _in_tiers(self, order: Multifactor, cluster: Cluster) -> list[Job]:
+        """By `place`, with all the scores from one call, which is five times as fast."""
+        queue, starved_before = cluster.queue, cluster.now - self.starvation
+        scored = [job for job in queue if job.priority >= 0 and job.submit >= starved_before]
+        scores = dict(zip(scored, order.scores(scored, cluster), strict=True)) if scored else {}
+        return sorted(
+            queue, key=lambda job: (2 * job.priority - (job not in scores), scores.get(job, 0.0))
+        )
+
+    def _in_columns(self, order: Multifactor, cluster: Cluster) -> "MultifactorColumns | None":
+        """Once a queue has been long, its columns are kept, and used whenever they are faster."""
+        if self._columns not in cluster.queue_watchers:  # it may be that of a former run
+            if len(cluster.queue) <= 2 * INDEX_ABOVE:
+                return None
+            from noctule.policies.multifactor_columns import MultifactorColumns  # needs numpy
+
+            self._columns = MultifactorColumns(order, cluster)
+        return self._columns if len(cluster.queue) > INDEX_ABOVE // 2 else None
 
     def candidates(self, cluster: Cluster, waiting: list[Job]) -> Candidates | None:
         """`waiting` is what is left of `jobs` after the starts in turn. None if none fits."""
