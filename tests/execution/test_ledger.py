@@ -30,6 +30,13 @@ class Suspends(Agent):
             cluster.suspend(attempt.job, until=cluster.now + 10)
 
 
+def test_a_suspension_keeps_the_writes_that_are_part_of_a_run_time():
+    settings = {"io": "fair-share", "io_pressure": 0.3, "io_every": 10, "pfs_bandwidth": 1e8}
+    result = run(1, (1, 100, 500), agents=[Suspends(50)], predictor="perfect", **settings)
+    assert times(result, "A") == [(0, 50), (60, approx(110))]
+    assert result._record.jobs[0].estimate == approx(50)
+
+
 def test_a_failure_loses_only_the_work_since_the_suspension():
     result = run(1, (1, 100, 100), failures=[(70, 0, 0)], agents=[Suspends(40)])
     assert times(result, "A") == [(0, 40), (50, 70), (70, 130)]

@@ -45,10 +45,14 @@ class Programs(Timing):
         self._storage = storage
 
     def add_to(self, length: Length, job: Job) -> None:
-        if own := self.jobs.get((job.workload, job.id)):
-            stretch = job.sizes.stretch(job.size) if job.sizes else 1.0
-            length.work = own.totals.work * stretch
-            length.transfers = own.length(self._storage) * stretch - length.work
+        if (own := self.jobs.get((job.workload, job.id))) is None:
+            return
+        totals = own.totals
+        if own.writes and length.work:  # its run time holds the writes, and so does what it saved
+            totals = totals_of(own.writes(Delay(length.work)), own.spec.size)
+            length.done *= totals.work / length.work
+        length.work = totals.work
+        length.transfers = self._storage.seconds_alone(job.size, totals.read, totals.written)
 
     def prepare(self, cluster: Cluster, launch: Launch) -> None:
         job = self.jobs.get((launch.job.workload, launch.job.id))

@@ -260,8 +260,6 @@ class Ledger(Timing):
             if entry.until > attempt.start:  # or else its recovery is still to do
                 account.recovers = False
             return
-        if runner and attempt in runner.running:  # transfers are no part of its run time
-            done = runner.work_done(attempt)
         if done > account.restart:
             account.saved, account.restart = account.saved + done - account.restart, 0.0
             job = attempt.job
