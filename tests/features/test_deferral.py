@@ -201,8 +201,9 @@ def test_an_urgent_job_overtakes_one_that_was_released(tmp_path, exact):
     assert hours(result) == [[(5, 6)], [(2, 4)], [(4, 5)]]
 
 
-def test_deadlines_may_be_dates_and_move_with_their_jobs(tmp_path, exact):
+def test_deadlines_may_be_dates_and_move_with_their_jobs(tmp_path):
     day = "2020-03-01"
+    exact = {"carbon": hourly(tmp_path, [0] * 10 + list(HOURS)), "forecast": "exact"}
     log = table(tmp_path, f"{day} 00:00,1,1h,1h,", f"{day} 10:00,1,1h,1h,{day} 12:00")
     result = simulate(log, platform=machine(1), since="10h", defer="lowest-window", **exact)
     assert (hours(result), list(result.jobs["due_time"])) == ([[(1, 2)]], [2 * H])
