@@ -120,7 +120,7 @@ class NotifyingEngine(Engine, Generic[Note]):
 
     def kill(self, run: Run) -> Progress:
         if run._task:
-            run._task.since = self.clock.now  # its `remaining` is up to date
+            run._task.remaining, run._task.since = self.clock.remaining(run._task), self.clock.now
         return super().kill(run)
 
     def _begin_step(self, run: Run) -> None:
@@ -146,17 +146,18 @@ class NotifyingEngine(Engine, Generic[Note]):
         cost = self._cost(run, run._step)
         task = run._task = RunTask(cost.entries, cost.window)
         task.computing = cost.computing
-        self.clock.work(task, partial(self._complete_step, run), run._rank)
         if cost.entries:
             self._sharing.add(task)
         else:
-            task.remaining, task.rate = 0.0, 1.0
+            task.rate = 1.0
+        then = partial(self._complete_step, run)
+        self.clock.work(task, then, run._rank, 1.0 if cost.entries else 0.0)
 
     def _share(self) -> None:
         reloaded: list[int] = []
         for task in cast(list[RunTask], self._sharing.solve()):
             if task.rate != task.x:
-                task.rate = task.x
+                self.clock.set_rate(task, task.x)
                 reloaded += task.computing
         self.hosts.measure(reloaded)
 
@@ -175,14 +176,14 @@ class NotifyingEngine(Engine, Generic[Note]):
         self._time_out(run)
 
     def _drop(self, task: RunTask) -> None:
-        self.clock.tasks.pop(task, None)
+        self.clock.drop(task)
         self._sharing.remove(task)
         self.hosts.measure(task.computing)
 
     def _leave_step(self, run: Run) -> None:
         self.clock.cancel(self._latencies.pop(run, None))
         if run._task:
-            self.clock.tasks.pop(run._task, None)
+            self.clock.drop(run._task)
         super()._leave_step(run)
 
     def _close(self, run: Run, state: State, code: int) -> None:
