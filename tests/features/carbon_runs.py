@@ -1,7 +1,8 @@
 """Small runs under a series with one value for each hour."""
 
 from noctule.features.carbon.kinds import INTENSITY
-from noctule.features.carbon.series_files import place, read_series
+from noctule.features.carbon.placing import place
+from noctule.features.carbon.series_files import read_series
 from noctule.model.calendar import Calendar, TimeZone
 
 H = 3600

@@ -11,7 +11,8 @@ from pytest import approx
 from noctule import InputError, Simulation, simulate
 from noctule.analysis import load_results, write_report
 from noctule.features.carbon.kinds import INTENSITY, PRICES
-from noctule.features.carbon.series_files import place, read_series
+from noctule.features.carbon.placing import place
+from noctule.features.carbon.series_files import read_series
 from noctule.features.carbon.tracks import tracks
 from noctule.model.calendar import Calendar, zone_named
 from tests.features.carbon_runs import NEW_YEAR, H, hourly, public_series

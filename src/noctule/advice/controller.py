@@ -9,10 +9,10 @@ from statistics import median
 from typing import Any
 
 from noctule.features.harvest import settings as harvest
+from noctule.features.harvest.cautions import instability
 from noctule.features.harvest.controllers import (
     OF_THE_LOAD,
     fixed_reference,
-    instability,
     make_controller,
     write_delay,
 )

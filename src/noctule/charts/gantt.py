@@ -1,15 +1,14 @@
 """Gantt charts that stay quick and true at a million allocations, built on evalys's class."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from evalys.jobset import JobSet
 from evalys.visu.gantt import GanttVisualization
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
@@ -17,16 +16,16 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
+from noctule.charts.gantt_colors import COLORINGS, SPANS, TASKS, Paint, by_class, is_dark, layer_of
 from noctule.charts.lanes import Bands, bands_of
 from noctule.charts.loading import Source, load_results
 from noctule.charts.results import Results
-from noctule.charts.style import COLORS, as_label, axes_or_new, legend, time_axis
+from noctule.charts.style import as_label, axes_or_new, legend, time_axis
 from noctule.charts.utilization import shared_window
 from noctule.formats.jobs_csv import SLACK, parse_nodes
 from noctule.metrics.schedule import Window
 from noctule.model.choices import choose
 from noctule.model.job import State
-from noctule.model.units import DAY, HOUR, MINUTE
 
 MAX_SHAPES = 5000
 """Beyond this many rectangles in view, the chart is an image in which paler means more idle.
@@ -39,83 +38,6 @@ _FONT_POINTS = 7
 _MAX_CROSSES = 2000
 _MAX_RULED = 40
 """Up to this many shared nodes have lines between them."""
-_GREY = "#c3c8cf"
-
-_WAITS = {
-    "none": SLACK,
-    "under 1 min": MINUTE,
-    "under 10 min": 10 * MINUTE,
-    "under 1 h": HOUR,
-    "under 6 h": 6 * HOUR,
-    "under 1 day": DAY,
-    "1 day or more": np.inf,
-}
-"""The same classes in every chart, so that the charts of two policies compare."""
-_STATES = {
-    State.SUCCEEDED.value: ("succeeded", "#a9cbe8"),
-    State.TIMED_OUT.value: ("reached its limit", "#f5b971"),
-    State.KILLED.value: ("killed", "#f3b6c4"),
-    State.FAILED.value: ("failed", "#8c6d5a"),
-    State.CONTINUED.value: ("suspended or resized", "#cfe3d4"),
-}
-_TASKS = ("best-effort task", "#a5d6a0"), ("best-effort, killed", "#3d7d46")
-_SPANS = {  # from the lowest layer to the highest
-    "asleep": ("asleep", "#5d6b82"),
-    "switching": ("switching on or off", "#e69f00"),
-    "lost": ("lost work", "#d62f2f"),
-    "transfer": ("transfer", "#009e73"),
-    "io_wait": ("waiting for I/O", "#f0d030"),
-    "checkpoint": ("checkpoint", "#0b4f8a"),
-    "recovery": ("recovery", "#9b59b6"),
-    "down": ("down", "#1a1a1a"),
-}
-
-
-class _Paint(NamedTuple):
-    """The colour of each row, as an index into `colors`. Colours with a name enter the legend."""
-
-    shade: NDArray[np.intp]
-    colors: list[Any]
-    names: Sequence[str] = ()
-
-
-def _by_wait(attempts: pd.DataFrame) -> _Paint:
-    """How long the job had waited since its first submission."""
-    start = "course_start" if "course_start" in attempts else "starting_time"
-    waits = (attempts[start] - attempts["submission_time"]).to_numpy(float)
-    warm = colormaps["inferno"](np.linspace(0.92, 0.2, len(_WAITS) - 1))
-    index = np.searchsorted(list(_WAITS.values()), waits, side="right")
-    return _Paint(index, ["#b7d3ea", *warm], list(_WAITS))
-
-
-def _by_user(attempts: pd.DataFrame) -> _Paint:
-    """The user, for the seven with the most node time."""
-    users = attempts["user"].astype(str)
-    widths = attempts["dominant_nodes" if "dominant_nodes" in attempts else "proc_alloc"]
-    work = widths * (attempts["finish_time"] - attempts["starting_time"])
-    top = list(work[users != ""].groupby(users).sum().nlargest(7).index)
-    index = users.map({user: at for at, user in enumerate(top)}).fillna(len(top))
-    rest = "others" if top else "not recorded"
-    return _Paint(index.to_numpy(np.intp), [*COLORS[: len(top)], _GREY], [*top, rest])
-
-
-def _by_state(attempts: pd.DataFrame) -> _Paint:
-    """How the attempt ended."""
-    return _classes(attempts["final_state"], _STATES)
-
-
-def _by_job(attempts: pd.DataFrame) -> _Paint:
-    """Colours in turn, which only tell neighbours apart."""
-    colors = [*colormaps["Set3"](np.arange(12))]
-    return _Paint(pd.factorize(attempts["job_id"], sort=True)[0] % len(colors), colors)
-
-
-COLORINGS: dict[str, Callable[[pd.DataFrame], _Paint]] = {
-    "wait": _by_wait,
-    "user": _by_user,
-    "state": _by_state,
-    "job": _by_job,
-}
 
 
 class GanttChart(GanttVisualization):  # type: ignore[misc]
@@ -163,7 +85,7 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
 
     def _draw(self, run: Results) -> None:
         jobs, tasks = run.normal_attempts, run.task_attempts
-        spans = run.spans.sort_values("kind", key=lambda kinds: kinds.map(_layer), kind="stable")
+        spans = run.spans.sort_values("kind", key=lambda kinds: kinds.map(layer_of), kind="stable")
         if bands := bands_of(run):
             jobs = jobs.assign(bands=pd.Series(bands, jobs.index, dtype=object))
             spans = spans.assign(bands=pd.Series(_within_jobs(spans, jobs), spans.index, object))
@@ -175,10 +97,10 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
         job_paint = choose("colouring", color, COLORINGS)(jobs)
         if self.colorer is not self.round_robin_map:
             own = [self.colorer(job, self.palette) for job in _as_in_evalys(jobs)]
-            job_paint = _Paint(np.arange(len(own)), own)
+            job_paint = Paint(np.arange(len(own)), own)
         killed = (tasks["final_state"] == State.KILLED.value).to_numpy().astype(np.intp)
-        task_paint = _Paint(killed, [c for _, c in _TASKS], [name for name, _ in _TASKS])
-        layers = [(jobs, job_paint), (tasks, task_paint), (spans, _classes(spans["kind"], _SPANS))]
+        task_paint = Paint(killed, [c for _, c in TASKS], [name for name, _ in TASKS])
+        layers = [(jobs, job_paint), (tasks, task_paint), (spans, by_class(spans["kind"], SPANS))]
 
         boxes, rows, fills, patches, names = [], [], [], [], []
         for frame, paint in layers:
@@ -222,7 +144,7 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
         shapes = PolyCollection(
             list(corners),
             facecolors=list(fills),
-            edgecolors=np.where(_is_dark(fills), "#e9e4f0", "#2b3038").tolist(),
+            edgecolors=np.where(is_dark(fills), "#e9e4f0", "#2b3038").tolist(),
             linewidths=np.where(roomy, 0.35, 0).tolist(),
             snap=False,
         )
@@ -259,7 +181,7 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
                     boxes[box, :2].mean(),
                     boxes[box, 2:].mean(),
                     text,
-                    color="white" if _is_dark(fills[box]) else "black",
+                    color="white" if is_dark(fills[box]) else "black",
                     fontsize=_FONT_POINTS,
                     ha="center",
                     va="center_baseline",
@@ -314,21 +236,6 @@ def _within_jobs(spans: pd.DataFrame, jobs: pd.DataFrame) -> list[Bands | None]:
         next((own for since, own in attempts[job, nodes][::-1] if since <= start + SLACK), None)
         for job, nodes, start in spans.reindex(columns=names).itertuples(index=False)
     ]
-
-
-def _classes(keys: "pd.Series[Any]", known: dict[str, tuple[str, str]]) -> _Paint:
-    """The known classes in their order, then any others in grey."""
-    table = known | {key: (str(key), _GREY) for key in keys.unique() if key not in known}
-    index = keys.map({key: at for at, key in enumerate(table)}).to_numpy(np.intp)
-    return _Paint(index, [color for _, color in table.values()], [n for n, _ in table.values()])
-
-
-def _is_dark(colors: NDArray[Any]) -> Any:
-    return colors[..., :3] @ [0.3, 0.59, 0.11] < 0.45
-
-
-def _layer(kind: str) -> int:
-    return list(_SPANS).index(kind) if kind in _SPANS else -1
 
 
 def _as_in_evalys(jobs: pd.DataFrame, rows: list[int] | None = None) -> list[Any]:

@@ -1,7 +1,7 @@
 """What a run emits and costs, and the rules that put off non-urgent jobs to lower either.
 
-`series_files` reads the series and `accounts` integrates them. `deferral` holds jobs by the
-published `rules`, and `planned` by our own.
+`series_files` reads the series, `placing` dates them and `accounts` integrates them. `deferral`
+holds jobs by the published `rules`, and `planned` by our own.
 """
 
 from operator import attrgetter

@@ -6,7 +6,8 @@ from pathlib import Path
 from noctule.batsim.foreign import ForeignScheduler
 from noctule.features.carbon import settings as own
 from noctule.features.carbon.kinds import INTENSITY, PRICES
-from noctule.features.carbon.series_files import Readings, own_zone, place, read_series
+from noctule.features.carbon.placing import own_zone, place
+from noctule.features.carbon.series_files import Readings, read_series
 from noctule.features.carbon.sources import Source, Sources
 from noctule.formats.csv_needs import UNKNOWN
 from noctule.model.calendar import Calendar, TimeZone, zone_named

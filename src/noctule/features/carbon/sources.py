@@ -9,7 +9,7 @@ from noctule.core.cluster import Cluster
 from noctule.core.signals import Signal
 from noctule.features.carbon import accounts
 from noctule.features.carbon.kinds import Kind
-from noctule.features.carbon.series_files import moment
+from noctule.features.carbon.placing import moment
 from noctule.features.carbon.settings import REPEAT, START_DATE
 from noctule.metrics.machine import bounded_window
 from noctule.metrics.schedule import Window, chosen_window

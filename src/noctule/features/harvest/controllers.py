@@ -1,14 +1,12 @@
-"""From the harvest settings to a controller, built in or a user's, and the cautions about it."""
+"""From the harvest settings to a controller, built in or a user's."""
 
 from copy import deepcopy
-from dataclasses import replace
 from inspect import isabstract, signature
 from typing import Any
 
 from noctule.features.harvest import settings as harvest
 from noctule.formats.user_code import find_class, load_file
 from noctule.model.errors import InputError
-from noctule.model.units import counted
 from noctule.plugin.settings import Setting, Settings
 from noctule.theory import control
 from noctule.theory.control import Controller, Gains, Plant
@@ -75,42 +73,6 @@ def fixed_reference(settings: Settings) -> float | None:
 def write_delay(seconds: float, period: float) -> int:
     """The periods for which a task that works this long has no effect on the load."""
     return round(seconds / period)
-
-
-def instability(controller: Controller, plant: Plant) -> list[str]:
-    """A warning for each loop on the load that is unstable, with or without the plant's delay."""
-    if isinstance(controller, control.Merged):
-        return instability(controller.first, plant) + instability(controller.second, plant)
-    if isinstance(controller, control.ModelFree):
-        gains, named = controller.gains, f"alpha = {controller.alpha:g}, K = {controller.k:g}"
-    elif isinstance(controller, control.Integral):
-        gains, named = controller.gains, f"K = {controller.gain:g}"
-    elif type(controller) is control.Pid:  # the adaptive one retunes itself
-        gains = controller.gains
-        named = ", ".join(f"{k.title()} = {v:.4g}" for k, v in gains._asdict().items() if v)
-    else:
-        return []
-    unstable = f"The gains {named} are unstable for a plant of gain {plant.gain:.4g}"
-    cure = "the load will not settle. Use gentler gains or a longer settling time"
-    if not control.is_stable(gains, replace(plant, delay=0)):
-        return [f"{unstable}: {cure}."]
-    if not control.is_stable(gains, plant):
-        late = counted(plant.delay, "period")
-        return [f"{unstable} whose tasks write {late} late: {cure}, or a longer period."]
-    return []
-
-
-def out_of_reach(settings: Settings, plant: Plant, seconds: float, nodes: int) -> list[str]:
-    """A warning if tasks of this length could not load the server as asked on an idle machine."""
-    reference, most = fixed_reference(settings), nodes * min(plant.period / seconds, 1.0)
-    controlled = any(isinstance(name, str) and name in OF_THE_LOAD for name in chosen(settings))
-    if not controlled or reference is None or most * plant.gain >= reference:
-        return []
-    return [
-        f"Tasks on all {nodes:,} nodes would cause a load of about {most * plant.gain:.2g}, under "
-        f"the reference of {reference:g}, so the controller holds none back unless others load "
-        "the server. Check --pfs-bandwidth; the published server has 149MB/s."
-    ]
 
 
 def _refuse_idle_settings(settings: Settings, first: Any, second: list[Any]) -> None:

@@ -9,13 +9,8 @@ from noctule.execution.io_jobs import Programs
 from noctule.execution.runner import Runner
 from noctule.features.harvest import settings as harvest
 from noctule.features.harvest.accounts import HarvestAccounts
-from noctule.features.harvest.controllers import (
-    fixed_reference,
-    instability,
-    make_controller,
-    out_of_reach,
-    write_delay,
-)
+from noctule.features.harvest.cautions import instability, out_of_reach
+from noctule.features.harvest.controllers import fixed_reference, make_controller, write_delay
 from noctule.features.harvest.harvester import Bag, Harvester, Loop
 from noctule.features.harvest.sensor import DynamicReference, OutsideLoad, Sensor
 from noctule.model.errors import InputError
