@@ -16,7 +16,7 @@ from noctule.advice.capacity_search import (
 )
 from noctule.advice.capacity_trials import Search
 from noctule.features.feedback.settings import FEEDBACK, USUAL_THRESHOLD
-from noctule.metrics.labels import format_value
+from noctule.metrics.numbers import format_value
 from noctule.metrics.outcomes import fates
 from noctule.model.errors import InputError
 from noctule.model.workload import Workload

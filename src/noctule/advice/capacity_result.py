@@ -6,7 +6,7 @@ from typing import Any
 from noctule.advice.capacity_search import (
     Figures,
 )
-from noctule.metrics.labels import format_value
+from noctule.metrics.numbers import format_value
 
 
 @dataclass

@@ -22,7 +22,7 @@ from noctule.features.slurm.settings import SET
 from noctule.formats.files import read_text
 from noctule.generators.platforms import MAX_NODES
 from noctule.metrics.demand import offered_load, waits_diverge
-from noctule.metrics.labels import format_value
+from noctule.metrics.numbers import format_value
 from noctule.metrics.outcomes import COUNTS, count_starved
 from noctule.model.errors import InputError
 from noctule.model.job import Job

@@ -1,7 +1,8 @@
 """The answer of a search for capacity, as the terminal and the page show it."""
 
 from noctule.advice.capacity_result import Capacity
-from noctule.metrics.labels import METRICS, format_values
+from noctule.metrics.labels import METRICS
+from noctule.metrics.numbers import format_values
 
 _USUAL = ("mean_wait", "utilization", "mean_lateness", "rejected", "killed", "starved")
 _MET = {True: "yes", False: "no", None: "unsure"}

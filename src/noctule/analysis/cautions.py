@@ -8,7 +8,8 @@ from math import inf
 import pandas as pd
 
 from noctule.charts.results import Results
-from noctule.metrics.labels import format_value, format_values, metric
+from noctule.metrics.labels import metric
+from noctule.metrics.numbers import format_value, format_values
 from noctule.metrics.outcomes import JOB_SET, job_set, starving_wait
 from noctule.metrics.schedule import Window, overhang
 from noctule.model.job import State

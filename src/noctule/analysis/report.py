@@ -21,7 +21,7 @@ from noctule.charts.results import Results
 from noctule.charts.style import as_label
 from noctule.charts.utilization import shared_window
 from noctule.formats.writing import check_folder, spare_inputs
-from noctule.metrics.labels import format_values
+from noctule.metrics.numbers import format_values
 from noctule.metrics.schedule import Window, chosen_window
 from noctule.model.units import counted
 from noctule.plugin.own_metrics import load_metrics

@@ -9,8 +9,9 @@ from typing import Any
 
 from noctule.metrics.demand import area, largest_node, offered_load, served_time
 from noctule.metrics.jobs import mean, percentile
-from noctule.metrics.labels import Metric, format_value, format_values
+from noctule.metrics.labels import Metric
 from noctule.metrics.machine import Steps, count_over_time
+from noctule.metrics.numbers import format_value, format_values
 from noctule.model.units import DAY, HOUR
 from noctule.model.workload import JobSpec, Workload
 

@@ -21,7 +21,8 @@ from matplotlib.ticker import LogFormatter, NullFormatter
 from noctule.charts.latex import tabular
 from noctule.charts.style import STYLE, plain_log_ticks
 from noctule.formats.writing import whole_folder, write_csv
-from noctule.metrics.labels import METRICS, OWN, Metric, format_value, format_values, metric
+from noctule.metrics.labels import METRICS, OWN, Metric, metric
+from noctule.metrics.numbers import format_value, format_values
 
 PAGE = "report.html"
 _ROWS_SHOWN = 60

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from noctule.cli.options import JSON, argument, switch
 from noctule.cli.output import print_json, print_table, say
-from noctule.metrics.labels import format_value
+from noctule.metrics.numbers import format_value
 from noctule.metrics.verdict import CAUSES, ON_HOLD, SHORT_POOL, Other, Verdict
 from noctule.model.units import HOUR, format_duration
 from noctule.simulation.explain import Story, explain

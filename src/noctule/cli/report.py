@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from noctule.cli.options import JSON, OUT, OVERWRITE, option
 from noctule.cli.output import print_json, print_table, say, tell
 from noctule.cli.reading_runs import ALLOW_OVERLAP, NAME, NODES, RESULTS, TITLE, named
-from noctule.metrics.labels import format_values, metric
+from noctule.metrics.labels import metric
+from noctule.metrics.numbers import format_values
 from noctule.plugin.basics import TAU, TRIM, WINDOW
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from noctule.cli.options import JSON, OUT, OVERWRITE, argument, option, run_sett
 from noctule.cli.output import print_json, print_table, progress_bar, say, warn
 from noctule.features.slurm.export import export_slurm
 from noctule.formats.cells import is_date, parse_date
-from noctule.metrics.labels import format_value, format_values
+from noctule.metrics.numbers import format_value, format_values
 from noctule.model.units import parse_duration
 
 COMMANDS = ("export", "check")

@@ -3,8 +3,6 @@
 from typing import Literal, NamedTuple
 
 from noctule.lazy import FeatureTable
-from noctule.metrics.numbers import format_value as format_value
-from noctule.metrics.numbers import format_values as format_values
 
 
 class Metric(NamedTuple):

@@ -14,7 +14,8 @@ from noctule.formats.run_folder import (
     write_run_folder,
 )
 from noctule.metrics import own
-from noctule.metrics.labels import format_value, metric
+from noctule.metrics.labels import metric
+from noctule.metrics.numbers import format_value
 from noctule.model.errors import InputError
 from noctule.model.record import Record
 

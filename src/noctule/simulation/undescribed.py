@@ -9,6 +9,7 @@ from noctule.formats.named_nodes import Node
 from noctule.generators.platforms import MAX_NODES
 from noctule.model.errors import InputError
 from noctule.model.tasks import has_tasks
+from noctule.model.units import counted
 from noctule.model.workload import Workload
 from noctule.plugin.basics import GPUS_PER_NODE, MEMORY_PER_NODE, NODES
 from noctule.plugin.selection import CORES_PER_NODE
@@ -97,9 +98,9 @@ def in_words(node: Node) -> str:
     '16 cores, 32 GiB, 1 t4 GPU, in a and b'
     """
     parts = [
-        _counted(node.cores, "core"),
+        counted(node.cores, "core"),
         node.memory and f"{node.memory / 2**30:.4g} GiB",
-        node.gpus and _counted(node.gpus, f"{node.gpu_type} GPU".strip()),
+        node.gpus and counted(node.gpus, f"{node.gpu_type} GPU".strip()),
         node.partitions and f"in {' and '.join(node.partitions)}",
     ]
     return ", ".join(str(part) for part in parts if part)
@@ -108,16 +109,12 @@ def in_words(node: Node) -> str:
 def _inferred(source: str, nodes: Iterable[Node]) -> str:
     kinds = Counter(nodes)
     shown = [
-        _counted(count, "node") + (f" ({in_words(node)})" if node != Node() else "")
+        counted(count, "node") + (f" ({in_words(node)})" if node != Node() else "")
         for node, count in islice(kinds.most_common(), _KINDS_SHOWN)
     ]
     if len(kinds) > _KINDS_SHOWN:
         shown.append(f"{len(kinds) - _KINDS_SHOWN} more kinds, for {kinds.total():,} nodes in all")
     return f"The machine is inferred from {source}: {'; '.join(shown)}. {_CURE}"
-
-
-def _counted(count: float, noun: str) -> str:
-    return f"{count:,.10g} {noun}{'s' * (count != 1)}"
 
 
 def _numbered(nodes: list[Node]) -> dict[str, Node]:

@@ -54,8 +54,7 @@ def command(
         print_table(rows, header, left=(0, 1))
         if found := findings(advice):
             say("\n" + "\n".join(found))
-        for warning in advice.warnings:
-            warn(warning)
+        warn(*advice.warnings)
     if out is not None:
         from noctule.advice.capacity_page import capacity_page
 

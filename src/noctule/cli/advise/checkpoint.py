@@ -203,5 +203,4 @@ def _print(result: dict[str, Any]) -> None:
         deciles = [str(decile + 1) for decile in range(len(test["lag_plot"]))]
         lags = zip(deciles, test["lag_plot"], strict=True)
         print_table([(decile, *row) for decile, row in lags], (" ", *deciles), left=())
-    for text in result["warnings"]:
-        warn(text)
+    warn(*result["warnings"])

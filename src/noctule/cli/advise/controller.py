@@ -14,7 +14,7 @@ from noctule.cli.options import (
     run_settings,
 )
 from noctule.cli.output import print_json, print_table, progress_bar, say, tell, warn
-from noctule.metrics.labels import format_value
+from noctule.metrics.numbers import format_value
 from noctule.model.units import format_bytes
 
 _SHOWN_STEPS = (1, 2, 3, 5, 10, 20)
@@ -107,5 +107,4 @@ def _print(advice: ControllerAdvice) -> None:
         rows, ["", "Overshoot", "Rapidity", "Precision", *(f"y({k})" for k in _SHOWN_STEPS)]
     )
     say(f"\nTo tune a run for this plant, add --harvest-plant {advice.plant.gain:.4g}.")
-    for sentence in advice.warnings:
-        warn(sentence)
+    warn(*advice.warnings)

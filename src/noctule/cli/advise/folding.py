@@ -36,5 +36,4 @@ def command(
         "\nThe rule is 1 + 0.3 * compute nodes - 0.5 * I/O nodes, from OrangeFS on one cluster.\n"
         "On NFS, folding leaves write times as they are, and read times grow quadratically."
     )
-    for sentence in warnings:
-        warn(sentence)
+    warn(*warnings)

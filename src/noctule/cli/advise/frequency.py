@@ -15,7 +15,7 @@ from noctule.cli.options import (
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.features.energy import settings as energy
 from noctule.features.energy.tables import in_gigahertz, read_measures
-from noctule.metrics.labels import format_values
+from noctule.metrics.numbers import format_values
 from noctule.model.errors import InputError, as_input_error
 from noctule.model.units import parse_duration, parse_quantity_in
 from noctule.theory.energy import advise_frequency

@@ -90,5 +90,4 @@ def _print(result: dict[str, Any]) -> None:
         say()
         rows = [(at, f"{watts:.5g}") for at, watts in enumerate(result["predicted"], 1)]
         print_table(rows, ("Row", "Predicted watts"), left=())
-    for text in result["warnings"]:
-        warn(text)
+    warn(*result["warnings"])

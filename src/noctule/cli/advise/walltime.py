@@ -18,7 +18,7 @@ from noctule.cli.options import (
 from noctule.cli.output import print_json, print_table, say, tell, warn
 from noctule.features.requests.runtimes import Selection
 from noctule.model.errors import InputError, as_input_error
-from noctule.model.units import MINUTE, format_duration, format_slurm
+from noctule.model.units import MINUTE, counted, format_duration, format_slurm
 from noctule.plugin.settings import bandwidth, count, duration, one_of
 from noctule.theory.reservations import Prices, advise_walltime
 from noctule.theory.reservations.laws import kaplan_meier
@@ -191,7 +191,7 @@ def _print(result: dict[str, Any]) -> None:
     finished, saves = result["finished"], any(result["checkpoints"])
     shown = next((at + 1 for at, odds in enumerate(finished) if odds >= _SURE), len(finished))
     shown = min(shown + (shown + 1 == len(finished)), _MOST_ROWS)
-    runs = f"{result['runs']:,} run{'s' * (result['runs'] > 1)}"
+    runs = counted(result["runs"], "run")
     runs += f", {result['killed']:,} of them killed at their limit" * bool(result["killed"])
     say(f"From {runs}, with the {result['fit']} law. Ask for each time until the job ends:\n")
     rows = [
@@ -223,5 +223,4 @@ def _print(result: dict[str, Any]) -> None:
         print_table(chain, ("Task", "Mean", "Deviation", "Peak memory"), left=())
     for reason, rows_left in result["dropped"].items():
         say(f"Rows left out, {reason}: {rows_left:,}")
-    for text in result["warnings"]:
-        warn(text)
+    warn(*result["warnings"])
