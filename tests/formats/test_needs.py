@@ -146,12 +146,14 @@ def test_slurms_own_fields_reach_policies(file):
     columns = "NNodes|qos|PRIORITY|ReqMem|AllocTRES|CPUTime|SubmitLine"
     cells = "1|7|90|4G|cpu=2,license/ansys=3|00:02:00|sbatch --mem-per-cpu=2G --wrap=sleep 60"
     extra = only_job(file, columns, cells).extra
-    assert extra == {"QOS": "7", "Priority": 90, "memory_per": "cpu", "ansys": 3}
+    licence = {"ansys": 3, "allocated_pools": "license/ansys=3"}
+    assert extra == {"QOS": "7", "Priority": 90, "memory_per": "cpu", **licence}
 
 
-def test_a_licence_that_has_no_pool_is_named(file):
+@pytest.mark.parametrize("column", ["ReqTRES", "AllocTRES"])
+def test_a_licence_that_has_no_pool_is_named(file, column):
     row = "|2025-03-01T00:00:00|00:01:00|1|cpu=1,license/ansys=1,license/mat=1"
-    path = file("JobID|Submit|Elapsed|NNodes|ReqTRES", f"1{row}", f"2{row}", name="a.sacct")
+    path = file(f"JobID|Submit|Elapsed|NNodes|{column}", f"1{row}", f"2{row}", name="a.sacct")
 
     def told(**pool):
         warnings = simulate(path, nodes=2, **pool).summary["warnings"]

@@ -224,7 +224,11 @@ def _resources(row: Row) -> _Resources:
     gpu_type = tres.gpus_in(asked or given)[1] or asked_type
     if not (gpu_type or asked or per_node):
         gpu_type = given_type
-    more = {**tres.other_resources(given or asked), **({tres.MEMORY_PER: per} if per else {})}
+    more = {
+        **tres.other_resources(given or asked),
+        **tres.unasked_pools(given, asked),
+        **({tres.MEMORY_PER: per} if per else {}),
+    }
     return _Resources(nodes, cpus, round(memory), gpus, gpu_type, tuple(more.items()))
 
 

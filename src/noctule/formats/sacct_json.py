@@ -200,6 +200,7 @@ def _extra(job: _Job, asked: dict[str, float], counts: dict[str, float]) -> dict
         ),
         tres.MEMORY_PER: _memory_per(job.required, counts),
         **tres.other_resources(counts),
+        **tres.unasked_pools(counts, asked),
     }
     return {name: value for name, value in fields.items() if value not in (None, "")}
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+from noctule.model.unsimulated import ALLOCATED_POOLS
+
 MEBIBYTE = 2.0**20
 MEMORY_PER = "memory_per"
 """The field of `extra` that is `cpu` or `node`, where the log tells how memory was asked for."""
@@ -67,6 +69,20 @@ def other_resources(tres: Mapping[str, float]) -> dict[str, float]:
         for name, count in tres.items()
         if count and "/" in name and not name.startswith("gres/gpu")
     }
+
+
+def unasked_pools(given: Mapping[str, float], asked: Mapping[str, float]) -> dict[str, str]:
+    """A field for `extra` that tells licences and burst buffers from columns, if ReqTRES does not.
+
+    >>> unasked_pools({"cpu": 1, "license/ansys": 2, "license/mat": 1}, {"license/mat": 1})
+    {'allocated_pools': 'license/ansys=2'}
+    """
+    pools = [
+        f"{name}={count:.0f}"
+        for name, count in given.items()
+        if count and name.startswith(("license/", "bb/")) and name not in asked
+    ]
+    return {ALLOCATED_POOLS: ",".join(pools)} if pools else {}
 
 
 def requested_memory(text: str, nodes: float, cpus: float) -> tuple[float, str]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import chain
 
 from noctule.model.workload import Workload
 
@@ -11,6 +12,8 @@ _IGNORED, _CLUSTERS = _PREFIXES = "Not simulated: ", "Jobs of "
 _LOST, _CURE = "Lost when this log was converted: ", ". Results ignore that; use the original log."
 TOTAL_MEMORY, TOTAL_GPUS, FEATURES = "total_memory", "total_gpus", "node_features"
 """The fields of `extra` that hold the needs of a job whose size counts CPUs."""
+ALLOCATED_POOLS = "allocated_pools"
+"""The field of `extra` with the licences and burst buffers that only AllocTRES names."""
 _POOLED = re.compile(r"\b(?:license|bb)/([^=,]+)=")
 _UNMET = {
     TOTAL_GPUS: "GPUs",
@@ -23,9 +26,10 @@ _UNMET = {
 def notes_on(workload: Workload, simulated: Collection[str] = ()) -> list[str]:
     """`simulated` names the fields that this run does act on."""
     extras = [job.extra for job in workload.jobs if job.extra]
-    fields = Counter(field for extra in extras for field in extra)
+    fields = Counter(chain.from_iterable(extras))
     unmet = _UNMET | {field: field for field in fields if field.startswith("gres/")}
-    requests = {str(extra.get("ReqTRES")).lower() for extra in extras}
+    lists = fields.keys() & {"ReqTRES", ALLOCATED_POOLS}
+    requests = {str(extra.get(key)).lower() for key in lists for extra in extras}
     if pooled := {name for text in requests for name in _POOLED.findall(text)}:
         pooled -= {
             name.lower() for job in workload.jobs if job.needs for name, _ in job.needs.pools
