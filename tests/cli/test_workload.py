@@ -87,6 +87,27 @@ def test_describe_counts_no_shared_node_as_whole(cli, tmp_path, cores, node, fla
     assert ("taken to fill it" in told) == bool(load and not flags)
 
 
+def test_describe_gives_the_load_of_a_platform_s_busiest_resource(cli, tmp_path):
+    (tmp_path / "nodes.csv").write_text("name,cores,gpus\nc[1-3],16,0\ng1,16,2\n")
+    (tmp_path / "jobs.csv").write_text(
+        "submit,nodes,cpus,gpus,runtime\n0,1,4,1,120\n100,2,32,0,60\n"
+    )
+    arguments = "workload", "describe", "jobs.csv", "--platform", "nodes.csv", "--json"
+    facts = json.loads(cli(*arguments).stdout)
+    assert (facts["nodes"], facts["shared_nodes"]) == (4, True)
+    assert facts["offered_load"] == pytest.approx(max((4 * 120 + 32 * 60) / 6400, 120 / 200))
+    scaled = json.loads(cli(*arguments, "--load", 0.3).stdout)
+    assert (scaled["span"], scaled["offered_load"]) == (200, pytest.approx(0.3))
+
+
+def test_the_load_does_not_take_simgrid_s_one_core_for_the_size_of_a_node(cli, tmp_path):
+    cli("platform", "generate", "--nodes", 2, "--out", "two.xml")
+    (tmp_path / "jobs.csv").write_text("submit,nodes,cpus,runtime\n0,1,32,100\n10,1,32,100\n")
+    arguments = "jobs.csv", "--platform", "two.xml", "--load", 0.5, "--json"
+    assert json.loads(cli("workload", "describe", *arguments).stdout)["span"] == 200
+    assert json.loads(cli("run", *arguments, "--out", "run").stdout)["makespan"] == 300
+
+
 def test_the_page_of_a_workload_counts_shared_nodes_in_cores(cli, tmp_path, monkeypatch):
     drawn = []
     monkeypatch.setattr("matplotlib.axes.Axes.stairs", lambda _, y, *a, **k: drawn.append(list(y)))

@@ -1,7 +1,7 @@
 """What a workload looks like, in figures."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
 from math import fsum, inf
@@ -42,11 +42,14 @@ SPREADS = {
 STATISTICS = ("min", "median", "mean", "p95", "max")
 
 
-def describe_workload(workload: Workload, cores_per_node: int | None = None) -> dict[str, Any]:
+def describe_workload(
+    workload: Workload, cores_per_node: float | None = None, node: Sequence[float] | None = None
+) -> dict[str, Any]:
     """Totals, spreads and arrivals. A figure that the workload does not tell is None.
 
     Run times are cut at the limit, as in a run. Where jobs share nodes, which `cores_per_node`
-    helps to tell, the figures that count whole nodes are None too.
+    helps to tell, the figures that count whole nodes are None too. Then `node`, the cores, memory
+    and GPUs of the mean node, gives the load of the busiest resource.
     """
     jobs, nodes, calendar = workload.jobs, workload.nodes, workload.calendar
     timed = all(job.runtime is not None for job in jobs)
@@ -55,6 +58,7 @@ def describe_workload(workload: Workload, cores_per_node: int | None = None) -> 
     days = Counter(int(time // DAY + _EPOCH_WEEKDAY) % 7 for time in clock)
     busy = recorded_use(jobs)
     whole = not _share_nodes(jobs, cores_per_node)
+    load = offered_load(jobs, nodes, node or (0, 0, 0)) if nodes and (whole or node) else None
     notes = list(workload.notes)
     if whole and not cores_per_node and (cores := largest_node(jobs)[0]):
         notes.append(
@@ -70,7 +74,7 @@ def describe_workload(workload: Workload, cores_per_node: int | None = None) -> 
         "first_submission": _date(clock[0]) if clock else None,
         "span": jobs[-1].submit - jobs[0].submit if jobs else None,
         "node_seconds": fsum(map(area, jobs)) if timed and whole else None,
-        "offered_load": offered_load(jobs, nodes) if nodes and whole else None,
+        "offered_load": load,
         "recorded_peak_nodes": max(busy.levels, default=None) if whole else None,
         "too_large": sum(job.size > nodes for job in jobs) if nodes else None,
         "without_limit": sum(job.walltime == inf for job in jobs),
@@ -85,7 +89,7 @@ def describe_workload(workload: Workload, cores_per_node: int | None = None) -> 
     }
 
 
-def _share_nodes(jobs: list[JobSpec], cores_per_node: int | None) -> bool:
+def _share_nodes(jobs: list[JobSpec], cores_per_node: float | None) -> bool:
     """Whether jobs ask for unequal parts of a node or for less than it has, or ran on one at once.
 
     Such jobs fill no number of nodes that the log alone tells.

@@ -18,8 +18,9 @@ from noctule.formats.workload_files import suffix_of
 from noctule.formats.writing import check_file, spare_inputs
 from noctule.model.errors import InputError
 from noctule.model.workload import Workload
-from noctule.plugin.settings import count
-from noctule.simulation.workloads import READING, read_with_inputs, read_workload
+from noctule.plugin.selection import platform_size
+from noctule.plugin.settings import Settings
+from noctule.simulation.workloads import MACHINE, READING, read_with_inputs, read_workload
 
 COMMANDS = "convert", "generate", "describe", "sessions"
 
@@ -78,15 +79,15 @@ def describe(
     out: Path | None = OUT,
     overwrite: bool = OVERWRITE,
     json: bool = JSON,
-    settings: dict[str, Any] = _SETTINGS,
+    settings: dict[str, Any] = run_settings(lambda setting: setting.name in READING | MACHINE),
 ) -> None:
     """Print the load, sizes, run times, limits and arrivals. --out adds a page with figures."""
     from noctule.analysis import workload_facts
 
     check_page_folder(out, overwrite, "workload describe", source)
     workload = read_workload(source, **settings)
-    cores = settings.get("cores_per_node")
-    facts = workload_facts.describe_workload(workload, None if cores is None else count(cores))
+    size, node = platform_size(Settings((READING | MACHINE).values(), settings))
+    facts = workload_facts.describe_workload(workload, node[0], node if size and node[0] else None)
     if json:
         print_json(facts)
     else:
@@ -95,8 +96,10 @@ def describe(
             say()
             print_table(rows, header)
         warn(*facts["notes"])
-        if facts["shared_nodes"]:
-            tell("Jobs share nodes, so the load depends on the machine. A run gives its use.")
+        if facts["shared_nodes"] and facts["offered_load"] is None:
+            tell("Jobs share nodes; --platform FILE, with the cores of its nodes, adds the load.")
+        elif facts["shared_nodes"]:
+            tell("Jobs share nodes, so the load is that of the busiest resource.")
         elif not workload.nodes:
             tell("The workload does not give the size of the machine; --nodes N adds the load.")
     if out is not None:

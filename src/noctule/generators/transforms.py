@@ -130,7 +130,7 @@ def scale_to_load(
     if len(shared - {0}) > 1 and not node[0]:
         raise InputError(
             f"{workload.name}: its jobs share nodes, so --load needs the size of one; add "
-            "--cores-per-node N or --platform FILE."
+            "--cores-per-node N or --platform FILE, with the cores of its nodes."
         )
     offered = offered_load(workload.jobs, nodes, node)
     if not offered:

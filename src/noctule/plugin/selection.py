@@ -180,31 +180,39 @@ def _period(workload: Workload, settings: Settings) -> tuple[float, float]:
 
 
 def _machine(workload: Workload, settings: Settings) -> tuple[int, list[float]]:
-    """Its size, and the cores, memory and GPUs of its mean node, with 0 for what is not given."""
-    from noctule.formats.machine_files import read_machine
+    size, node = platform_size(settings)
+    if not (size := size or settings[NODES] or workload.nodes):
+        raise InputError(f"{workload.name}: --load needs the size of the machine; add --nodes N.")
+    return size, node
 
-    if (platform := settings[PLATFORM]) is not None:
-        if not isinstance(platform, Platform):
-            platform = read_machine(platform, settings[MASTER], settings[ROLES])
-        kinds = Layout(platform).kinds.items()
-        totals = (sum(kind[:3][at] * nodes.bit_count() for kind, nodes in kinds) for at in range(3))
-        return platform.size, [total / platform.size for total in totals]
-    if nodes := settings[NODES] or workload.nodes:
-        cores, memory, gpus = (
-            settings[CORES_PER_NODE],
-            settings[MEMORY_PER_NODE],
-            settings[GPUS_PER_NODE],
-        )
-        return nodes, [cores or 0, memory or 0, gpus or 0]
-    raise InputError(f"{workload.name}: --load needs the size of the machine; add --nodes N.")
+
+def platform_size(settings: Settings) -> tuple[int | None, list[float]]:
+    """Its nodes, and the cores, memory and GPUs of the mean one, with 0 for what is not given."""
+    flags = settings[CORES_PER_NODE], settings[MEMORY_PER_NODE], settings[GPUS_PER_NODE]
+    stated = [amount or 0 for amount in flags]
+    if (platform := settings[PLATFORM]) is None:
+        return None, stated
+    if not isinstance(platform, Platform):
+        from noctule.formats.machine_files import read_machine
+
+        platform = read_machine(platform, settings[MASTER], settings[ROLES])
+    kinds = Layout(platform).kinds
+    if platform.network and {kind[:3] for kind in kinds} == {(1, inf, 0)}:
+        return platform.size, stated  # SimGrid's default of one core describes no node
+    totals = (sum(kind[:3][at] * kinds[kind].bit_count() for kind in kinds) for at in range(3))
+    return platform.size, [total / platform.size for total in totals]
 
 
 def _install(assembly: Assembly) -> None:
     """Warn of the settings whose meaning shifts with a selection."""
     settings = assembly.settings
-    if settings[LOAD] and not (settings[CORES_PER_NODE] or settings.given(PLATFORM)):
-        cure = f"add {CORES_PER_NODE.flag} N or {PLATFORM.flag} FILE"
-        refuse(assembly, f"{LOAD.flag} alone", traits_of(assembly) & Trait.SHARED, cure)
+    if (
+        settings[LOAD]
+        and (shared := traits_of(assembly) & Trait.SHARED)
+        and not platform_size(settings)[1][0]
+    ):
+        cure = f"add {CORES_PER_NODE.flag} N or {PLATFORM.flag} FILE, with the cores of its nodes"
+        refuse(assembly, f"{LOAD.flag} alone", shared, cure)
     if (load := settings[LOAD]) and settings.given(SPEED):
         assembly.warnings.append(
             f"{LOAD.flag} applies before {SPEED.flag}, so the machine is offered a load of "

@@ -15,7 +15,7 @@ from noctule.model.seeds import stream_seed
 from noctule.model.units import format_duration
 from noctule.model.workload import Workload
 from noctule.plugin import selection
-from noctule.plugin.basics import NODES, SEED
+from noctule.plugin.basics import MASTER, NODES, PLATFORM, ROLES, SEED
 from noctule.plugin.settings import Setting, Settings, flag_of
 from noctule.simulation.catalogue import with_folder_opened
 from noctule.simulation.garbage import rare_collections
@@ -25,6 +25,8 @@ Source: TypeAlias = str | Path | Workload | Mapping[str, Any]
 _READING: tuple[Setting[Any], ...] = (NODES, SEED, *selection.FEATURE.settings)
 READING = {setting.name: setting for setting in _READING}
 """The settings that bear on a workload before it is run."""
+MACHINE = {setting.name: setting for setting in (PLATFORM, MASTER, ROLES)}
+"""Those that may stand for `nodes`."""
 _DEEPEST_RECIPE = 10
 
 
@@ -34,8 +36,8 @@ def read_workload(source: Source | Sequence[Source], **settings: Any) -> Workloa
     Args:
         source: An SWF log, a `sacct` dump, a CSV table, a Batsim workload, a recipe (a TOML file
             or a dict) or a `Workload`; or a list of these, for one machine.
-        settings: `seed`, `nodes`, and those that read, select and scale a workload, such as
-            `columns`, `partition`, `since` or `load`.
+        settings: `seed`, `nodes` or `platform`, and those that read, select and scale a workload,
+            such as `columns`, `partition`, `since` or `load`.
     """
     return read_with_inputs(source, settings)[0]
 
@@ -45,12 +47,16 @@ def read_with_inputs(
 ) -> tuple[Workload, list[Path]]:
     """`read_workload`, and the files that were read beyond `source`, as a recipe's log."""
     for name in settings:
-        if name not in READING:
+        if name not in READING | MACHINE:
             raise InputError(
                 f"{flag_of(name)} is no setting of a workload."
                 + suggestion(flag_of(name), map(flag_of, READING))
             )
-    checked = Settings(READING.values(), settings)
+    checked = Settings((READING | MACHINE).values(), settings)
+    checked.refuse_without(PLATFORM, MASTER, ROLES)
+    if checked.given(PLATFORM) and checked.given(NODES):
+        raise InputError("--platform and --nodes both set the machine; give only one.")
+    nodes = selection.platform_size(checked)[0] or checked[NODES]
     inputs: list[Path] = []
     opened = with_folder_opened({"workload": source})["workload"]
     with rare_collections():
@@ -58,7 +64,7 @@ def read_with_inputs(
     workload = selection.transform(log, checked)
     if checked.given(selection.DEMAND) or checked.given(selection.LOAD):
         workload = replace(workload, origin=selection.as_recorded(log, checked))
-    return replace(workload, nodes=checked[NODES] or workload.nodes), inputs
+    return replace(workload, nodes=nodes or workload.nodes), inputs
 
 
 def load_workload(
