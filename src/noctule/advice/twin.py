@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from noctule.features.slurm.check import check_decisions, date_of, waits_over_time
+from noctule.features.slurm.check import check_decisions, date_of, still_running, waits_over_time
 from noctule.features.slurm.policy import Slurm
 from noctule.features.slurm.results import GROUPS, waits_by
 from noctule.model.calendar import Calendar, TimeZone
@@ -42,7 +42,7 @@ def check_slurm(
     if all(spec.recorded_wait is None for spec in specs):
         raise InputError(f"{folder}: does not say when jobs started; export sacct's column Start.")
     assert policy.site
-    found = check_decisions(policy.site, specs)
+    found = check_decisions(policy.site, specs + still_running(simulation._assembly.workload))
     return {
         "starts": found.starts,
         "starts_missed": found.starts_missed,

@@ -72,6 +72,9 @@ class Allocations:
         """Whether some row has a value for one of these fields."""
         return any(any(self._columns.get(name, ())) for name in names)
 
+    def with_column(self, name: str, cells: Sequence[Any]) -> "Allocations":
+        return Allocations(self._columns | {name: cells})
+
     def where(self, keep: Sequence[object]) -> "Allocations":
         if all(keep):
             return self

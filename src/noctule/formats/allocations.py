@@ -28,6 +28,7 @@ _RESIZING = "resizing"
 _REPEAT = "repeats an earlier row"
 _EARLY = "start before submission: the wait is taken as unknown"
 _UNEVEN = "CPUs or GPUs that its nodes do not divide: spread evenly"
+_ENDLESS = 1e9
 _MOST_LABELS = 2**16
 _PART = re.compile(r"(\d+)\+\d+")
 """The id of one part of a heterogeneous job."""
@@ -86,7 +87,7 @@ class AccountingLog:
             self.workload.calendar = (
                 Calendar(origin) if offsets is None else Calendar.from_offsets(origin, offsets)
             )
-            for job in jobs:
+            for job in chain(jobs, self.workload.unfinished):
                 since = job.submit - origin
                 job.submit = round(since, 6) if since % 1 else since  # rounding is slow
         return self.workload
@@ -116,7 +117,19 @@ class AccountingLog:
         if not all(keep):
             others = compress(zip(*facts, strict=True), map(not_, keep))
             self.workload.dropped.update(starmap(self._fault, others))
+            self._keep_unfinished(rows)
         return rows.where(keep)
+
+    def _keep_unfinished(self, rows: Allocations) -> None:
+        """They cannot be replayed, but they tell which nodes were taken."""
+        facts = zip(rows["state"], rows["start"], self._sizes(rows), strict=True)
+        if running := rows.where(
+            [s == "running" and at is not None and n > 0 for s, at, n in facts]
+        ):
+            limits = [limit if 0 < limit < inf else _ENDLESS for limit in running["limit"]]
+            apart = AccountingLog(self.path, "cpus" if self._in_cpus else None, ())
+            apart._add(running.with_column("runtime", limits))
+            self.workload.unfinished += apart.workload.jobs
 
     def _fault(self, runtime: float | None, size: int, state: str) -> str:
         if runtime is None or state in _UNFINISHED:

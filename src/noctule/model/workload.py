@@ -107,6 +107,8 @@ class Workload:
     """The log before its demand or load was changed, which still shows its machine."""
     traces: list[str] = field(default_factory=list)
     """The files that its profiles name, which are inputs of a run too."""
+    unfinished: list[JobSpec] = field(default_factory=list, compare=False, repr=False)
+    """The jobs dropped as still running, as if until their limits. No transform moves them."""
     since: float = 0.0
     """Time 0 in the seconds of the whole log, in which other inputs give their times."""
 

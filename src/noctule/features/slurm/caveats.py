@@ -64,8 +64,8 @@ def missing_parts(
         yield "Fair share begins with no usage, since that from before the log is unknown."
     if left_out := sum(workload.dropped[why] for why in (NEVER_STARTED, STILL_RUNNING)):
         yield (
-            f"{left_out:,} of the log's jobs never started or had not ended. They are left out, "
-            "though they took nodes or places in the queue."
+            f"{left_out:,} of the log's jobs never started or had not ended. The replay leaves "
+            "them out, though they took nodes or places in the queue."
         )
     in_conf, strange = passed_over(conf)
     for what, keys in ("Set, but not modelled", in_conf + unmodelled), ("Unknown keys", strange):

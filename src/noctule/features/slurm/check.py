@@ -6,7 +6,7 @@ pass are made. That is a sharper test than a replay, in which small differences 
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import inf
 from typing import NamedTuple
@@ -18,9 +18,10 @@ from noctule.features.slurm.results import Waits, waits_by
 from noctule.features.slurm.site import Site
 from noctule.model.calendar import Calendar
 from noctule.model.job import Job, new_job, spec_of
-from noctule.model.masks import Mask
+from noctule.model.masks import Mask, members
+from noctule.model.profiles import Busy
 from noctule.model.units import DAY, HOUR, MINUTE
-from noctule.model.workload import JobSpec
+from noctule.model.workload import JobSpec, Workload
 
 LONG_WAIT = 60.0
 """Only a start that followed a longer wait is tested: the others show little but timers."""
@@ -112,6 +113,20 @@ class History:
             controller.begin(request, nodes, time + min(job.estimate, NO_LIMIT))
 
 
+def still_running(workload: Workload) -> list[JobSpec]:
+    """The jobs that held nodes when the log was exported, on the run's clock."""
+    found, partitions = [], {job.partition for job in workload.jobs}
+    for job in workload.unfinished:
+        start = job.recorded_start - workload.since
+        left = (job.runtime or 0.0) + min(start, 0.0)
+        if left > 0 and job.recorded_wait is not None and job.partition in partitions:
+            start, eligible = max(start, 0.0), max(start - job.recorded_wait, 0.0)
+            limit = job.walltime if job.walltime == inf else left
+            job = replace(job, walltime=limit, profile=Busy(left), ties=None)
+            found.append(replace(job, submit=eligible, recorded_wait=start - eligible))
+    return found
+
+
 def check_decisions(site: Site, specs: Sequence[JobSpec]) -> Decisions:
     history, found = History(site, specs), Decisions()
     controller, note = history.controller, found.unexplained.setdefault
@@ -144,6 +159,10 @@ def _why_not(controller: Controller, trial: _Trial, job: Job) -> str:
     if limit := controller.blocking(request):
         return f"it would exceed the limit {limit}"
     if fitting.bit_count() < request.size:
+        recorded = members(controller.site.recorded_nodes(spec_of(job)))
+        free = sum(map(controller.selector.free_cores, recorded))
+        if request.size > 1 and fitting and free >= request.needs.cores * request.size > 0:
+            return "its CPUs must be spread evenly over its nodes, and they do not fit so"
         return "too few nodes have room for it"
     if (fitting & controller.usable(request, controller.now)).bit_count() < request.size:
         return "its nodes are reserved or down"

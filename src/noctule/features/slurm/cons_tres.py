@@ -84,6 +84,9 @@ class Selector:
             self._on_node[node].remove(running)
             self._change(node, running.request, 1)
 
+    def free_cores(self, node: int) -> float:
+        return (self._futures[node] or self._future(node)).free[0][0]
+
     def choose(self, request: Request, fitting: Mask, moment: Moment = NOW) -> Mask:
         """Best fit among runs of neighbours, from the lowest Weight. Enough nodes must fit."""
         chosen, missing = 0, request.size
