@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
+from functools import lru_cache
 from math import inf
 from typing import Any
 
@@ -9,7 +10,11 @@ import numpy as np
 
 from noctule.core.steps import Steps
 
-_WORTH_A_CALL = 24
+_numbers: Any = np.frombuffer
+_INT = np.dtype(np.int64)
+_scalar: Any = lru_cache(4096)(np.array)
+"""Converting a Python number anew would be a third of each comparison."""
+_WORTH_A_CALL = 12
 """Steps. Python goes through fewer than this in less time than a call of numpy takes."""
 _STRIDES = 10
 """Python also tries this many slots, laid end to end, in less time."""
@@ -30,19 +35,19 @@ class LongSteps(Steps):
     def least(self, start: float, end: float) -> int:
         first = max(bisect_right(self.times, start) - 1, 0)
         last = max(bisect_left(self.times, end), first + 1)
-        if last - first < 4 * _WORTH_A_CALL:
+        if last - first < 8 * _WORTH_A_CALL:
             return min(self.values[first:last])
-        return int(self._view(first, last).min())
+        return int(_numbers(self.values, _INT, last - first, 8 * first).min())
 
     def lasts(self, amount: int) -> float:
         if self.values[0] < amount:
             return self.times[0]
-        at = (self._view(0, len(self.times)) < amount).tobytes().find(1)
+        at = (_numbers(self.values, _INT) < _scalar(amount)).tobytes().find(1)
         return self.times[at] if at >= 0 else inf
 
     def earliest(self, amount: int, duration: float, after: float = -inf) -> float:
         times = self.times
-        is_free = (self._view(0, len(times)) >= amount).tobytes()
+        is_free = (_numbers(self.values, _INT) >= _scalar(amount)).tobytes()
         at = is_free.find(1, bisect_right(times, after) - 1 if after > times[0] else 0)
         while at >= 0:
             start = times[at] if times[at] > after else after
@@ -52,13 +57,14 @@ class LongSteps(Steps):
             at = is_free.find(1, obstacle)
         return inf
 
-    def first_hole(self, amount: int, duration: float, obstacle: int) -> float:
+    def first_hole(self, amount: int, duration: float, after: float, obstacle: int) -> float:
         times = self.times
-        if obstacle < _WORTH_A_CALL or times[obstacle] - times[0] < _STRIDES * duration:
-            return Steps.first_hole(self, amount, duration, obstacle)
-        values: Any = self.values
-        following = -1
-        for at in (np.frombuffer(values, np.int64, obstacle) >= amount).nonzero()[0].tolist():
+        if obstacle < _WORTH_A_CALL or times[obstacle] - after < _STRIDES * duration:
+            return Steps.first_hole(self, amount, duration, after, obstacle)
+        is_free = _numbers(self.values, _INT, obstacle) >= _scalar(amount)
+        free: list[int] = is_free.nonzero()[0].tolist()
+        following = -1  # the free steps are few, and those in a row make one hole
+        for at in free:
             if at != following:
                 start = times[at]
                 end = start + duration
@@ -70,9 +76,5 @@ class LongSteps(Steps):
     def _raise(self, first: int, last: int, amount: int) -> None:
         if last - first < _WORTH_A_CALL:
             return Steps._raise(self, first, last, amount)
-        view = self._view(first, last)
-        view += amount
-
-    def _view(self, first: int, last: int) -> Any:
-        values: Any = self.values
-        return np.frombuffer(values, np.int64, last - first, 8 * first)
+        view = _numbers(self.values, _INT, last - first, 8 * first)
+        view += _scalar(amount)

@@ -349,17 +349,24 @@ class Plan:
         # into room that lies just before the slot, or jumps to a hole that holds all of it.
         nodes = self._nodes
         times, values, now = nodes.times, nodes.values, nodes.times[0]
+        start, size, estimate = now, 0, 0.0
         for job in jobs:
             if (held := reservations.get(job)) is None:
                 continue
+            after = now
+            # A job as wide and as long as the last, as in an array, finds no hole before that one.
+            if job.size >= size and job.estimate >= estimate:
+                if held[0] == start:
+                    continue
+                after = start
             size, estimate = job.size, job.estimate
             first = last = bisect_left(times, held[0])
             while first and values[first - 1] >= size:
                 first -= 1
             if (
                 first > 1
-                and now + estimate <= times[first - 1]
-                and (start := nodes.first_hole(size, estimate, first - 1)) < inf
+                and after + estimate <= times[first - 1]
+                and (start := nodes.first_hole(size, estimate, after, first - 1)) < inf
             ):
                 nodes.add(held[0], held[1], size)
                 nodes.add(start, start + estimate, -size)
@@ -367,6 +374,7 @@ class Plan:
                 start = times[first]
                 nodes.slide(first, last, held, start + estimate, size)
             else:
+                start = held[0]
                 continue
             reservations[job] = _new(Reservation, (start, start + estimate))
             if held[0] == inf:
@@ -374,10 +382,9 @@ class Plan:
             if start < self._soonest:
                 self._soonest = start
 
-    def bottleneck(self, size: int) -> tuple[float, int]:
-        """The first time at which fewer nodes than this are free, and how many are free then."""
-        time = self._nodes.lasts(size)
-        return time, self._nodes.at(time)
+    def bottleneck(self, size: int) -> float:
+        """When fewer nodes than this are first free. Never, where nodes are not counted."""
+        return inf if self.by_node else self._nodes.lasts(size)
 
     # The cluster keeps its own plan up to date through these.
 

@@ -149,12 +149,14 @@ class Steps:
                 start, end = time, time + duration
         return start
 
-    def first_hole(self, amount: int, duration: float, obstacle: int) -> float:
+    def first_hole(self, amount: int, duration: float, after: float, obstacle: int) -> float:
         """`earliest`, among the slots that end before the step `obstacle`, which has too little.
 
-        A slot is read from its end, since the next to try lies beyond its last obstacle.
+        None may begin before `after`. A slot is read from its end, since the next to try lies
+        beyond its last obstacle.
         """
-        times, values, first, limit = self.times, self.values, 0, self.times[obstacle]
+        times, values, limit = self.times, self.values, self.times[obstacle]
+        first = bisect_right(times, after) - 1 if after > times[0] else 0
         while first < obstacle and (end := times[first] + duration) <= limit:
             at = bisect_left(times, end, first + 1) - 1
             while values[at] >= amount:

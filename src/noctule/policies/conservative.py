@@ -40,6 +40,7 @@ class Conservative(QueuePolicy):
     def on_begin(self, cluster: Cluster) -> None:
         self._queue_jumped = False
         self._room_events_seen = 0
+        self._shadow = inf
 
     def on_submit(self, cluster: Cluster, job: Job) -> None:
         self._queue_jumped |= job.priority < 0
@@ -85,15 +86,24 @@ class Conservative(QueuePolicy):
         return len(holders) if holders and are_kept and plan.first_due() == inf else 0
 
     def _backfill(self, cluster: Cluster, waiting: list[Job]) -> None:
+        """Start the jobs that have no promise and fit now.
+
+        The time at which one job lacked nodes is a shadow time for the next. It rules out most of
+        them with no search of the plan, in this pass and in those that follow.
+        """
         plan, candidates = cluster.plan, self._queue.candidates(cluster, waiting)
-        promises, shadow, extra = plan.reservations, inf, cluster.size
+        promises, now, shadow, extra = plan.reservations, cluster.now, inf, cluster.size
+        if now < self._shadow < inf:
+            shadow, extra = self._shadow, plan.free_at(self._shadow)
         while candidates and (job := candidates.next(cluster, shadow, extra)):
-            if job.state is State.WAITING and job not in promises:
-                if cluster.fits(job):
-                    cluster.start(job, backfilled=True)
-                    shadow, extra = inf, cluster.size
-                else:  # what stops this job stops most of the next, which then need no search
-                    shadow, extra = plan.bottleneck(job.size)
+            if job.state is not State.WAITING or job in promises:
+                continue
+            if now + job.estimate > (lacking := plan.bottleneck(job.size)):
+                self._shadow = shadow = lacking
+            elif cluster.fits(job):
+                cluster.start(job, backfilled=True)
+            if shadow < inf:
+                extra = plan.free_at(shadow)
 
 
 def _in_turn(jobs: list[Job], at: int) -> Iterator[Job]:

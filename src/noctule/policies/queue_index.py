@@ -198,10 +198,14 @@ class NeedsIndex(QueueIndex):
         return self._cells[key]
 
     def _first(self, cluster: Cluster, shadow: float, extra: int) -> Entry | None:
-        plan, found = cluster.plan, {}
+        plan, now, found = cluster.plan, cluster.now, {}
         for cell in self._hopeful:  # a cell with no answer gains none as the pass goes on
-            deadline = plan.latest_end(cell.in_order[0][2]) if cell.in_order else -inf
-            if entry := cell.first(self._after, cluster.now, deadline):
+            if not cell.in_order:
+                continue
+            _, shortest, job, size = cell.by_estimate[0]
+            if size > extra and now + shortest > shadow:  # which saves a search of the plan
+                continue
+            if entry := cell.first(self._after, now, plan.latest_end(job)):
                 found[cell] = entry
         self._hopeful = list(found)
         return min(found.values(), default=None)
