@@ -92,8 +92,10 @@ def withdraw(cluster: Cluster, job: Job) -> None:
 def dequeue(cluster: Cluster, job: Job) -> None:
     queue = cluster.queue
     try:
-        if len(queue) < 64:  # comparing pointers beats a keyed search
+        if len(queue) < 64 or queue[0] is job:  # comparing pointers beats a keyed search
             queue.remove(job)
+        elif queue[-1] is job:  # as when a job is held as it arrives
+            queue.pop()
         else:
             del queue[queue.index(job, bisect_left(queue, queue_place(job), key=queue_place))]
     except ValueError:

@@ -34,6 +34,15 @@ class _Held:
 
 
 @dataclass(slots=True)
+class _Parent:
+    """`children` are those that wait for it, until its `end` is known."""
+
+    children: list[Job]
+    end: float | None = None
+    has_failed: bool = False
+
+
+@dataclass(slots=True)
 class _Group:
     missing: int
     ready: list[Job] = field(default_factory=list)
@@ -41,14 +50,19 @@ class _Group:
 
 class Eligibility(Agent):
     def __init__(self, jobs: Sequence[JobSpec]) -> None:
-        parents = {(job.workload, id) for job in jobs if job.ties for id in job.ties.after}
-        self._parents = parents & {(job.workload, job.id) for job in jobs}
-        self._has_every_parent = len(self._parents) == len(parents)
+        named: defaultdict[str, set[str]] = defaultdict(set)
+        for job in jobs:
+            if job.ties:
+                named[job.workload].update(job.ties.after)
+        self._parents: defaultdict[str, dict[str, _Parent]] = defaultdict(dict)
+        """By workload and id. Keys of pairs would double the cost of a look-up."""
+        for job in jobs:
+            if job.id in named[job.workload]:
+                self._parents[job.workload][job.id] = _Parent([])
+        self._is_plain = all(len(self._parents[name]) == len(ids) for name, ids in named.items())
+        """Whether every parent is in the workload, and none has failed."""
         sizes = Counter((j.workload, j.ties.group) for j in jobs if j.ties and j.ties.group)
         self._groups = {key: _Group(size) for key, size in sizes.items() if size > 1}
-        self._failed: set[_Key] = set()
-        self._ends: dict[_Key, float] = {}
-        self._children: defaultdict[_Key, list[Job]] = defaultdict(list)
         self._held: dict[Job, _Held] = {}
         self._held_times: dict[Job, float] = {}
 
@@ -57,20 +71,20 @@ class Eligibility(Agent):
             return
         self._held[job] = held = _Held(cluster.hold(job), cluster.now + ties.eligible)
         for parent in self._parents_of(job):
-            if parent in self._ends:
-                held.eligible = max(held.eligible, self._ends[parent] + ties.think_time)
+            if parent.end is not None:
+                held.eligible = max(held.eligible, parent.end + ties.think_time)
             else:
                 held.parents += 1
-                self._children[parent].append(job)
+                parent.children.append(job)
         if not held.parents:
             self._time_release(cluster, job)
 
     def on_finish(self, cluster: Cluster, job: Job) -> None:
-        if (key := (job.workload, job.id)) in self._parents:
-            self._ends[key] = cluster.now
+        if parent := self._parents[job.workload].get(job.id):
+            parent.end, children, parent.children = cluster.now, parent.children, []
             if job.state is not State.SUCCEEDED:
-                self._failed.add(key)
-            for child in self._children.pop(key, ()):
+                parent.has_failed, self._is_plain = True, False
+            for child in children:
                 if (held := self._held.get(child)) and (ties := spec_of(child).ties):
                     held.parents -= 1
                     held.eligible = max(held.eligible, cluster.now + ties.think_time)
@@ -84,13 +98,12 @@ class Eligibility(Agent):
 
     def on_close(self, cluster: Cluster) -> None:
         record, missing, failed = cluster.record, [], []
-        is_plain = self._has_every_parent and not self._failed
-        for job in () if is_plain else record.jobs:
+        for job in () if self._is_plain else record.jobs:
             if ties := spec_of(job).ties:
                 parents = self._parents_of(job)
                 if len(parents) < len(set(ties.after)):
                     missing.append(job.id)
-                if not self._failed.isdisjoint(parents):
+                if any(parent.has_failed for parent in parents):
                     failed.append(job.id)
         times = [seconds for seconds in self._held_times.values() if seconds]
         record.columns[HELD_TIME] = dict.fromkeys(record.jobs, 0.0) | self._held_times
@@ -108,9 +121,10 @@ class Eligibility(Agent):
                     f"{len(ids):,} of the jobs follow one that {what} ({first_few(ids)})."
                 )
 
-    def _parents_of(self, job: Job) -> list[_Key]:
-        after = ties.after if (ties := spec_of(job).ties) else ()
-        return [key for id in dict.fromkeys(after) if (key := (job.workload, id)) in self._parents]
+    def _parents_of(self, job: Job) -> list[_Parent]:
+        spec = spec_of(job)
+        after, known = spec.ties.after if spec.ties else (), self._parents[job.workload]
+        return [parent for id in dict.fromkeys(after) if (parent := known.get(id))]
 
     def _group_of(self, job: Job) -> _Group | None:
         ties = spec_of(job).ties
@@ -153,6 +167,8 @@ def install(assembly: Assembly) -> None:
 
 def _refuse_cycles(jobs: Sequence[JobSpec], place: str) -> None:
     """The parts of one job count as one, since none starts before the others."""
+    if _follow_only_earlier(jobs):
+        return
     places: dict[_Key, int] = {}
     firsts: dict[_Key, int] = {}
     tied = [(job, job.ties) for job in jobs if job.ties]
@@ -171,3 +187,16 @@ def _refuse_cycles(jobs: Sequence[JobSpec], place: str) -> None:
             f"{place}: jobs follow one another in a cycle ({first_few(cycle)}), so none of them "
             "could start; remove one of those dependencies."
         ) from None
+
+
+def _follow_only_earlier(jobs: Sequence[JobSpec]) -> bool:
+    """Most workloads list each job after its parents, which rules out a cycle with no graph."""
+    seen: defaultdict[str, set[str]] = defaultdict(set)
+    for job in jobs:
+        earlier = seen[job.workload]
+        if (ties := job.ties) and (ties.group or not earlier.issuperset(ties.after)):
+            return False
+        if job.id in earlier:
+            return False
+        earlier.add(job.id)
+    return True
