@@ -34,22 +34,20 @@ def conservative(folder: Path) -> None:
 
     cases = {f"conservative, {count:,} jobs at 0": burst(count) for count in (500, 1000)}
     cases |= {f"depth 100, {n:,} jobs at 0": burst(n, "--depth", 100) for n in (1000, 4000)}
-    best = race(cases, unit=False)
+    best = race(cases)
+    for name in list(cases)[:2]:
+        figure(f"{name.capitalize()}, in KTH runs", best[name].seconds / best["KTH run"].seconds)
     few, many = (best[f"depth 100, {count:,} jobs at 0"].seconds for count in (1000, 4000))
     figure("With --depth 100, four times the jobs", many / few)
 
 
 def curie(folder: Path) -> None:
-    flags = "--policy", "conservative", "--depth", 100
-    best = race(
-        {
-            "CEA-Curie": noctule_run(
-                data("swf/CEA-Curie-2011-2.1-cln.swf.gz"), folder / "out", *flags
-            )
-        }
-    )
-    ratio = best["CEA-Curie"].seconds / best["KTH run"].seconds
-    figure("CEA-Curie with --depth 100, in KTH runs", ratio, at_most=25)
+    path = data("swf/CEA-Curie-2011-2.1-cln.swf.gz")
+    whole = noctule_run(path, folder / "out", "--policy", "conservative")
+    cases = {"CEA-Curie": whole, "CEA-Curie with --depth 100": [*whole, "--depth", 100]}
+    best = race(cases)
+    for name, target in zip(cases, (None, 25), strict=True):
+        figure(f"{name}, in KTH runs", best[name].seconds / best["KTH run"].seconds, at_most=target)
 
 
 def power(folder: Path) -> None:
