@@ -49,4 +49,5 @@ class Hold:
         cluster, job = self._cluster, self.job
         if (since := max(self._since, job.submit)) < cluster.now:
             periods = cluster.record.columns.setdefault(HELD_PERIODS, {})
-            periods[job] = f"{periods.get(job, '')} {since:.6f}:{cluster.now:.6f}".lstrip()
+            start, end = (f"{time:.6f}".rstrip("0").rstrip(".") for time in (since, cluster.now))
+            periods[job] = f"{periods.get(job, '')} {start}:{end}".lstrip()

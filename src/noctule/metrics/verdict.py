@@ -25,7 +25,7 @@ CAUSES = {
 """Each instant of a wait goes to the first of these that is true."""
 SHORT_POOL = {"short_pool": "it had its nodes, but other jobs held too much of a pool"}
 """For a job that draws on a pool, this comes after the first two."""
-ON_HOLD = {"on_hold": "it was held out of the queue, as a job that is deferred is"}
+ON_HOLD = {"on_hold": "it was held out of the queue by the policy, an agent or --defer"}
 """This comes before all others."""
 _JUST_BEFORE = 0.01
 """Seconds. On Batsim, a start follows the end that allows it after a latency."""
