@@ -92,15 +92,17 @@ class History:
         self.times = sorted({*self.eligible, *self.starts, *self.ends, *edges})
 
     def move_to(self, time: float) -> None:
-        """All that happened then, but the starts."""
+        """All that happened then, but the ends and the starts."""
         controller = self.controller
         controller.advance(time)
         controller.up = controller.site.up_at(time)
-        for job in self.ends.get(time, ()):
-            if job in controller.running:
-                controller.end(job, time)
         for job in self.eligible.get(time, ()):
             controller.enqueue(controller.requests_of(job))
+
+    def end_jobs(self, time: float) -> None:
+        for job in self.ends.get(time, ()):
+            if job in self.controller.running:
+                self.controller.end(job, time)
 
     def start_jobs(self, time: float) -> None:
         """A job whose nodes are unknown gets those that the model would choose."""
@@ -133,9 +135,14 @@ def check_decisions(site: Site, specs: Sequence[JobSpec]) -> Decisions:
     interval = site.parameters.bf_interval if site.backfills else site.parameters.sched_interval
     for time, following in pairwise([*history.times, inf]):
         history.move_to(time)
-        if tested := [job for job in history.starts.get(time, ()) if time - job.submit > LONG_WAIT]:
+        tested = [job for job in history.starts.get(time, ()) if time - job.submit > LONG_WAIT]
+        found.starts += len(tested)
+        if tested and time in history.ends:  # the log does not order the events of one second
+            before = _Trial(controller).started
+            tested = [job for job in tested if job not in before]
+        history.end_jobs(time)
+        if tested:
             trial = _Trial(controller)
-            found.starts += len(tested)
             for job in tested:
                 if job not in trial.started:
                     found.starts_missed += 1
