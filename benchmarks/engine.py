@@ -10,7 +10,7 @@ from noctule.generators.platforms import platform_xml
 from noctule.model.profiles import Composed, Homogeneous, Pfs
 from noctule.model.workload import JobSpec, Workload
 
-NODES, JOBS = 128, 2000
+NODES, JOBS, AT_ONCE = 128, 2000, 2000
 
 
 def workload(count: int) -> Workload:
@@ -28,6 +28,14 @@ def workload(count: int) -> Workload:
             JobSpec(str(number), round(submit), size, round(rounds * (seconds + 900)), profile)
         )
     return Workload(jobs, NODES)
+
+
+def side_by_side(at_once: int) -> Workload:
+    """Jobs that compute on one node each, of which about this many run at any time."""
+    rng = Random(1)
+    profiles = [Homogeneous(rng.uniform(1000, 3000) * 1e9, 0.0) for _ in range(3 * AT_ONCE)]
+    jobs = [JobSpec(str(n), n * 2000 / at_once, 1, 4000, own) for n, own in enumerate(profiles)]
+    return Workload(jobs, AT_ONCE)
 
 
 def with_batsched(simulator: str, platform: Path, jobs: Path) -> Together:
@@ -49,6 +57,12 @@ with scratch() as folder:
     }
     if on_path("batsim", "batsched"):
         cases |= {name: with_batsched(name, platform, few) for name in ("batsim", "noctule-batsim")}
+        (wide := folder / "wide.xml").write_text(platform_xml(2 * AT_ONCE))
+        for count in 20, AT_ONCE:
+            write_batsim_workload(side_by_side(count), jobs := folder / f"{count}.json")
+            cases[f"noctule-batsim, {count} jobs at once"] = with_batsched(
+                "noctule-batsim", wide, jobs
+            )
     cpu = {name: cost.seconds for name, cost in race(cases, unit=False).items()}
 
 figure(
@@ -59,3 +73,5 @@ if "batsim" in cpu:
         "noctule run over Batsim with batsched", cpu["noctule run"] / cpu["batsim"], at_most=1 / 3
     )
     figure("noctule-batsim over Batsim, both with batsched", cpu["noctule-batsim"] / cpu["batsim"])
+    crowded, sparse = (cpu[f"noctule-batsim, {count} jobs at once"] for count in (AT_ONCE, 20))
+    figure(f"noctule-batsim with {AT_ONCE:,} jobs at once, over 20 at once", crowded / sparse)
