@@ -32,6 +32,19 @@ def test_cells_and_lines_are_those_of_the_csv_module(any_batches, separator):
     assert list(read_table("t", {"x": [], "y": []}, text=text).records()) == expected
 
 
+def test_empty_rows_keep_their_lines_and_their_place_within_a_quoted_cell(any_batches):
+    gap = ',,\r\n"",""\n\r' * 40
+    text = f'x,y\n{gap}1,"a\n{gap}b"\n{gap}2,""""\n'
+    inner = "a\n" + gap.replace('""', '"') + "b"
+    records = read_table("t", {"x": [], "y": []}, text=text).records()
+    assert list(records) == [(122, ["1", inner]), (364, ["2", '"'])]
+
+
+def test_a_pbs_error_counts_the_empty_lines_above_it(any_batches, tmp_path):
+    with pytest.raises(InputError, match="line 102: not a PBS record"):
+        read(tmp_path, "04/01/2024 10:00:00;Q;1.a;queue=q\n" + ";;;\r\n" * 100 + "user=ann\n")
+
+
 def test_repeats_totals_and_numbers_of_rows_span_batches(any_batches, tmp_path):
     rows = ["7,0,1,5", ",1,1,5", "8,,1,5", "7,0,1,5", "7,2,1,5", "7-2,3,1,5", ",4,1,5", "Total,,,"]
     workload = read(tmp_path, "\n".join(["job_id,submit,nodes,runtime", *rows]))

@@ -110,9 +110,11 @@ def check_lines(text: str, path: str | Path, most: int = MAX_LINES) -> None:
 def lines_of(text: str, path: str | Path, most: int = MAX_LINES) -> list[str]:
     """The lines as an editor numbers them: `splitlines` would also cut at a form feed."""
     check_lines(text, path, most)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.split("\n")
+    return with_plain_line_ends(text).split("\n")
+
+
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def as_text_cell(text: str) -> str:

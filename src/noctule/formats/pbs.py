@@ -12,7 +12,8 @@ from pathlib import Path
 from noctule.formats import pbs_resources
 from noctule.formats.allocation_columns import Allocation, in_columns
 from noctule.formats.allocations import NEVER_STARTED, STILL_RUNNING, AccountingLog
-from noctule.formats.files import lines_of
+from noctule.formats.files import check_lines, with_plain_line_ends
+from noctule.formats.table_records import empty_lines, whole_lines
 from noctule.model.calendar import EPOCH
 from noctule.model.errors import InputError
 from noctule.model.units import DAY, MINUTE, parse_duration
@@ -25,6 +26,7 @@ _RECORD = re.compile(
 _FIELD = re.compile(r"""(?<!\S)([\w.-]+)=(?:"([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S*))""")
 _DAMAGED = re.compile(r"[^#]*\w=\w|\d\d/[\d/]*(?: [\d:]*(?:;.*)?)?$")
 """What is no title, but a part of a record."""
+_FILLER = ' \t";,'
 _EVENT = "a record of another event than the end of a run"
 _KILLED_AT_LIMIT = "-29"
 _ZONE_STEP = 15 * MINUTE
@@ -40,27 +42,39 @@ def read_pbs(
     path: Path, text: str, *, size_in: str | None = None, states: Collection[str] = ()
 ) -> Workload:
     """One job for each run that ended. All other records are counted among the dropped rows."""
+    check_lines(text, path)
     log = AccountingLog(path, size_in, states)
     offsets: dict[float, float] = {}
-    log.add_all(in_columns(_allocations(lines_of(text, path), log, offsets)), may_resize=False)
+    log.add_all(in_columns(_allocations(_lines(text), log, offsets)), may_resize=False)
     return log.dated(offsets)
 
 
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each with its number. Long runs of empty ones are left out."""
+    first = 1
+    for stretch in whole_lines(text):
+        if not (count := empty_lines(stretch, _FILLER)):
+            lines = with_plain_line_ends(stretch).removesuffix("\n").split("\n")
+            yield from enumerate(lines, first)
+            count = len(lines)
+        first += count
+
+
 def _allocations(
-    lines: list[str], log: AccountingLog, offsets: dict[float, float]
+    lines: Iterator[tuple[int, str]], log: AccountingLog, offsets: dict[float, float]
 ) -> Iterator[Allocation]:
     unended: dict[str, str] = {}
     deleted: set[str] = set()
     requeued_at: dict[str, float] = {}
     events = 0
-    for number, line in enumerate(lines, 1):
+    for number, line in lines:
         if not (record := _RECORD.match(line)):
             if _DAMAGED.match(line):
                 raise InputError(
                     f"{log.path}, line {number}: not a PBS record, which is "
                     "`date;type;id;name=value ...`; correct or remove the line."
                 )
-            if line.strip(' \t";,'):
+            if line.strip(_FILLER):
                 log.drop("a line of text")
             continue
         stamp, kind, job, message = record.groups()
@@ -145,7 +159,7 @@ def _allocation(job: str, fields: dict[str, str]) -> Allocation:
 
 
 def _count(text: str) -> int:
-    if not re.fullmatch(r"\d{1,11}", text):
+    if not (text.isdecimal() and len(text) <= 11):
         raise ValueError(f"{text[:60]!r} is no whole number of up to 11 digits")
     return int(text)
 

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 _ASKED = "resource_list."
 _AMOUNTS = {"ncpus": "ncpus", "mem": "mem", "pmem": "pmem", "ngpus": "ngpus", "gpus": "ngpus"}
 _READ = {*_AMOUNTS, "walltime", "nodect", "gpu_type"}
+_WHOLE = re.compile(r"0|[1-9]\d{0,14}")
 _AMOUNT = re.compile(r"(\d{1,18}(?:\.\d+)?)([kmgtp]?)([bw]?)", re.IGNORECASE)
 
 
@@ -29,7 +31,7 @@ def gpu_type(fields: dict[str, str]) -> str:
 def extra(fields: dict[str, str], server: str) -> dict[str, object]:
     """Its other resources, such as licences, under their own names."""
     others = {
-        name.removeprefix(_ASKED): int(value) if re.fullmatch(r"0|[1-9]\d{0,14}", value) else value
+        name.removeprefix(_ASKED): int(value) if _WHOLE.fullmatch(value) else value
         for name, value in fields.items()
         if name.startswith(_ASKED) and name.removeprefix(_ASKED) not in _READ
     }
@@ -42,10 +44,11 @@ def _chunks(fields: dict[str, str]) -> Iterator[tuple[int, dict[str, str]]]:
     request = fields.get(_ASKED + "select") or fields.get(_ASKED + "nodes", "")
     for chunk in request.lower().split("+"):
         words = chunk.split(":")
-        count = int(words[0]) if re.fullmatch(r"\d{1,9}", words[0]) else 1
+        count = int(words[0]) if words[0].isdecimal() and len(words[0]) <= 9 else 1
         yield count, dict(word.split("=", 1) for word in words if "=" in word)
 
 
+@lru_cache(maxsize=2**12)
 def _amount(text: str) -> int:
     """Prefixes are powers of 1024, and a word has 8 bytes."""
     if not (match := _AMOUNT.fullmatch(text)):

@@ -9,6 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TypeAlias
 
+from noctule.formats.files import with_plain_line_ends
 from noctule.formats.table_layout import BLANKS, LINE, Layout, cell_reader, is_filler, ruled_columns
 from noctule.model.errors import InputError
 
@@ -23,7 +24,7 @@ def record_batches(path: str | Path, text: str, layout: Layout) -> Iterator[Batc
     """The rows under the header, without filler. Those above a fault come before its error."""
     separator, quoted, header, skip = layout
     start = max((line.end() for line in islice(LINE.finditer(text), skip)), default=0)
-    stretches = _stretches(text, start)
+    stretches = whole_lines(text, start)
     if separator == BLANKS or (quoted and text.find('"', start) >= 0):
         batches = _split_with_quotes(path, stretches, layout)
     else:
@@ -35,8 +36,8 @@ def record_batches(path: str | Path, text: str, layout: Layout) -> Iterator[Batc
             yield list(compress(lines, keep)), list(compress(rows, keep))
 
 
-def _stretches(text: str, start: int) -> Iterator[str]:
-    """Whole lines, some at a time."""
+def whole_lines(text: str, start: int = 0) -> Iterator[str]:
+    """The text, some lines at a time."""
     while start < len(text):
         last = LINE.match(text, start + _STRETCH)
         end = last.end() if last else len(text)
@@ -44,16 +45,29 @@ def _stretches(text: str, start: int) -> Iterator[str]:
         start = end
 
 
+def empty_lines(text: str, marks: str) -> int:
+    """How many lines it has, if they hold only blanks and these marks; else 0.
+
+    A spreadsheet can save millions of empty rows, which are too many to look at one by one.
+    """
+    if not re.fullmatch(rf"[ \r\n{re.escape(marks)}]*+", text):
+        return 0
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+
+
+def _empty_rows(text: str, separator: str) -> int:
+    return empty_lines(text, separator if len(separator) == 1 else "")
+
+
 def _split_plainly(stretches: Iterator[str], layout: Layout) -> Iterator[Batch]:
     """Where nothing is quoted, each line is a row. This takes half the time that `csv` does."""
     separator, first = layout.separator, layout.skip + 1
     blanks_before_a_cell = re.compile(rf"(^|{re.escape(separator)}) +", re.MULTILINE)
-    nothing_but_separators = re.compile(rf"[ \n{re.escape(separator * (len(separator) == 1))}]*+")
     for stretch in stretches:
-        text = stretch.replace("\r\n", "\n").replace("\r", "\n") if "\r" in stretch else stretch
-        if nothing_but_separators.fullmatch(text):
-            first += text.count("\n")
+        if count := _empty_rows(stretch, separator):
+            first += count
             continue
+        text = with_plain_line_ends(stretch)
         if " " in text and (text[0] == " " or "\n " in text or separator + " " in text):
             text = blanks_before_a_cell.sub(itemgetter(1), text)
         rows = list(map(str.split, text.removesuffix("\n").split("\n"), repeat(separator)))
@@ -65,14 +79,25 @@ def _split_with_quotes(
     path: str | Path, stretches: Iterator[str], layout: Layout
 ) -> Iterator[Batch]:
     separator, quoted, header, skip = layout
-    # A `StringIO` splits fast, but takes four bytes a character.
-    source: Iterator[str] = chain.from_iterable(StringIO(text, newline="") for text in stretches)
+    line = skip + 1
+
+    def filled() -> Iterator[StringIO]:
+        """A `StringIO` splits fast, but takes four bytes a character."""
+        nonlocal line, skip
+        for text in stretches:
+            is_within_a_cell = line <= skip + reader.line_num
+            if not is_within_a_cell and (count := _empty_rows(_unquoted(text), separator)):
+                line, skip = line + count, skip + count
+            else:
+                yield StringIO(text, newline="")
+
+    source: Iterator[str] = chain.from_iterable(filled())
     if separator == BLANKS:
         source = _with_ruled_cells_quoted(source, len(header))
     reader = cell_reader(source, separator, quoted)
     lines: list[int] = []
     rows: list[list[str]] = []
-    line, room, fault = skip + 1, _BATCH_CELLS, None
+    room, fault = _BATCH_CELLS, None
     try:
         for cells in reader:
             if any(cells):
@@ -90,6 +115,11 @@ def _split_with_quotes(
         raise InputError(
             f"{path}, line {line}: cannot be split into cells ({fault}); check its quotation marks."
         )
+
+
+def _unquoted(text: str) -> str:
+    """Without the quotation marks of empty cells. Three in a row stand for one in a cell."""
+    return text.replace('""', "") if '"' in text and '"""' not in text else text
 
 
 def _with_ruled_cells_quoted(lines: Iterator[str], width: int) -> Iterator[str]:
