@@ -110,4 +110,4 @@ def _in_turn(jobs: list[Job], at: int) -> Iterator[Job]:
     """Without the cost of copying a long list, which may lose each job as it starts."""
     while at < len(jobs):
         yield (job := jobs[at])
-        at += jobs[at : at + 1] == [job]
+        at += at < len(jobs) and jobs[at] is job
