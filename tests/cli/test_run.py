@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from noctule import InputError, simulate
+from noctule.analysis import load_results
 from noctule.simulation.catalogue import all_settings
 
 
@@ -193,3 +194,29 @@ def test_the_help_has_every_setting_and_the_list_a_line_for_every_choice(cli):
     tables = json.loads(cli("list", "--json").stdout)
     assert {"fcfs", "easy", "conservative", "slurm"} <= tables["policy"].keys()
     assert all(line for table in tables.values() for line in table.values())
+
+
+def test_a_repeated_flag_adds_to_a_list_and_replaces_one_value(cli, tmp_path):
+    rows = ["id,submit,nodes,runtime,partition,a,b", "1,0,1,10,x,1,0", "2,0,1,10,y,1,1"]
+    (log := tmp_path / "log.csv").write_text("\n".join([*rows, "3,0,1,10,z,0,1"]))
+    flags = "--partition x --partition=y --pool a=1 --pool b=1 --nodes 1 --nodes 2".split()  # noqa: SIM905
+    summary = json.loads(cli("run", log, "--json", *flags).stdout)
+    assert (summary["jobs"], summary["nodes"], summary["makespan"]) == (2, 2, 20)
+
+
+def test_repeated_changes_to_slurm_all_hold_and_their_rejections_load(cli, root, tmp_path):
+    changes = ["--slurm-set", "partition.batch.MaxTime=30", "--slurm-set", "nodes.g1=1"]
+    cli("run", root / "workloads/slurm-export", *changes, "--out", "run")
+    summary = load_results(tmp_path / "run").summary
+    assert summary["nodes"] == 7
+    assert summary["rejected_by_limit"]["MaxTime"] > 0
+
+
+def test_limits_in_another_unit_and_a_sparse_beginning_are_pointed_out(tmp_path):
+    def warned(rows):
+        return " ".join(simulate(swf(tmp_path / "log.swf", *rows)).summary["warnings"])
+
+    assert "20 of the 20 jobs were cut" in warned([(0, 3600, 1, 2)] * 20)
+    steady = [(10_000 + 10 * n, 10, 4, 10) for n in range(1000)]
+    assert not warned(steady)
+    assert "50% of the run" in warned([(0, 10, 4, 10), *steady])

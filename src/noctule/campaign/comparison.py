@@ -1,5 +1,7 @@
 """What a campaign's results say: which runs repeat which, and the tables that follow from that."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -133,9 +135,8 @@ class Comparison:
             )
         yield from self._repetition_cautions()
         texts = [str(text).partition(OUTCOMES_PREFIX)[0].strip() for text in results["warnings"]]
-        for text, count in pd.Series(texts).value_counts().head(6).items():
-            if text:
-                yield f"In {count:,} of {len(results):,} runs: {text}"
+        for count, text in _by_runs(texts)[:6]:
+            yield f"In {count:,} of {len(results):,} runs: {text}"
 
     def _job_cautions(self) -> Iterator[str]:
         if self.means.empty:
@@ -186,3 +187,19 @@ def _usual(measured: list[Any], index: Index) -> list[str]:
     further = [n for n in measured if n in METRICS and METRICS[n].better and n not in always]
     first = [*USUAL_METRICS, *index.own_metrics]
     return [*first, *further][: max(_MOST_METRICS, len(first))]
+
+
+def _by_runs(texts: list[str]) -> list[tuple[int, str]]:
+    """The sentences that the same runs share, with the number of those runs; most runs first.
+
+    >>> _by_runs(["Few jobs. Add some. It is late.", "Few jobs. Add some.", ""])
+    [(2, 'Few jobs. Add some.'), (1, 'It is late.')]
+    """
+    runs: dict[str, set[int]] = defaultdict(set)
+    for at, text in enumerate(texts):
+        for sentence in filter(None, re.split(r"(?<=\.) (?=[A-Z\d])", text)):
+            runs[sentence].add(at)
+    shared: dict[frozenset[int], list[str]] = defaultdict(list)
+    for sentence, its in runs.items():
+        shared[frozenset(its)].append(sentence)
+    return [(len(its), " ".join(shared[its])) for its in sorted(shared, key=len, reverse=True)]

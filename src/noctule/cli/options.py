@@ -135,8 +135,15 @@ class RunSettings:
     def check(self, name: str, command: str) -> None:
         if name in _PYTHON_ONLY:
             raise InputError(f"there is no setting {flag_of(name)}; leave it out.")
+        if name in ("out", "overwrite"):  # a command that writes declares them itself
+            raise InputError(f"{command} writes no files; leave out {flag_of(name)}.")
         if (setting := catalogue.all_settings().get(name)) and not self.takes(setting):
             raise InputError(f"{setting.flag} does not apply to {command}; leave it out.")
+
+    def joined(self, name: str, values: list[Any]) -> object:
+        """The value of a flag that was given once or more."""
+        setting = catalogue.all_settings().get(name)
+        return setting.join(values) if setting and setting.join and values[1:] else values[-1]
 
     def take_value(self, name: str, pending: list[str]) -> str | bool:
         """The next word, or True for a switch. A flag that no feature declares may be either."""

@@ -102,21 +102,25 @@ class CommandParser(Parser):
         own, settings = self._sort(words)
         given = vars(self.parse_args(own))
         values = {name: option.value(given[name]) for name, option in self._options.items()}
-        return values | ({"settings": settings} if self._settings else {})
+        if declared := self._settings:
+            values["settings"] = {name: declared.joined(name, v) for name, v in settings.items()}
+        return values
 
-    def _sort(self, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    def _sort(self, words: Sequence[str]) -> tuple[list[str], dict[str, list[Any]]]:
         """Take out the settings of a run: a policy's own are only known once it has loaded.
 
         Each other flag is joined to its value and the files go last, since argparse refuses a
         value such as -10%, and files on both sides of a flag.
         """
-        flags, files, settings, pending = [], [], {}, list(words)
+        flags, files, pending = [], [], list(words)
+        settings: dict[str, list[Any]] = {}
         while pending and (word := pending.pop(0)) != "--":
             flag, equals, value = word.partition("=")
             if self._settings and flag.startswith("--") and flag not in self._takes_value:
                 name = flag[2:].replace("-", "_")
                 self._settings.check(name, self.prog)
-                settings[name] = value if equals else self._settings.take_value(name, pending)
+                given = value if equals else self._settings.take_value(name, pending)
+                settings.setdefault(name, []).append(given)
             elif self._takes_value.get(word) and pending:
                 flags.append(f"{word}={pending.pop(0)}")
             elif flag.startswith("--") and flag not in self._takes_value:

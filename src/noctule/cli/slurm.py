@@ -15,6 +15,12 @@ from noctule.model.units import parse_duration
 COMMANDS = ("export", "check")
 
 _SHOWN = 20
+_LABELS = {
+    "all": "All jobs",
+    "partition": "Partition {}",
+    "account": "Account {}",
+    "period": "From {}",
+}
 _SELECTING = ("platform", "columns", "since", "until", "time_zone", "partition", "seed")
 _FIGURES = ("recorded_mean_wait", "mean_wait", "recorded_p95_wait", "p95_wait")
 
@@ -83,9 +89,13 @@ def check(
     say()
     print_table(
         (
-            (_label(row), f"{row['jobs']:,}", *format_values([row[k] for k in _FIGURES], "s"))
+            (
+                _LABELS[row["by"]].format(row["group"]),
+                f"{row['jobs']:,}",
+                *format_values([row[k] for k in _FIGURES], "s"),
+            )
             for row in found["waits"]
-            if row["by"] in ("all", "partition", "period")
+            if row["by"] in _LABELS
         ),
         ("Wait", "Jobs", "Mean, log", "Mean, model", "p95, log", "p95, model"),
     )
@@ -96,9 +106,3 @@ def check(
         if len(unexplained) > _SHOWN:
             say(f"... and {len(unexplained) - _SHOWN:,} more, which --json lists.")
     warn(*found["warnings"])
-
-
-def _label(row: dict[str, Any]) -> str:
-    return {"all": "All jobs", "partition": "Partition {}", "period": "From {}"}[row["by"]].format(
-        row["group"]
-    )

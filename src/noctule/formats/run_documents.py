@@ -14,7 +14,7 @@ from noctule.model.units import parse_duration
 
 MAX_DOCUMENT_BYTES = 32 * 2**20
 
-_BY_NAME = ("_utilization", "_shares", "_by_partition", "_by_account", "_by_size")
+_BY_NAME = ("_utilization", "_shares", "_by_partition", "_by_account", "_by_size", "_by_limit")
 _Count = Annotated[int, Meta(ge=0, le=2**62)]
 
 

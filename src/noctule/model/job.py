@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from math import inf
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 from msgspec import Struct
 from msgspec.structs import astuple, force_setattr
@@ -133,6 +133,10 @@ class Job(_ReadOnly):
     def extra(self) -> Mapping[str, Any]:
         """The job's further fields in the workload file."""
         return MappingProxyType(extra) if (extra := self._spec.extra) else NO_EXTRA
+
+    @property
+    def runtime(self) -> NoReturn:
+        raise AttributeError("a scheduler cannot know a job's run time; use estimate or walltime")
 
     def __repr__(self) -> str:
         return f"<Job {self.id}: {self.size} nodes, limit {self.walltime:g} s, {self.state}>"

@@ -108,10 +108,10 @@ MASTER: Setting[str | None] = Setting(
     "master", str, None, "The platform's master host, if no role or name marks it.", "HOST")
 ROLES: Setting[dict[str, str] | None] = Setting(
     "roles", parse_roles, None, "Make hosts storage, master or compute_node, as Batsim's -r does.",
-    "HOST,...:ROLE")
+    "HOST,...:ROLE", join=",".join)
 STORAGE: Setting[dict[str, str] | None] = Setting(
     "storage", _storage, None, "The store for each storage label. Default: the host of that name.",
-    "LABEL=HOST,...")
+    "LABEL=HOST,...", join=",".join)
 SPEED = Setting(
     "speed", positive, 1.0, "Divide run times and limits by this.", "X", serve=False)
 SEED = Setting("seed", natural, 0, "Every random stream derives from it.", "N")
@@ -146,7 +146,8 @@ PLACEMENT: Setting[Any] = Setting(
     "Which free nodes a job gets. Default: lowest.", "NAME|FILE.py", choices=lambda: PLACEMENTS,
     path=".py")
 AGENTS: Setting[list[Any] | None] = Setting(
-    "agents", _agents, None, "Your own agent, which acts beside the policy.", "FILE.py", path=True)
+    "agents", _agents, None, "Your own agent, which acts beside the policy.", "FILE.py", path=True,
+    join=list)
 
 WINDOW: Setting[tuple[float, float] | None] = Setting(
     "window", _window, None, "Measure between these times. Default: the whole run.", "START,END")
@@ -157,7 +158,7 @@ TAU = Setting(
     "tau", positive_duration, 10.0, "The shortest run time in bounded slowdown.", "DURATION")
 OWN_METRICS: Setting[list[Any] | None] = Setting(
     "own_metrics", Late("noctule.plugin.own_metrics", "load_metrics"), None,
-    "A file of your own metrics, which join the summary.", "FILE.py", path=True)
+    "A file of your own metrics, which join the summary.", "FILE.py", path=True, join=list)
 # fmt: on
 
 

@@ -81,15 +81,16 @@ def _limit(value: Any) -> dict[str, float]:
 COLUMNS: Setting[list[str] | None] = Setting(
     "columns", _names, None,
     "The columns of a table with no header, in order; or OURS=THEIRS to rename some.", "A,B,...",
-    serve=False)
+    serve=False, join=",".join)
 SIZE_IN: Setting[str | None] = Setting(
     "size_in", one_of("unit of size", lambda: _SIZES), None,
     "What a size counts, in a table that has both. Default: nodes.", "nodes|cpus", serve=False)
 STATES: Setting[list[str] | None] = Setting(
     "states", _states, None, "Keep the jobs that ended so in the log, such as completed,timeout.",
-    "A,B,...", serve=False)
+    "A,B,...", serve=False, join=",".join)
 PARTITION: Setting[list[str] | None] = Setting(
-    "partition", _names, None, "Keep the jobs of these partitions.", "A,B,...", serve=False)
+    "partition", _names, None, "Keep the jobs of these partitions.", "A,B,...", serve=False,
+    join=",".join)
 TIME_ZONE: Setting[str | None] = Setting(
     "time_zone", _zone, None, "The zone of the log's clock, where the log does not name it.",
     "Europe/Paris", serve=False)

@@ -43,6 +43,7 @@ class Setting(Generic[T]):
             A suffix says that only such values do: `spf` stays a name beside a file called so.
         serve: Whether it has a meaning when Batsim was started by somebody else.
         keyed: Whether its value is a list of tables, to which a campaign's `NAME.KEY` adds one.
+        join: Makes one value of those of a repeated flag. Without it, the last one counts.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Setting(Generic[T]):
     path: bool | str | tuple[str, ...] = False
     serve: bool = True
     keyed: bool = False
+    join: Callable[[list[str]], object] | None = None
 
     @property
     def flag(self) -> str:

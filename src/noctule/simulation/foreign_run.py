@@ -170,6 +170,7 @@ def _record(
     if resized:
         record.warnings.append(
             f"{resized} of the jobs held another number of compute nodes than they asked for. "
-            "The results give the number that they held."
+            "The results give the number that they held. Some pybatsim schedulers take a store of "
+            "the platform for one more node."
         )
     return record

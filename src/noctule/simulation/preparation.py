@@ -13,10 +13,9 @@ from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.dispatcher import Dispatcher
 from noctule.formats.user_code import make_instance
-from noctule.metrics.schedule import overhang
 from noctule.metrics.summary import summarize
-from noctule.model.errors import InputError, first_few
-from noctule.model.job import Job, State
+from noctule.model.errors import InputError
+from noctule.model.job import Job
 from noctule.model.needs import WHOLE, Layout
 from noctule.model.platform import Platform
 from noctule.model.portions import Portions
@@ -30,6 +29,7 @@ from noctule.plugin.settings import Settings, files_in
 from noctule.plugin.traits import refuse, traits_of
 from noctule.simulation.bad_jobs import naming_lines
 from noctule.simulation.catalogue import features, features_by_stage
+from noctule.simulation.doubts import doubts
 from noctule.simulation.effects import refuse_idle
 from noctule.simulation.machine import Machine, labels_of, load_machine, map_stores
 from noctule.simulation.matching import matched
@@ -201,23 +201,9 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
     summary["jobs_without_limit"] = len([job for job in jobs if job._spec.walltime == inf])
     summary |= measured | record.figures
     warnings = [*workload.notes, *assembly.warnings, *record.warnings]
-    if summary["rejected"]:
-        large = [job.id for job in jobs if job.state is State.REJECTED and job.size > record.nodes]
-        if large:
-            warnings.append(
-                f"Rejected as larger than the machine's {record.nodes} nodes: {len(large)} of the "
-                f"jobs ({first_few(large)})."
-            )
-    for resource, count in Counter(record.columns.get(REJECTED_FOR, {}).values()).items():
-        summary.setdefault(REJECTED_FOR, {})[resource] = count
-        ids = [job.id for job, short in record.columns[REJECTED_FOR].items() if short == resource]
-        warnings.append(
-            f"Rejected because the machine is short of {resource} for them, even when it is "
-            f"empty: {count} of the jobs ({first_few(ids)})."
-        )
-    if (window := assembly.settings[basics.WINDOW]) and summary["makespan"] is not None:
-        first = min(job.submit for job in jobs)
-        warnings += overhang(window, (first, first + summary["makespan"]))
+    if short := Counter(record.columns.get(REJECTED_FOR, {}).values()):
+        summary[REJECTED_FOR] = dict(short)
+    warnings += doubts(record, summary, assembly.settings[basics.WINDOW])
     run = Run(record, summary, manifest)
     if functions := assembly.settings[basics.OWN_METRICS]:
         run._add_own_metrics(functions)

@@ -42,7 +42,7 @@ def _pools(value: Any) -> dict[str, float]:
 # fmt: off
 POOL: Setting[dict[str, float] | None] = Setting(
     "pool", _pools, None, "A pool. A job's need is its column or field of that name.",
-    "NAME=AMOUNT,...")
+    "NAME=AMOUNT,...", join=",".join)
 # fmt: on
 
 FEATURE = Feature(

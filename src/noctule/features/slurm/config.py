@@ -65,6 +65,7 @@ def conf_of(settings: Settings, *, changed: bool = True) -> SlurmConf:
             for name in named(change, list(conf.partitions)):
                 conf.partitions[name] = conf.partitions[name] | {change.key: change.value}
         elif change.key in Parameters._fields and not change.scope:
+            _parameter({change.key: change.value}, change.key, SET.flag)
             others = conf.options.get("schedulerparameters", "")
             conf.options["schedulerparameters"] = f"{others},{change.key}={change.value}"
         elif not change.scope:
@@ -92,16 +93,22 @@ def named(change: Change, known: list[str]) -> list[str]:
 
 
 def parameters_of(conf: SlurmConf) -> Parameters:
-    values, at = words(conf.options.get("schedulerparameters", "")), f"{conf.path}"
-    above_zero = ("bf_resolution", "bf_window", "bf_max_job_test")
-    parsers = dict.fromkeys(above_zero, positive)
-    parsers |= {"bf_interval": _interval, "sched_interval": _interval}
-    return Parameters(
-        *(
-            read(values, key, parsers.get(key, non_negative), default, at)
-            for key, default in Parameters._field_defaults.items()
-        )
-    )
+    values = words(conf.options.get("schedulerparameters", ""))
+    return Parameters(*(_parameter(values, key, str(conf.path)) for key in Parameters._fields))
+
+
+def _parameter(values: dict[str, str], key: str, at: str) -> float:
+    parsers = dict.fromkeys(("bf_resolution", "bf_max_job_test"), positive)
+    parsers |= {"bf_window": _minutes, "bf_interval": _interval, "sched_interval": _interval}
+    default: float = Parameters._field_defaults[key]
+    return read(values, key, parsers.get(key, non_negative), default, at)
+
+
+def _minutes(text: str) -> float:
+    try:
+        return positive(text)
+    except ValueError as error:
+        raise ValueError(f"{error}; it counts minutes") from None
 
 
 def _interval(text: str) -> float:

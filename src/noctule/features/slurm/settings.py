@@ -40,6 +40,8 @@ def _change(text: str) -> Change:
     if equals and scope and not rest:
         return Change("", "", scope.lower(), value, text)
     if equals and scope.lower() == "nodes":
+        if "=" in value:
+            raise ValueError(f"write the changes of {text[:80]!r} with blanks between them")
         return Change("nodes", rest, "", value, text)
     if equals and scope.lower() in _SCOPES and name and key:
         return Change(scope.lower(), name, key.lower(), value, text)
@@ -62,7 +64,7 @@ RESERVATIONS = _file("reservations", "From sacctmgr show reservation.")
 SET: Setting[list[Change] | None] = Setting(
     "slurm_set", _changes, None,
     "Changes to try, such as 'bf_interval=60 qos.normal.MaxJobsPU=4 nodes.g1=3'.",
-    "'KEY=VALUE ...'", serve=False, keyed=True)
+    "'KEY=VALUE ...'", serve=False, keyed=True, join=" ".join)
 JITTER = Setting(
     "slurm_jitter", duration, 0.0,
     "Give Slurm's timers a random phase, and make each pass up to this much late.", "DURATION",

@@ -24,7 +24,7 @@ from noctule.model.masks import Mask
 from noctule.model.needs import Layout
 from noctule.model.platform import Platform
 from noctule.plugin.assembly import Assembly, Stage
-from noctule.plugin.basics import PLACEMENT
+from noctule.plugin.basics import NODES, PLACEMENT
 from noctule.plugin.settings import non_negative
 
 
@@ -89,6 +89,11 @@ def _site(assembly: Assembly) -> Site:
     _refuse_idle_changes(site, changes)
     if folder and not any(map(changes_machine, changes)):
         assembly.warnings += contradictions(jobs, site, platform, folder)
+    if conf.nodes and settings.given(NODES):
+        assembly.warnings.append(
+            f"{NODES.flag} sets aside the nodes of {conf.path.name}. To keep them and change the "
+            f"count of one kind, give {SET.flag} nodes.NODE=N in its place."
+        )
     if isinstance(assembly.policy, Slurm):
         assembly.warnings += [
             *missing_parts(assembly, site, conf, tables.unmodelled),
