@@ -1,11 +1,16 @@
 """The report's sections on feedback and on recorded waits."""
 
 from math import inf
+from pathlib import Path
+
+import pandas as pd
+from pytest import approx
 
 from noctule import Busy, JobSpec, Workload, simulate
 from noctule.analysis import Page, load_results
 from noctule.analysis.sections import recorded_waits
 from noctule.features.feedback import section as feedback
+from noctule.features.slurm import section as slurm
 
 
 def section(module, *runs):
@@ -44,3 +49,14 @@ def test_feedback_draws_submissions_and_warns_against_rigid_runs(tmp_path):
     page.write_into(tmp_path)
     assert (tmp_path / "submissions.png").exists()
     assert "waits do not compare" in page.warnings[0]
+
+
+def test_slurm_waits_stand_beside_the_recorded_ones_in_each_group(tmp_path, unrendered):
+    run = simulate(Path(__file__).parents[2] / "workloads/slurm-export")
+    section(slurm, run, simulate(log(0))).write_into(tmp_path)
+    jobs = load_results(run).jobs
+    for by in "account", "partition":
+        shown = pd.read_csv(tmp_path / f"slurm-waits-by-{by}.csv", index_col="group")
+        for ours, theirs in ("mean_wait", "waiting_time"), ("recorded_mean_wait", "recorded_wait"):
+            assert dict(shown[ours]) == approx(dict(jobs.groupby(by)[theirs].mean()))
+    assert pd.read_csv(tmp_path / "slurm-waits-by-size.csv")["jobs"].sum() == len(jobs)

@@ -33,9 +33,9 @@ def add_section(page: Page, runs: Sequence[Results], window: Window | None) -> N
     page.heading("Recorded and simulated waits")
     page.text(
         "A run that copies the real machine and its policy should come close to the waits in the "
-        "log. Where it does not, the real system had rules that are not simulated, such as "
-        "priorities, quotas, partitions or downtime: then trust the differences between runs more "
-        "than their values."
+        "log. Where it does not, the run lacks or changes some rule of the real system, or small "
+        "differences in timing have grown: then trust the differences between runs more than their "
+        "values."
     )
     for name, table in tables.items():
         if sentence := _divergence(table):

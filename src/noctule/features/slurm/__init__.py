@@ -6,6 +6,7 @@ from noctule.metrics.labels import Metric
 from noctule.plugin.assembly import Stage
 from noctule.plugin.feature import Feature
 
+_WAITS = ("mean_wait", "p95_wait", "recorded_mean_wait", "recorded_p95_wait")
 _METRICS = {
     f"{figure}_by_{group}": Metric(f"{label}, {group}", "s", "lower")
     for group in ("partition", "account", "size")
@@ -24,6 +25,8 @@ FEATURE = Feature(
     policies={"slurm": Late(f"{__name__}.policy", "Slurm")},
     folder=Late(f"{__name__}.folder", "settings_of"),
     machine=Late(f"{__name__}.machine", "machine_of"),
+    section=Late(f"{__name__}.section", "add_section"),
+    tables={"slurm_waits": ("jobs", "rejected", *_WAITS)},
     metrics=_METRICS,
     windowless=list(_METRICS),
 )
