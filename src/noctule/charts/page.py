@@ -38,14 +38,14 @@ class _Cell(NamedTuple):
 class Page:
     """A report, built from the top down. All text is shown as text, never as HTML or a formula.
 
-    Example::
-
-        page = Page("Checkpoint periods", "A line about what was compared.")
-        page.heading("Waste")
-        page.table("results", frame, "A caption.")
-        with page.figure("waste", "A caption.") as ax:
-            ax.plot(frame["period"], frame["waste"])
-        page.write("out")
+    ```python
+    page = Page("Checkpoint periods", "A line about what was compared.")
+    page.heading("Waste")
+    page.table("results", frame, "A caption.")
+    with page.figure("waste", "A caption.") as ax:
+        ax.plot(frame["period"], frame["waste"])
+    page.write("out")
+    ```
     """
 
     def __init__(self, title: str, subtitle: str = "") -> None:
