@@ -73,7 +73,7 @@ def draw(page, table):
             ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
         for ax in axes[:, 0]:
             ax.set_ylabel("Saved on the work")
-        legend(axes[0, 0])
+        legend(axes[0, -1])
 
 
 with (
