@@ -54,8 +54,10 @@ def test_at_1000_points_hover_names_the_job_that_is_there(show, pair):
     assert 50 < expected.count(None) < 500
     assert tab.page.locator("#chart").evaluate(HOVER, points) == expected
     x, y = next((int(x), int(y)) for x, y in points if job_at(int(x), int(y)))
+    assert "the chosen job" not in tab.text("#legend")
     tab.page.mouse.click(x, y)
     assert tab.text("#tip b") == tab.text("#details header h3") == job_at(x, y)
+    assert "the chosen job" in tab.text("#legend")
     time = first + (x - left) / width * (last - first)
     waiting = ((run.jobs["submission_time"] <= time) & (time < run.jobs["starting_time"])).sum()
     assert tab.page.locator("canvas").last.get_attribute("aria-label").endswith(f": {waiting}")

@@ -1,10 +1,11 @@
 // The legend, whose entries are the filters, and the picture as a PNG file.
 
 import { FONT, write } from "#axes";
+import { parentsOf } from "#data";
 import { make, swatch } from "#dom";
 import { cut } from "#format";
 import { lookOf } from "#gantt";
-import { ROLE_COLORS } from "#lights";
+import { FADED, ROLE_COLORS } from "#lights";
 
 /** @template Item @param {Set<Item> | undefined} set @param {Item} item */
 function toggled(set, item) {
@@ -18,8 +19,25 @@ const kindsOf = (data) => [
   ...new Set(data.runs.flatMap((run) => run.marks.map(({ kind }) => kind))),
 ];
 
+/** The strong colours while a job is chosen. @param {Scene} scene @returns {string[][]} */
+function rolesOf({ data, view: { picked }, theme, verdict }) {
+  if (!picked) return [];
+  const roles = [["the chosen job", `${theme.ink}c8`]];
+  if (verdict?.inTheWay.length) roles.push(["in its way", ROLE_COLORS.inTheWay]);
+  if (verdict?.overtakenBy.length || verdict?.overtakenByPeers.length)
+    roles.push(["overtook it", ROLE_COLORS.overtook]);
+  if (parentsOf(data.runs[picked.run], picked.job).length)
+    roles.push(["its parents", ROLE_COLORS.parent]);
+  return [...roles, ["Others:", ""]];
+}
+
+/** As the chart shows a colour that has no role. @param {View} view @param {string} color */
+const asShown = (view, color) =>
+  view.picked ? `color-mix(in srgb, ${color} ${100 * FADED}%, transparent)` : color;
+
 /** @param {Scene} scene @param {Map<string, Coloring>} colorings @param {Actions} actions */
-export function legend({ data, view }, colorings, actions) {
+export function legend(scene, colorings, actions) {
+  const { data, view } = scene;
   /** @param {string} name @param {Set<string>} labels */
   const filter = (name, labels) => {
     const only = new Map(view.only).set(name, labels);
@@ -28,10 +46,13 @@ export function legend({ data, view }, colorings, actions) {
   };
   /** @param {string} label @param {string} color @param {boolean} on @param {() => void} onclick */
   const entry = (label, color, on, onclick) =>
-    make("button", { onclick, ariaPressed: String(on) }, swatch(color), cut(label));
+    make("button", { onclick, ariaPressed: String(on) }, swatch(asShown(view, color)), cut(label));
   const { labels, colors } = /** @type {Coloring} */ (colorings.get(view.color));
   const only = view.only.get(view.color);
   return [
+    ...rolesOf(scene).map(([label, color]) =>
+      make("span", {}, ...(color ? [swatch(color)] : []), label),
+    ),
     ...labels.map((label, at) =>
       entry(label, colors[at], only?.has(label) ?? true, () =>
         filter(view.color, toggled(only, label)),
@@ -61,16 +82,11 @@ export function savePng(chart, scene, colorings) {
   const { data, view, theme } = scene;
   const { title, labels, colors } = /** @type {Coloring} */ (colorings.get(view.color));
   const shown = kindsOf(data).filter((kind) => !view.hidden.has(kind));
-  const roles = [
-    ["the chosen job", theme.ink],
-    ["overtook it", ROLE_COLORS.overtook],
-    ["in its way", ROLE_COLORS.inTheWay],
-  ];
   const entries = [
+    ...rolesOf(scene),
     [`${title}:`, ""],
-    ...labels.map((label, at) => [cut(label), colors[at]]),
-    ...shown.map(lookOf).map(({ label, color }) => [label, color]),
-    ...(view.picked ? roles : []),
+    ...labels.map((label, at) => [cut(label), asShown(view, colors[at])]),
+    ...shown.map(lookOf).map(({ label, color }) => [label, asShown(view, color)]),
     ...[...view.only].map(([name, chosen]) => [`Only ${name}: ${cut([...chosen].join(", "))}`, ""]),
   ];
   const canvas = make("canvas");

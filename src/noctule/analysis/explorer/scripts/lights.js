@@ -14,6 +14,8 @@ export const CAUSE_COLORS = {
   held_back: "#8e6bc4",
 };
 export const ROLE_COLORS = { inTheWay: "#5ba3d6", overtook: "#ec8a33", parent: "#1fa882" };
+/** What is left of the other jobs' colours while one is chosen. */
+export const FADED = 0.2;
 /** The height of the strip between a chart and its time axis, where a wait is drawn. */
 export const STRIP = 9;
 
@@ -47,8 +49,10 @@ export function lightPicked(pen, { data, view, theme, verdict }, index, box) {
   const own = index === view.picked.run ? verdict : null;
   const x = timeScale(view, box).clamp(true);
   clipped(pen, { ...box, height: box.height + STRIP }, () => {
-    pen.fillStyle = `${theme.paper}cc`;
+    pen.fillStyle = theme.paper;
+    pen.globalAlpha = 1 - FADED;
     pen.fillRect(box.x, box.y, box.width, box.height);
+    pen.globalAlpha = 1;
     if (own) {
       const rows = (/** @type {Other[]} */ others) => others.map((other) => other.job);
       light(pen, run, rows(own.inTheWay), view, box, ROLE_COLORS.inTheWay);

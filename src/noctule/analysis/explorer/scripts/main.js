@@ -73,17 +73,22 @@ function drawSoon() {
 function draw() {
   const { view } = scene;
   frame = 0;
-  if (view.color !== drawn?.color || view.only !== drawn.only || view.hidden !== drawn.hidden) {
+  const repainted =
+    view.color !== drawn?.color || view.only !== drawn.only || view.hidden !== drawn.hidden;
+  if (repainted) {
     scene.paints = data.runs.map((run) => paintOf(run, view, colorings, scene.theme));
     chooser.value = view.color;
-    const entries = part("legend");
-    const focused = [...entries.children].findIndex((entry) => entry.matches(":focus"));
-    entries.replaceChildren(...legend(scene, colorings, actions));
-    entries.querySelectorAll("button")[focused]?.focus();
   }
   if (view.picked !== drawn?.picked) {
     scene.verdict = view.picked && verdictOf(data.runs[view.picked.run], view.picked.job);
     part("details").replaceChildren(...details(scene, actions));
+  }
+  if (repainted || view.picked !== drawn?.picked) {
+    const entries = part("legend");
+    const buttons = () => [...entries.querySelectorAll("button")];
+    const focused = buttons().findIndex((entry) => entry.matches(":focus"));
+    entries.replaceChildren(...legend(scene, colorings, actions));
+    buttons()[focused]?.focus();
   }
   chart.arrange(data.runs.length, lanesOf(data, scene.paints));
   chart.draw(scene);
