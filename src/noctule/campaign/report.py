@@ -74,7 +74,8 @@ def _add_table(
     best: set[tuple[int, int]],
 ) -> None:
     shown = readable(table, by)
-    unbroken = shown.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}", regex=True)
+    as_given = shown.astype(dict.fromkeys(by, str))  # a setting is a name, and is never rounded
+    unbroken = as_given.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}", regex=True)
     page.table(
         f"{name}-table",
         unbroken,
