@@ -67,6 +67,17 @@ def test_describe(cli, tmp_path):
     assert len(list((tmp_path / "page").glob("*.png"))) == 4
 
 
+def test_describe_gives_exact_sizes_and_times_with_units(cli, tmp_path, unrendered):
+    (tmp_path / "jobs.csv").write_text("submit,nodes,runtime,walltime\n0,1,30,1h\n9,4392,9d,3d\n")
+    told = cli("workload", "describe", "jobs.csv", "-o", "page").stdout
+    assert "Size 1 2,196.5 2,196.5 4,172.4 4,392" in " ".join(told.split())
+    page = (tmp_path / "page/report.html").read_text()
+    for text in "Run time, cut at the limit", "30 s", "3.00 d":
+        assert text in told
+        assert text in page
+    assert "limit_accuracy" not in page
+
+
 @pytest.mark.parametrize(
     ("cores", "node", "flags", "load"),
     [

@@ -33,8 +33,8 @@ TOTALS = {
     "over_limit": Metric("Jobs that outrun their limit", "count"),
 }
 SPREADS = {
-    "size": Metric("Size"),
-    "runtime": Metric("Run time", "s"),
+    "size": Metric("Size", "count"),
+    "runtime": Metric("Run time, cut at the limit", "s"),
     "limit": Metric("Limit", "s"),
     "limit_accuracy": Metric("Run time over limit", "share"),
     "recorded_wait": Metric("Recorded wait", "s"),
@@ -131,14 +131,23 @@ def totals_in_words(facts: dict[str, Any]) -> dict[str, str]:
     return {about.label: format_value(value, about.unit) for about, value in known}
 
 
-def tables_in_words(facts: dict[str, Any]) -> Iterator[tuple[list[str], list[list[str]]]]:
-    """The header and the rows of the spreads, the arrivals and the partitions, where known."""
-    spreads = [
-        [about.label, *format_values([facts[key][name] for name in STATISTICS], about.unit)]
+def spreads_in_words(facts: dict[str, Any]) -> list[list[str]]:
+    """For each known entry of `SPREADS`, its label and its `STATISTICS`."""
+    return [
+        [about.label, *_in_words([facts[key][name] for name in STATISTICS], about.unit)]
         for key, about in SPREADS.items()
         if facts[key]
     ]
-    if spreads:
+
+
+def _in_words(values: list[float], unit: str) -> list[str]:
+    """Times run from seconds to weeks, so each has its own unit."""
+    return [format_value(v, unit) for v in values] if unit == "s" else format_values(values, unit)
+
+
+def tables_in_words(facts: dict[str, Any]) -> Iterator[tuple[list[str], list[list[str]]]]:
+    """The header and the rows of the spreads, the arrivals and the partitions, where known."""
+    if spreads := spreads_in_words(facts):
         yield ["", *STATISTICS], spreads
     counts = []
     if hours := facts["arrivals_by_hour"]:

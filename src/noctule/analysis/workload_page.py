@@ -35,9 +35,11 @@ def workload_page(workload: Workload, facts: dict[str, Any]) -> Page:
         page.warning(note)
     page.heading("Totals")
     page.facts(workload_facts.totals_in_words(facts))
+    names = ["quantity", "least", "median", "mean", "95th percentile", "most"]
+    shown = pd.DataFrame(workload_facts.spreads_in_words(facts), columns=names)
     spreads = [{"quantity": key, **facts[key]} for key in workload_facts.SPREADS if facts[key]]
-    caption = "Times are in seconds, and run times are cut at the limit."
-    page.table("spreads", pd.DataFrame(spreads).round(3), caption)
+    caption = "Sizes are in nodes. The file has times in seconds."
+    page.table("spreads", shown, caption, kept=pd.DataFrame(spreads))
     _add_rows(page, facts)
     if workload.jobs:
         _add_jobs(page, workload)

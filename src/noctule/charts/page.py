@@ -89,6 +89,7 @@ class Page:
         folded: bool = False,
         latex: bool = False,
         best: Collection[tuple[int, int]] = (),
+        kept: pd.DataFrame | None = None,
     ) -> None:
         """Show a table, without its index, and keep all its rows and digits as `NAME.csv`.
 
@@ -100,9 +101,10 @@ class Page:
             folded: Show only the caption until the reader opens it.
             latex: Also keep what is shown as `NAME.tex`, with the marked values in bold.
             best: The row and the column, in `frame`, of further cells to mark.
+            kept: The numbers for the file, where `frame` has them in words.
         """
         name = self._free_name(name, ".csv")
-        self._tables[f"{name}.csv"] = frame.copy()
+        self._tables[f"{name}.csv"] = (frame if kept is None else kept).copy()
         known = {**OWN, **METRICS, **(columns or {})}
         lines = []
         for key, values in frame.items():
