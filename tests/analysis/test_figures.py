@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from pytest import approx
 
-from noctule import InputError, metrics
+from noctule import Busy, InputError, JobSpec, Needs, Workload, metrics, simulate
 from noctule.analysis import (
     plot_gantt,
     plot_queue,
@@ -113,3 +113,11 @@ def test_the_names_of_close_points_do_not_cover_each_other(ax):
     ax.figure.canvas.draw()
     extents = [Text.get_window_extent(text).padded(-1) for text in ax.texts]
     assert [box.count_overlaps(extents) for box in extents] == [1] * 4
+
+
+def test_a_gantt_chart_names_shared_nodes(tmp_path, ax):
+    (nodes := tmp_path / "machine.csv").write_text("name,cores,gpus\nc[1-2],4,0\ng1,4,1\n")
+    job = JobSpec("1", 0, 1, 10, Busy(10), needs=Needs(cores=1, gpus=1))
+    plot_gantt(simulate(Workload([job]), platform=nodes).save(tmp_path / "run"), ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["c1", "c2", "g1"]
+    assert ax.collections[0].get_paths()[0].vertices[:, 1].min() == 2

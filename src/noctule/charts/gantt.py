@@ -36,6 +36,7 @@ Each pixel is the mean of many instants, since a single one would beat against t
 _IMAGE_COLUMNS, _IMAGE_ROWS, _INSTANTS = 600, 500, 24
 _FONT_POINTS = 7
 _MAX_CROSSES = 2000
+_MAX_NAMED = 16
 _MAX_RULED = 40
 """Up to this many shared nodes have lines between them."""
 
@@ -63,6 +64,8 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
         first, last = shared_window([run], self.window)
         self._ax.set(xlim=(first, last if last > first else first + 1), ylim=(0, run.nodes or 1))
         self._customize_layout()
+        if run.node_names:
+            self._name_nodes(run.node_names)
         self._draw(run)
 
     def _set_axes(self) -> None:
@@ -82,6 +85,11 @@ class GanttChart(GanttVisualization):  # type: ignore[misc]
         if self.xscale == "time":
             self._ax.xaxis.set_major_formatter(FuncFormatter(_date))
             self._ax.set_xlabel("Time")
+
+    def _name_nodes(self, names: Sequence[str]) -> None:
+        ids = range(0, len(names), -(-len(names) // _MAX_NAMED))
+        labels = [as_label(names[node], 16) for node in ids]
+        self._ax.set_yticks([node + 0.5 for node in ids], labels, parse_math=False)
 
     def _draw(self, run: Results) -> None:
         jobs, tasks = run.normal_attempts, run.task_attempts

@@ -77,7 +77,7 @@ class Results:
                 raise ValueError("it is cut short")
             frame = pd.read_csv(
                 BytesIO(self._tables[name]),
-                dtype=dict.fromkeys(TEXT_COLUMNS, str),
+                dtype=dict.fromkeys([*TEXT_COLUMNS, "name"], str),
                 keep_default_na=False,
                 na_values=[""],
                 low_memory=False,
@@ -154,6 +154,19 @@ class Results:
     @property
     def task_attempts(self) -> pd.DataFrame:
         return self.attempts[self.attempts["best_effort"]]
+
+    @cached_property
+    def node_names(self) -> list[str]:
+        """By id. Empty unless the run has shared or unequal nodes."""
+        table = self.table("node_names")
+        if table is None:
+            return []
+        if "name" not in table or len(table) != self.nodes:
+            raise InputError(
+                f"{self.path or self.name}: node_names.csv does not name each node; run the "
+                "simulation again."
+            )
+        return list(map(str, table["name"]))
 
     @property
     def shares_nodes(self) -> bool:

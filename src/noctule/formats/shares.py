@@ -12,6 +12,7 @@ from noctule.model.errors import InputError
 from noctule.model.masks import Mask, mask_of
 from noctule.model.needs import RESOURCES, WHOLE, Needs, NodeKind
 from noctule.model.nodeset import NodeSet
+from noctule.model.platform import Platform
 from noctule.model.portions import Amounts, Kinds, amounts_of
 from noctule.model.record import ALLOWED, AMOUNTS, WEIGHTS, Record, Table
 
@@ -19,8 +20,8 @@ _COLUMNS = ("nodes", *RESOURCES, "gpu_type", "features", "partitions")
 _RECOPY = "copy the folder again"
 
 
-def note_shares(record: Record) -> None:
-    """Add the table and the columns to a finished run."""
+def note_shares(record: Record, platform: Platform) -> None:
+    """Add the tables and the columns to a finished run."""
     if (portions := record.portions) is None:
         return
     rows: list[Sequence[Any]] = [
@@ -30,6 +31,7 @@ def note_shares(record: Record) -> None:
         )
     ]
     record.tables["nodes"] = Table(_COLUMNS, rows)
+    record.tables["node_names"] = Table(("node", "name"), [(h.id, h.name) for h in platform.hosts])
 
     @cache
     def allowed(needs: Needs | None, partition: str | None) -> str:

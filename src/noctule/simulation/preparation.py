@@ -194,7 +194,7 @@ def conclude(assembly: Assembly, record: Record, manifest: dict[str, Any]) -> Ru
     if record.portions is not None:
         from noctule.formats.shares import note_shares  # a plain run needs no reader of tables
 
-        note_shares(record)
+        note_shares(record, assembly.platform)
     measured = _measure(record, assembly.settings)
     summary = Summary(nodes=record.nodes, jobs=measured["jobs"], rejected=measured["rejected"])
     summary["dropped"], summary["changed"] = dict(workload.dropped), dict(workload.changed)

@@ -72,6 +72,7 @@ def _run(run: Results, names: "pd.Series[str]", keys: NDArray[np.intp], tau: flo
     return {
         "name": run.name,
         "nodes": run.nodes,
+        "nodeNames": run.node_names,
         "span": list(run.span),
         "tau": tau,
         "jobs": _jobs(run.jobs, names, keys) | {"earlier": _earlier(run, normal.assign(row=rows))},

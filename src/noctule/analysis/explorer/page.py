@@ -16,6 +16,7 @@ from noctule.charts.loading import Sources, load_all
 from noctule.charts.results import Results
 from noctule.formats.writing import spare_inputs, whole_file
 from noctule.model.errors import InputError
+from noctule.model.portions import CORES
 
 MAX_RUNS = 8
 SIGNATURE = rb'<!doctype html>\s<html lang="en" data-made-by="noctule view">'
@@ -90,6 +91,7 @@ def section(runs: Sequence[Results], *, alone: bool = False, tau: float | None =
     """
     return _TEMPLATES.get_template("section.html").render(
         alone=alone,
+        by_cores=any(run.kinds and run.kinds.main == CORES for run in runs),
         style=(_HERE / "explorer.css").read_text(encoding="utf-8"),
         data=pack(document(runs, tau)),
         imports=_import_map(),

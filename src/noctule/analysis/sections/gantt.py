@@ -31,7 +31,7 @@ def add_section(
     close_up = zoom or _busy_stretch(runs[0], (first, last))
     text = "Each rectangle is a job on its nodes; white is idle."
     if any(run.shares_nodes for run in runs):
-        text += " Within a shared node, a job is as thick as its share in the utilization."
+        text = "Each rectangle is a job on its nodes."
     if any(len(run.attempts) > 5 * CLOSE_UP_JOBS for run in runs):
         text += " Jobs that are too thin to see blend, and pale means partly idle."
     if close_up:
@@ -42,13 +42,25 @@ def add_section(
     for run in runs[:MAX_GANTT_CHARTS]:
         name = f"gantt-{run.name}" if len(runs) > 1 else "gantt"
         size = (9, 5.8) if close_up else (9, 3.4)
-        caption = f"The schedule of {run.name}."
+        caption = f"The schedule of {run.name}.{_thickness(run)}"
         with page.figure(name, caption, size=size, nrows=1 + bool(close_up), squeeze=False) as axes:
             plot_gantt(run, axes[0, 0], window=whole, color=color)
             axes[0, 0].set_title(as_label(run.name, 70), pad=11)
             if close_up:
                 plot_gantt(run, axes[1, 0], window=close_up, color=color)
                 _mark_close_up(*axes[:, 0])
+
+
+def _thickness(run: Results) -> str:
+    """Dominant shares cannot be drawn: those of the jobs on a node may add up to more than 1."""
+    if not run.kinds or run.kinds.main is None:
+        return " Jobs that share a node divide its thickness." * run.shares_nodes
+    names = ["cores", "memory", "GPUs"]
+    drawn = names.pop(run.kinds.main)
+    return (
+        f" A job is as thick as its share of the node's {drawn}, so a node whose "
+        f"{' or '.join(names)} are all taken can look almost idle."
+    )
 
 
 def _mark_close_up(whole: Axes, part: Axes) -> None:

@@ -82,15 +82,24 @@ export function drawTimeAxis(pen, { data, view, theme }, box) {
   }
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {Box} box */
-export function drawNodeAxis(pen, { view, theme }, box) {
+/** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {Box} box @param {string[]} names */
+export function drawNodeAxis(pen, { view, theme }, box, names) {
   const y = nodeScale(view, box);
   const ids = d3
     .scaleLinear([view.nodes[0] - 0.5, view.nodes[1] - 0.5], [0, 1])
     .ticks(box.height / 45);
   for (const node of [...new Set([Math.ceil(view.nodes[0]), ...ids])].filter(Number.isInteger)) {
     if (node + 0.5 > view.nodes[1] || (node !== 0 && !ids.includes(node))) continue;
-    write(pen, String(node), box.x - 7, y(node + 0.5), theme.faint, "right");
+    const name = names[node] ?? String(node);
+    // Nodes differ by the ends of their names.
+    write(
+      pen,
+      name.length > 7 ? `…${name.slice(-5)}` : name,
+      box.x - 7,
+      y(node + 0.5),
+      theme.faint,
+      "right",
+    );
     pen.fillRect(box.x - 4, Math.round(y(node + 0.5)), 4, 1);
   }
 }

@@ -73,7 +73,7 @@ export class Chart {
       clipped(pen, box, () => drawOutlines(pen, scene, index, box));
       pen.strokeStyle = theme.rule;
       pen.strokeRect(box.x - 0.5, box.y - 0.5, box.width + 1, box.height + 1);
-      drawNodeAxis(pen, scene, box);
+      drawNodeAxis(pen, scene, box, data.runs[index].nodeNames);
       drawTimeAxis(pen, scene, { ...box, height: box.height + STRIP });
       write(pen, "Node", box.x - 7, box.y - 9, theme.faint, "right");
       if (box.width > 560) {

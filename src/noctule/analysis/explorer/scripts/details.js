@@ -24,11 +24,13 @@ function mainFacts({ jobs, attempts }, job, at) {
 }
 
 /** @param {Data} data @param {NonNullable<ReturnType<import("#chart").Chart["find"]>>} found */
-export function tooltip(data, { time, node, attempt, marks, pick }) {
+export function tooltip(data, { time, run: index, node, attempt, marks, pick }) {
+  const name = data.runs[index]?.nodeNames[node];
+  const place = name ? `node ${node}, ${cut(name)}` : `node ${node}`;
   const where = make(
     "small",
     {},
-    [moment(data, time), ...(node < 0 ? [] : [`node ${node}`]), ...marks].join(" · "),
+    [moment(data, time), ...(node < 0 ? [] : [place]), ...marks].join(" · "),
   );
   if (!pick) return [where];
   const run = data.runs[pick.run];

@@ -97,6 +97,8 @@ interface Sharing {
 interface Run {
   name: string;
   nodes: number;
+  /** Empty unless the run has shared or unequal nodes. */
+  nodeNames: string[];
   span: Range2;
   tau: number;
   jobs: Jobs;
