@@ -9,7 +9,6 @@ from matplotlib.ticker import PercentFormatter
 from real_measures import counters, dvfs
 
 from noctule import InputError, read_workload
-from noctule.analysis import legend
 from noctule.campaign import Study
 from noctule.generators import PowerStates, platform_xml
 from noctule.metrics import Metric
@@ -41,8 +40,12 @@ LEVERS = {
         "within 15%": SLEEP | LEAST | {"max_slowdown": "15%"},
         "unbounded": SLEEP | LEAST,
     },
-    "The same, learned model": {"unbounded": SLEEP | LEAST | {"dvfs_model": "learned"}},
-    "The same, classical model": {"unbounded": SLEEP | LEAST | {"dvfs_model": "classical"}},
+    "Shutdown and least energy, learned model": {
+        "unbounded": SLEEP | LEAST | {"dvfs_model": "learned"}
+    },
+    "Shutdown and least energy, classical model": {
+        "unbounded": SLEEP | LEAST | {"dvfs_model": "classical"}
+    },
 }
 MARGINS = (0, 0.005, 0.01, 0.02, 0.03, 0.05)
 COLUMNS = {
@@ -98,7 +101,7 @@ def levers(study, common):
         ax.set(xlabel="Rise in mean response", ylabel="Energy saved")
         for axis in ax.xaxis, ax.yaxis:
             axis.set_major_formatter(PercentFormatter(1, decimals=0))
-        legend(ax)
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1))  # `legend` would cut the long names
     shown = ["lever", "setting", "energy_joules", "saved", "mean_response", "slower", "peak_watts"]
     study.page.table("levers", table[[*shown, "rejected"]], columns=COLUMNS)
 

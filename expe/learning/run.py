@@ -133,11 +133,11 @@ with Study(
     with page.figure("front", caption, **layout) as axes:
         for column, (name, ratios) in zip(axes.T, fronts.items(), strict=True):
             column[0].set_title(name, parse_math=False)
-            column[1].set_xlabel("Mean bounded slowdown")
+            column[1].set_xlabel("Mean bounded slowdown,\nas a ratio to EASY")
             for ax, cost in zip(column, (RESPONSE, LONGEST), strict=True):
                 plot_front(ax, ratios, cost)
         for ax, cost in zip(axes[:, 0], (RESPONSE, LONGEST), strict=True):
-            ax.set_ylabel(metric(cost).label)
+            ax.set_ylabel(f"{metric(cost).label},\nas a ratio to EASY")
         axes[0, 0].figure.legend(
             *axes[0, 0].get_legend_handles_labels(), loc="outside right center"
         )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from matplotlib.lines import Line2D
 from scipy import stats
 
 from noctule.theory.reservations import (
@@ -82,7 +83,9 @@ def plot_losses(axes, table):
         ax.set(ylabel="Expected makespan loss")
     for ax in axes.flat[table["law"].nunique() :]:
         ax.set_axis_off()
-    axes.flat[-1].legend(*axes.flat[0].get_legend_handles_labels(), loc="center")
+    lines, fits = axes.flat[0].get_legend_handles_labels()
+    cross = Line2D([], [], color="0.3", marker="x", markersize=7, linestyle="none")
+    axes.flat[-1].legend([*lines, cross], [*fits, "published, in the fit's colour"], loc="center")
 
 
 def slant_costs(counts, trials, rng):

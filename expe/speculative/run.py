@@ -50,9 +50,11 @@ def learning(study, rng):
     if study.args.runs:
         path = Path(study.args.runs)
         runs = read_run_times(path, study.args.user)
-        laws[path.name[:24]] = Law(runs).coarsened(2000), None
-        left_out = runs.dropped.total()
-        page.text(f"{path.name} gives {len(runs.seconds):,} runs; {left_out:,} rows are left out.")
+        laws["Measured run times"] = Law(runs).coarsened(2000), None
+        page.text(
+            f"The measured run times are the {len(runs):,} of {path.name}. "
+            "noctule advise walltime tells which of its rows are left out."
+        )
     counts, trials = ((10, 110), 4) if study.quick else ((10, 30, 60, 110, 510), 110)
     table = losses(laws, counts, trials, rng)
     page.heading("Loss against the number of past runs")
