@@ -91,7 +91,7 @@ class Runner(Timing):
         on_pending: Each is called with the time and `pending`, once it has changed.
         on_transfer: Each is called when a transfer ends or is cut, with the execution, the phase
             and the seconds that the part which was moved would have taken alone.
-        excused: Kinds of transfer that move the limit by as much as other jobs have slowed them.
+        moves_limit: Kinds of transfer whose delay by other jobs is added to the limit.
     """
 
     sees_best_effort = True
@@ -102,7 +102,7 @@ class Runner(Timing):
         self.pending = 0
         self.on_pending: list[Callable[[float, int], object]] = []
         self.on_transfer: list[Callable[[Execution, Transfer, float], object]] = []
-        self.excused: set[str] = set()
+        self.moves_limit: set[str] = set()
         self._ends: list[tuple[float, int, Execution]] = []  # of work and pauses
         self._over: list[Execution] = []
         self._tickets = self._announced = 0
@@ -267,7 +267,7 @@ class Runner(Timing):
             self.pending -= 1
             for listener in self.on_transfer:
                 listener(run, phase, done)
-            if phase.kind in self.excused and run.attempt.state is State.RUNNING:
+            if phase.kind in self.moves_limit and run.attempt.state is State.RUNNING:
                 owed = max(now - run.began - done, 0.0) - run.granted
                 run.granted = 0.0
                 if abs(owed) > TIE:
@@ -303,7 +303,7 @@ class Runner(Timing):
             self._tick()
         if attempt.state is not State.RUNNING or run.timer is not timer:  # ended, or extended
             return
-        if isinstance(run.phase, Transfer) and run.phase.kind in self.excused:
+        if isinstance(run.phase, Transfer) and run.phase.kind in self.moves_limit:
             # How much it is owed is known only at the transfer's end: until then, advance enough.
             run.granted += (advance := max(run.alone, now - run.began))
             self.extend(attempt, advance)

@@ -29,6 +29,27 @@ def nodes_of(mask: Mask) -> NodeSet:
     return NodeSet.from_bounds(tuple(bounds[::-1]))
 
 
+def without(mask: Mask, others: Mask) -> Mask:
+    """`mask & ~others`, in a third of its time on a large machine: Python copies a negative one."""
+    return mask ^ (mask & others)
+
+
+def take_from(sets: dict[float, Mask], mask: Mask) -> list[tuple[float, Mask]]:
+    """Remove these nodes from disjoint sets, trying the newest first. Gives what each one lost."""
+    taken = []
+    for time, nodes in reversed(sets.items()):
+        if part := nodes & mask:
+            taken.append((time, part))
+            if not (mask := mask ^ part):
+                break
+    for time, part in taken:
+        if part == sets[time]:
+            del sets[time]
+        else:
+            sets[time] ^= part
+    return taken
+
+
 def members(mask: Mask) -> Iterator[int]:
     """From the highest down."""
     while mask:

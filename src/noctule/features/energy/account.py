@@ -8,7 +8,7 @@ from noctule.core.cluster import Cluster
 from noctule.features.energy.hardware import MICRO
 from noctule.features.energy.nodes import BUSY, IDLE, NodeStates
 from noctule.model.job import Attempt, Job, profile_of
-from noctule.model.masks import Mask, mask_of, nodes_of
+from noctule.model.masks import Mask, mask_of, nodes_of, without
 from noctule.model.nodeset import NodeSet
 from noctule.model.profiles import Delay, Homogeneous, Parallel, Profile
 
@@ -70,9 +70,9 @@ class Account(Agent):
         job, nodes = attempt.job, self.nodes
         use = self.uses.get(job) or self.uses.setdefault(job, Use(mask_of(attempt.nodes)))
         mask = use.mask
-        assert not mask & ~nodes.idle, "a job starts on a node that sleeps or switches"
+        assert not without(mask, nodes.idle), "a job starts on a node that sleeps or switches"
         nodes.idle ^= mask
-        nodes.claimed &= ~mask
+        nodes.claimed = without(nodes.claimed, mask)
         if job.best_effort:
             nodes.lent |= mask
         use.works = job.best_effort or type(launch.profile) is not Delay
@@ -123,7 +123,7 @@ class Account(Agent):
             listener(mask)
 
     def on_service(self, cluster: Cluster, nodes: NodeSet, in_service: bool) -> None:
-        if in_service and (resting := mask_of(nodes) & ~self.nodes.idle):
+        if in_service and (resting := without(mask_of(nodes), self.nodes.idle)):
             cluster.nodes.park(nodes_of(resting))
 
     def on_close(self, cluster: Cluster) -> None:

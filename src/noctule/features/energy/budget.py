@@ -13,7 +13,7 @@ from noctule.core.cluster import Cluster
 from noctule.features.energy.hardware import Draw, Group
 from noctule.features.energy.nodes import NodeStates
 from noctule.model.job import State
-from noctule.model.masks import Mask, highest
+from noctule.model.masks import Mask, highest, without
 
 
 class Option(NamedTuple):
@@ -68,7 +68,7 @@ class Budget:
     def waking_unclaimed(self, besides: Mask = 0) -> int:
         """For nodes that wake for no attempt, and cannot be switched off until they are awake."""
         nodes = self._nodes
-        unwanted = nodes.rising & ~nodes.claimed & ~besides
+        unwanted = without(without(nodes.rising, nodes.claimed), besides)
         return self.rising.of(unwanted) if unwanted else 0
 
     def excess(self, *, tasks: bool = True) -> int:
@@ -76,9 +76,9 @@ class Budget:
         nodes = self._nodes
         total = self.committed - self.limit
         if self.sleeps:
-            if loose := (nodes.idle | nodes.falling) & ~nodes.claimed:
+            if loose := without(nodes.idle | nodes.falling, nodes.claimed):
                 total += self.awake.of(loose)
-            if nodes.rising & ~nodes.claimed:
+            if nodes.rising:
                 total += self.waking_unclaimed()
         if nodes.lent:
             total += (self.running[0] if tasks else self.awake).of(nodes.lent)
@@ -106,15 +106,15 @@ class Budget:
             cluster.finish(youngest, State.KILLED, "preempted")
         if excess <= 0 or not self.sleeps:
             return cluster.now
-        excess -= self.awake.of(nodes.falling & ~nodes.claimed)
-        if excess > 0 and (spare := nodes.idle & ~nodes.claimed):
+        excess -= self.awake.of(without(nodes.falling, nodes.claimed))
+        if excess > 0 and (spare := without(nodes.idle, nodes.claimed)):
             nodes.switch_off(highest(spare, ceil(excess / max(self.awake.least, 1))))
-        return nodes.settled_at(nodes.falling & ~nodes.claimed)
+        return nodes.settled_at(without(nodes.falling, nodes.claimed))
 
     def recovered_at(self) -> float:
         """After `make_room`: by when the nodes that no attempt wants can all be off."""
         nodes = self._nodes
-        off = nodes.settled_at(nodes.falling & ~nodes.claimed)
-        if unwanted := nodes.rising & ~nodes.claimed:
+        off = nodes.settled_at(without(nodes.falling, nodes.claimed))
+        if unwanted := without(nodes.rising, nodes.claimed):
             return max(off, nodes.settled_at(unwanted) + nodes.hardware.fall_seconds)
         return off

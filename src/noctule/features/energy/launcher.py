@@ -18,7 +18,7 @@ from noctule.features.energy.frugal import Frugal
 from noctule.features.energy.modes import Frequencies
 from noctule.features.energy.shares import Belief, Truth
 from noctule.model.job import Attempt, Job, State
-from noctule.model.masks import Mask, highest, mask_of, nodes_of
+from noctule.model.masks import Mask, highest, mask_of, nodes_of, without
 from noctule.model.profiles import Delay
 from noctule.theory.energy import stretch
 
@@ -231,7 +231,7 @@ class Launcher(Timing):
         nodes.claimed |= use.mask
         ready = cluster.now
         if budget:
-            draw = budget.waking if use.mask & ~nodes.idle else budget.running
+            draw = budget.waking if without(use.mask, nodes.idle) else budget.running
             self.power.grants[job] = cost = draw[level].of(use.mask)
             budget.committed += cost
             ready = budget.make_room(cluster)
@@ -251,7 +251,7 @@ class Launcher(Timing):
     def _delay(self, launch: Launch, mask: Mask, ready: float) -> None:
         """Wake the launch's nodes from `ready` on, and have it begin when all are awake."""
         now, nodes = self._cluster.now, self._nodes
-        if mask & ~nodes.idle:
+        if without(mask, nodes.idle):
             ready, self.paces[launch.job].timers = nodes.wake(mask, ready)
         launch.delay = ready - now
         while now + launch.delay < ready:
@@ -262,7 +262,7 @@ class Launcher(Timing):
         job, cluster, budget = launch.job, self._cluster, self._budget
         if budget is None:
             return self.options(job)[0].level
-        wakes, mask = bool(use.mask & ~self._nodes.idle), use.mask
+        wakes, mask = bool(without(use.mask, self._nodes.idle)), use.mask
         # The plan counts on attempts to end on time, and the cap must hold even if one is late.
         spare = budget.limit - budget.committed
         if self._nodes.rising:
@@ -304,8 +304,8 @@ class Launcher(Timing):
         self.held.pop(attempt.job, None)
         self._delayed.pop(attempt.job, None)
         _cancel_waking(self.paces[attempt.job])
-        nodes.claimed &= ~use.mask
-        cluster.nodes.park(nodes_of(use.mask & ~nodes.idle))
+        nodes.claimed = without(nodes.claimed, use.mask)
+        cluster.nodes.park(nodes_of(without(use.mask, nodes.idle)))
         nodes.announce_idle(use.mask & nodes.idle)
         self._plan_for(use.mask & nodes.rising)
 

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
 from noctule.features.energy.hardware import MICRO, Group, Hardware
-from noctule.model.masks import Mask, nodes_of
+from noctule.model.masks import Mask, nodes_of, take_from, without
 from noctule.model.nodeset import NodeSet
 from noctule.model.record import Span
 
@@ -73,7 +73,12 @@ class NodeStates:
 
     def settled_at(self, mask: Mask) -> float:
         """When the last of the switches that these nodes are in will end."""
-        ends = [end for nodes, end in self._switches.items() if nodes & mask]
+        ends = []
+        for nodes, end in reversed(self._switches.items()) if mask else ():
+            if part := nodes & mask:
+                ends.append(end)
+                if not (mask := mask ^ part):
+                    break
         return max(ends, default=self._cluster.now)
 
     def switch_off(self, mask: Mask, *, beforehand: bool = False) -> None:
@@ -153,20 +158,11 @@ class NodeStates:
         self.move(account, before, OFF, part.bit_count() * group.off)
 
     def _rise(self, group: Group, part: Mask, end: float) -> None:
-        assert not part & ~self.asleep, "only a node that sleeps can wake"
+        assert part & self.asleep == part, "only a node that sleeps can wake"
         self.asleep ^= part
         self.rising |= part
-        sleeping, now = self._sleeping_since, self._cluster.now
-        left = part
-        for since, mask in reversed(list(sleeping.items())):  # the last to sleep are the likeliest
-            if woken := mask & left:
-                self._note(since, now, woken, "asleep")
-                if woken == mask:
-                    del sleeping[since]
-                else:
-                    sleeping[since] = mask ^ woken
-                if not (left := left ^ woken):
-                    break
+        for since, woken in take_from(self._sleeping_since, part):
+            self._note(since, self._cluster.now, woken, "asleep")
         count = part.bit_count()
         self.move(OFF, count * group.off, SWITCHING, count * group.rising)
         self._begin(part, group.levels[0].pstate, end, "switching")
@@ -177,6 +173,6 @@ class NodeStates:
         self.idle |= part
         count = part.bit_count()
         self.move(SWITCHING, count * group.rising, IDLE, count * group.idle)
-        if unwanted := part & ~self.claimed:
+        if unwanted := without(part, self.claimed):
             self._cluster.nodes.unpark(nodes_of(unwanted))
             self.announce_idle(unwanted)

@@ -6,7 +6,7 @@ from noctule.core.agent import Agent
 from noctule.core.cluster import Cluster
 from noctule.core.timers import Timer
 from noctule.features.energy.nodes import NodeStates
-from noctule.model.masks import Mask
+from noctule.model.masks import Mask, take_from, without
 
 
 class IdleShutdown(Agent):
@@ -38,8 +38,8 @@ class IdleShutdown(Agent):
         if not cluster.is_settled:
             return
         nodes, deadlines, due = self._nodes, self._deadlines, 0
-        self._forget(self._watched & ~(nodes.idle & ~nodes.claimed))
-        while (alarm := min(deadlines, default=inf)) <= cluster.now:
+        self._forget(without(self._watched, without(nodes.idle, nodes.claimed)))
+        while (alarm := self._first_deadline()) <= cluster.now:
             due |= deadlines.pop(alarm)
         self._watched ^= due
         self._freed = False
@@ -47,14 +47,18 @@ class IdleShutdown(Agent):
             if self._timer:
                 self._timer.cancel()
             self._alarm = alarm
-            self._timer = (
-                cluster.call_at(alarm, tuple) if deadlines else None
-            )  # only for the instant
+            self._timer = cluster.call_at(alarm, tuple) if deadlines else None  # for the instant
         if due:
             self._switch_off(due)
 
     def on_close(self, cluster: Cluster) -> None:
         cluster.record.figures["switch_offs"] = self._nodes.switch_offs
+
+    def _first_deadline(self) -> float:
+        """With one patience for all nodes, the deadlines are noted in their order."""
+        if len(self._patience) == 1:
+            return next(iter(self._deadlines), inf)
+        return min(self._deadlines, default=inf)
 
     def _switch_off(self, due: Mask) -> None:
         self._nodes.switch_off(due)
@@ -73,10 +77,4 @@ class IdleShutdown(Agent):
         """Drop the deadlines of these nodes, all of which have one."""
         if mask:
             self._watched ^= mask
-            for time, old in reversed(list(self._deadlines.items())):
-                if part := old & mask:
-                    self._deadlines[time] = old ^ part
-                    if part == old:
-                        del self._deadlines[time]
-                    if not (mask := mask ^ part):
-                        break
+            take_from(self._deadlines, mask)

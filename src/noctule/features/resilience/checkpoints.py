@@ -30,7 +30,7 @@ class Checkpoints(Timing):
         self.planner, self.runner, self.ledger = planner, runner, ledger
         self.count = 0
         self._restarted: set[int] = set()
-        runner.excused |= {"checkpoint", "recovery"}
+        runner.moves_limit |= {"checkpoint", "recovery"}
 
     # What node stealing asks
 
