@@ -12,6 +12,8 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
 
+from msgspec import Struct
+
 from noctule.formats.writing import check_folder, spare_inputs
 from noctule.model.errors import InputError
 from noctule.plugin.settings import Setting, flag_of, natural, number
@@ -115,8 +117,7 @@ def check_page_folder(out: Path | None, overwrite: bool, command: str, *inputs: 
         check_folder(out, command, overwrite=overwrite)
 
 
-@dataclass(frozen=True)
-class RunSettings:
+class RunSettings(Struct, frozen=True):
     applies: Callable[[Setting[Any]], bool]
 
     def takes(self, setting: Setting[Any]) -> bool:

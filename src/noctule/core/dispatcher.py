@@ -82,12 +82,6 @@ class Dispatcher:
         """
         cluster, timers = self.cluster, self.timers
         now, hooks = cluster.now, cluster._hooks
-        if hooks.only_policy and timers.next_time > now and not (self.by_caller or self.paused):
-            if cluster._needs_pass:  # the usual instant, spared the loop below
-                cluster._needs_pass = False
-                cluster._policy.decide(cluster)
-            if not cluster._needs_pass and timers.next_time > now:
-                return False
         for _ in range(MAX_ROUNDS):
             if self.paused:
                 self.paused, decided = False, True
@@ -113,6 +107,21 @@ class Dispatcher:
             f"time stands still at {now:g} s: the scheduler keeps killing jobs or setting timers "
             "for this same instant."
         )
+
+    def stepper(self) -> Callable[[], bool]:
+        """`step`, or a faster form of it, for a backend to call until it returns to its caller."""
+        return self.step if self.by_caller or self.paused else self._step_unpaused
+
+    def _step_unpaused(self) -> bool:
+        """The usual instant, with no agent and no timer, is spared the loop of `step`."""
+        cluster = self.cluster
+        if cluster._hooks.only_policy and self.timers.next_time > cluster.now:
+            if cluster._needs_pass:
+                cluster._needs_pass = False
+                cluster._policy.decide(cluster)
+            if not cluster._needs_pass and self.timers.next_time > cluster.now:
+                return False
+        return self.step()
 
     @property
     def has_work_now(self) -> bool:

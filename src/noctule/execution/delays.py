@@ -11,8 +11,8 @@ from noctule.model.profiles import Delay
 from noctule.model.record import Record
 from noctule.model.workload import JobSpec
 
-_PROGRESS_EVERY = 4096
-"""Instants."""
+_PROGRESS_EVERY = 2048
+"""Starts, stops and rejections."""
 
 
 class DelayBackend:
@@ -33,11 +33,12 @@ class DelayBackend:
         """
         dispatcher, specs, ends = self._dispatcher, self._specs, self._ends
         cluster, outbox, timers = dispatcher.cluster, dispatcher.outbox, dispatcher.timers
-        end, submit, step, until = dispatcher.end, cluster.submit, dispatcher.step, dispatcher.until
+        end, submit, step = dispatcher.end, cluster.submit, dispatcher.stepper()
+        until = dispatcher.until
         submitted, total, serial, running = self._submitted, len(specs), self._serial, RUNNING
         next_submit = specs[submitted].submit if submitted < total else inf
         now = cluster.now if dispatcher.has_work_now else min(self._next_instant, timers.next_time)
-        instants = 0
+        report_at = serial + _PROGRESS_EVERY
 
         while now <= until:
             cluster.now = now
@@ -53,11 +54,14 @@ class DelayBackend:
                 break
             if outbox:
                 for item in outbox:
+                    serial += 1
                     if type(item) is Attempt and isinstance(delay := item._profile, Delay):
-                        serial += 1
                         time, state = timed_end(item, delay)
                         heappush(ends, (time, serial, item, state))
                 outbox.clear()
+                if serial > report_at:
+                    report_at = serial + _PROGRESS_EVERY
+                    dispatcher.report_progress()
             if submitted == total and dispatcher.is_over():
                 return dispatcher.close()
 
@@ -70,9 +74,6 @@ class DelayBackend:
                 now = ends[0][0]
             if now == inf:
                 raise dispatcher.stuck()
-            instants += 1
-            if not instants % _PROGRESS_EVERY:
-                dispatcher.report_progress()
         else:
             cluster.now = until
         self._submitted, self._serial, self._next_instant = submitted, serial, now

@@ -46,7 +46,7 @@ class PhysicalBackend:
 
     def run(self) -> Record | None:
         """Play until the dispatcher pauses or its `until` comes. Gives the record at the end."""
-        dispatcher, cluster = self._dispatcher, self._cluster
+        dispatcher, cluster, step = self._dispatcher, self._cluster, self._dispatcher.stepper()
         is_due = dispatcher.has_work_now or not self._instants
         if is_due and self._engine.clock.now < cluster.now:  # the caller acted between two instants
             self._advance(cluster.now)
@@ -55,7 +55,7 @@ class PhysicalBackend:
             while self._next_submit() <= cluster.now:
                 cluster.submit(self._specs[self._submitted])
                 self._submitted += 1
-            if dispatcher.step():
+            if step():
                 return None
             self._carry_out()
             if self._submitted == len(self._specs) and dispatcher.is_over():

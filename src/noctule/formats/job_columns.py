@@ -37,12 +37,13 @@ def further_columns(record: Record, taken: tuple[str, ...]) -> dict[str, list[An
         "partition": [spec.partition for spec in specs],
         "account": [spec.account for spec in specs],
     }
-    if any(True for spec in specs if spec.needs):
+    detailed = [spec for spec in specs if spec.needs or spec.extra]
+    if any(spec.needs for spec in detailed):
         needs = [spec.needs or WHOLE for spec in specs]
         stated |= {name: [getattr(each, name) or None for each in needs] for name in RESOURCES}
         stated["exclusive"] = [int(each.exclusive) for each in needs]
     columns |= {name: cells for name, cells in stated.items() if name not in columns and any(cells)}
-    if any(True for spec in specs if spec.extra):
+    if any(spec.extra for spec in detailed):
         extras: list[Mapping[str, Any]] = [spec.extra or {} for spec in specs]
         used = {name.lower() for name in (*taken, *_OURS, *columns)}
         for field in dict.fromkeys(field for extra in extras for field in extra):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from math import inf
 from operator import add, attrgetter
 from pathlib import Path
@@ -175,13 +175,13 @@ def _write_plain(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any
     encoder = json.Encoder(enc_hook=float)
     with path.open("wb") as file:
         file.write(",".join(columns).encode() + b"\n")
-        while block := list(islice(rows, 4096)):
+        while block := list(islice(rows, 256)):
             file.write(encoder.encode_lines(block).replace(b"null", b"").translate(None, b'[]"'))
 
 
 def _needs_no_quotes(record: Record) -> bool:
-    specs = [job._spec for job in record.jobs]
-    labels = {s.user for s in specs} | {s.profile_name for s in specs} | {s.workload for s in specs}
+    specs = map(attrgetter("_spec"), record.jobs)
+    labels = chain.from_iterable({(s.user, s.profile_name, s.workload) for s in specs})
     return _is_plain(" ".join([*[job.id for job in record.jobs], *filter(None, labels)]))
 
 

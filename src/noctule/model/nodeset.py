@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 Bounds: TypeAlias = tuple[int, ...]
 """Half-open intervals laid flat and rising: `(0, 3, 5, 6)` is the nodes 0-2 and 5."""
-_REMEMBERED = 8192
-"""Two allocations in three repeat a recent one, and then share its object and its text."""
+_REMEMBERED = 1024
+"""Many allocations repeat a recent one, and then share its object and its text."""
 
 
 class NodeSet:
@@ -129,7 +129,7 @@ def bounds_text(bounds: Bounds) -> str:
     return " ".join(map(_interval_text, edges, edges))
 
 
-@lru_cache(_REMEMBERED)
+@lru_cache(4 * _REMEMBERED)
 def _interval_text(low: int, high: int) -> str:
     return f"{low}-{high - 1}" if high - low > 1 else str(low)
 

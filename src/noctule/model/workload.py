@@ -1,8 +1,9 @@
 """A workload: the truth about each job, which schedulers do not get to see."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -107,6 +108,23 @@ class Workload:
     """The log before its demand or load was changed, which still shows its machine."""
     traces: list[str] = field(default_factory=list)
     """The files that its profiles name, which are inputs of a run too."""
+    _detailed: list[JobSpec] | None = field(default=None, init=False, compare=False, repr=False)
+
+    @property
+    def detailed(self) -> list[JobSpec]:
+        """The jobs that state needs, ties, nodes, further fields, or work in place of a run time.
+
+        Most logs have none, which spares a run a dozen passes over their jobs. The list is made
+        once, so ask only a workload that is complete, and change jobs in a `replace`d one.
+        """
+        if self._detailed is None:
+            states = [
+                j.needs or j.ties or j.extra or j.recorded_nodes or not isinstance(j.profile, Delay)
+                for j in self.jobs
+            ]
+            self._detailed = list(compress(self.jobs, states))
+        return self._detailed
+
     unfinished: list[JobSpec] = field(default_factory=list, compare=False, repr=False)
     """The jobs dropped as still running, as if until their limits. No transform moves them."""
     since: float = 0.0
@@ -119,13 +137,6 @@ class Workload:
     @calendar.setter
     def calendar(self, calendar: Calendar | None) -> None:
         self.start_epoch, self.time_zone = calendar or (None, None)
-
-
-def with_work(jobs: Sequence[JobSpec]) -> list[JobSpec]:
-    """The jobs whose time depends on the platform. A log has none, which its kinds show sooner."""
-    if all(issubclass(kind, Delay) for kind in {type(job.profile) for job in jobs}):
-        return []
-    return [job for job in jobs if not isinstance(job.profile, Delay)]
 
 
 def refuse_far_future(jobs: Iterable[JobSpec], source: str) -> None:

@@ -11,6 +11,7 @@ from noctule.core.policy import Policy
 from noctule.model.needs import Layout
 from noctule.model.platform import Platform
 from noctule.model.portions import Portions
+from noctule.model.profiles import Delay
 from noctule.model.record import Record
 from noctule.model.seeds import stream_seed
 from noctule.model.workload import JobSpec, Workload
@@ -82,6 +83,12 @@ class Assembly:
     @property
     def agents(self) -> list[Agent]:
         return [agent for _, agent in sorted(self._agents, key=lambda entry: entry[0])]
+
+    def computing(self) -> list[JobSpec]:
+        """The unprogrammed jobs whose time depends on the platform."""
+        is_whole = self.unprogrammed is self.workload.jobs
+        jobs = self.workload.detailed if is_whole else self.unprogrammed
+        return [job for job in jobs if not isinstance(job.profile, Delay)]
 
     def add(self, stage: Stage, agent: A) -> A:
         self._agents.append((stage, agent))

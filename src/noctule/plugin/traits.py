@@ -27,7 +27,7 @@ _CAUSES = {
 
 
 def traits_of(assembly: Assembly) -> Trait:
-    jobs, found = assembly.workload.jobs, Trait(0)
+    jobs, found = assembly.workload.detailed, Trait(0)
     if assembly.layout:
         found |= Trait.BY_NODE
         if assembly.portions and assembly.portions.main is not None:

@@ -44,6 +44,7 @@ class QueuePolicy(Policy):
     ) -> None:
         limit = inf if starvation is None else parse_duration(starvation)
         self._queue = Queue(make_order(order), limit)
+        self._has_own_ranking = type(self).ranking is not QueuePolicy.ranking
         self.predictor = make_predictor(predictor)
         self.placement = make_placement(placement)
 
@@ -53,7 +54,9 @@ class QueuePolicy(Policy):
 
     def _start_from_head(self, cluster: Cluster) -> list[Job]:
         """Start jobs in their turn while they fit, and return those that are left, in turn."""
-        jobs = self.ranking(cluster)
+        jobs = cluster.queue
+        if self._has_own_ranking or len(jobs) > self._queue.as_is_up_to:  # spares two calls
+            jobs = self.ranking(cluster)
         while jobs and (head := jobs[0]).size <= cluster.free_count:
             if cluster.planning and not cluster.fits(head):  # a count of nodes is not all
                 break

@@ -42,7 +42,8 @@ class Easy(QueuePolicy):
         if not cluster.queue or not (waiting := self._start_from_head(cluster)):
             return
         head = waiting[0]
-        candidates = self._behind.candidates(cluster, waiting) if cluster.free_count else None
+        may_backfill = cluster.free_count and len(waiting) > 1
+        candidates = self._behind.candidates(cluster, waiting) if may_backfill else None
         if not (candidates or cluster.plan_is_read):
             return
         shadow, extra = reserve(cluster, head)

@@ -58,6 +58,8 @@ class Queue:
         self.starvation = inf if order is arrival else starvation
         self._is_fixed = any(order is fixed for fixed in FIXED_ORDERS)
         self._long = INDEX_ABOVE
+        self.as_is_up_to = INDEX_ABOVE if order is arrival else 0
+        """Up to this length, `jobs` would give the cluster's own queue."""
         self._index: QueueIndex | None = None
         self._columns: MultifactorColumns | None = None
 
@@ -148,6 +150,7 @@ class Queue:
         if index:
             index.catch_up(cluster)
         self._index = index
+        self.as_is_up_to = self._long if self.order is arrival and not index else 0
         return index
 
 

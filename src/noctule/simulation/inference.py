@@ -36,13 +36,13 @@ def nodes_from_lists(log: Workload) -> dict[str, Node]:
     """Each node that the log names, with the most that it or its like ever held at once."""
     by_list: dict[str, list[JobSpec]] = defaultdict(list)
     budget, shapes = _MOST_STAYS, set()
-    for job in reversed(log.jobs):
+    for job in reversed(log.detailed):
         if job.recorded_nodes:
             shape = job.needs, job.partition, job.size
             if (budget := budget - job.size) >= 0 or shape not in shapes:
                 by_list[job.recorded_nodes].append(job)
                 shapes.add(shape)
-    if any(text.endswith("+") for text in by_list):  # sacct cut them to fit its column
+    if not by_list or any(text.endswith("+") for text in by_list):  # or sacct cut them short
         return {}
     on_node: dict[str, list[JobSpec]] = defaultdict(list)
     for text, jobs in by_list.items():
@@ -87,7 +87,7 @@ def nodes_from_lists(log: Workload) -> dict[str, Node]:
 def shares_unstated(log: Workload) -> bool:
     """Whether jobs that state no need were on one node at once, and so cannot have had it whole."""
     on_node: dict[str, list[JobSpec]] = defaultdict(list)
-    for job in log.jobs:
+    for job in log.detailed:
         if job.recorded_nodes and job.size == 1 and not any(_needs(job)[:3]):
             on_node[job.recorded_nodes].append(job)
     return any(peak(jobs, lambda _: 1) > 1 for jobs in on_node.values())

@@ -1,8 +1,10 @@
 """The platform of a run, and the stores that its jobs use."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from noctule.formats.files import read_text
 from noctule.formats.machine_files import read_machine
@@ -12,9 +14,9 @@ from noctule.generators.platforms import MAX_NODES, SPEED, platform_xml
 from noctule.model.errors import InputError
 from noctule.model.hosts import HostList, alike
 from noctule.model.platform import Host, Link, Platform, Spoke
-from noctule.model.profiles import storage_labels
+from noctule.model.profiles import Delay, storage_labels
 from noctule.model.tasks import has_tasks, is_task
-from noctule.model.workload import JobSpec, Workload, with_work
+from noctule.model.workload import JobSpec, Workload
 from noctule.plugin import selection
 from noctule.plugin.basics import MASTER, NODES, PLATFORM, ROLES, STORAGE
 from noctule.plugin.settings import Settings
@@ -22,8 +24,7 @@ from noctule.simulation.inference import nodes_from_lists
 from noctule.simulation.undescribed import equal_node, nodes_for, stated_node
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(Struct, frozen=True):
     platform: Platform
     xml: Path | str | None
     """For Batsim: the user's file, or the text of a generated or a mended one."""
@@ -35,7 +36,7 @@ class Machine:
 
 
 def labels_of(jobs: Sequence[JobSpec]) -> list[str]:
-    profiles = {id(j.profile): j.profile for j in with_work(jobs)}
+    profiles = {id(j.profile): j.profile for j in jobs if not isinstance(j.profile, Delay)}
     return sorted({label for profile in profiles.values() for label in storage_labels(profile)})
 
 
@@ -54,7 +55,7 @@ def load_machine(
     """
     settings.refuse_without(PLATFORM, MASTER, ROLES)
     renamed = settings[STORAGE] or {}
-    labels = labels_of(workload.jobs)
+    labels = labels_of(workload.detailed)
     stores = sorted({renamed.get(label, label) for label in labels} or default_stores)
     if settings[PLATFORM] is not None:
         return _described(settings, workload, log, stores, inputs)
@@ -86,9 +87,9 @@ def _described(
         xml = with_gateways(read_text(source), gateways) if gateways else Path(source)
     hosts = [host for host, _ in alike(platform.hosts)]
     is_bare = platform.network is None and not platform.stores
-    asks = any(job.needs and any(job.needs[:3]) for job in workload.jobs)
+    asks = any(job.needs and any(job.needs[:3]) for job in workload.detailed)
     has_cores = any(host.cores > 1 for host in hosts)
-    stated = stated_node(settings, asks or (not has_cores and has_tasks(workload.jobs)))
+    stated = stated_node(settings, asks or (not has_cores and has_tasks(workload.detailed)))
     notes = []
     if any(h.cores > 1 or {"memory", "gpus"} & {*h.properties, *h.zone_properties} for h in hosts):
         if stated:
@@ -131,8 +132,7 @@ def _wired(platform: Platform, stores: list[str]) -> Machine:
     )
 
 
-@dataclass(frozen=True)
-class _Renamed:
+class _Renamed(Struct, frozen=True):
     """The network of `plain`, for hosts that have other names and the same ids."""
 
     plain: Platform

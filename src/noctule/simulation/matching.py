@@ -13,6 +13,7 @@ from noctule.model.workload import JobSpec, Workload
 from noctule.simulation.bad_jobs import BadJobError
 from noctule.simulation.inference import shares_unstated
 
+_PARTITION = attrgetter("partition")
 _Asked = Counter[tuple[Needs | None, str | None]]
 
 
@@ -26,7 +27,7 @@ def matched(workload: Workload, platform: Platform) -> Workload:
             "takes whole nodes here and waits are too long. Add their cores, as sacct's NCPUS."
         )
         workload = replace(workload, notes=[*workload.notes, note])
-    if not [job for job in workload.jobs if job.needs or job.partition]:
+    if not any(job.needs for job in workload.detailed) and not any(map(_PARTITION, workload.jobs)):
         return workload
     asked: _Asked = Counter(map(attrgetter("needs", "partition"), workload.jobs))
     layout = Layout(platform)
@@ -34,7 +35,8 @@ def matched(workload: Workload, platform: Platform) -> Workload:
         for partition in dict.fromkeys(partition for _, partition in asked):
             if partition and layout.partitions.isdisjoint(names_in(partition.lower())):
                 raise _unknown(partition, workload, platform.name, layout)
-    return replace(workload, notes=[*workload.notes, *_unsimulated(asked, layout)])
+    notes = _unsimulated(asked, layout)
+    return replace(workload, notes=[*workload.notes, *notes]) if notes else workload
 
 
 def _as_taken(job: JobSpec, platform: Platform) -> JobSpec:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import inf
 from operator import le
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from noctule.batsim.foreign import ForeignScheduler
 from noctule.core.agent import Agent
@@ -21,7 +22,7 @@ from noctule.model.platform import Platform
 from noctule.model.portions import Portions
 from noctule.model.record import REJECTED_FOR, Record
 from noctule.model.route_checks import check_routes, slow_master
-from noctule.model.workload import Workload, refuse_far_future, with_work
+from noctule.model.workload import Workload, refuse_far_future
 from noctule.plugin import basics
 from noctule.plugin.assembly import Assembly, Stage
 from noctule.plugin.feature import install_features
@@ -44,8 +45,7 @@ if TYPE_CHECKING:
 Progress = Callable[[int, int], object]
 
 
-@dataclass(frozen=True)
-class Excerpt:
+class Excerpt(Struct, frozen=True):
     """Some of the jobs that `read_inputs` gave, to run as they are on the machine of them all."""
 
     workload: Workload
@@ -104,7 +104,7 @@ def prepare(request: Request) -> tuple[Assembly, Machine, dict[str, int]]:
     if isinstance(request.policy, ForeignScheduler):  # which maps the stores itself
         return assembly, machine, {}
     platform = machine.platform
-    jobs = with_work(assembly.unprogrammed)
+    jobs = assembly.computing()
     storage = map_stores(settings, platform, labels_of(jobs))
     assembly.warnings += check_routes(platform, jobs, storage, embedded=backend == "embedded")
     if backend == "embedded" and settings[basics.PLATFORM] is not None:
@@ -153,7 +153,7 @@ def _layout_for(workload: Workload, platform: Platform) -> Layout | None:
 def _portions_for(assembly: Assembly) -> Portions | None:
     """Jobs that each fill their nodes with cores may still leave GPUs idle."""
     jobs, layout = assembly.workload.jobs, assembly.layout
-    if not layout and [job for job in jobs if job.needs and job.needs.gpus]:
+    if not layout and any(job.needs and job.needs.gpus for job in assembly.workload.detailed):
         layout = Layout(assembly.platform)
     return Portions(layout, jobs) if layout else None
 

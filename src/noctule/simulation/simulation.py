@@ -16,7 +16,6 @@ from noctule.formats.writing import spare_inputs
 from noctule.model.errors import InputError, SimulationError, as_input_error
 from noctule.model.record import Record
 from noctule.model.units import format_duration, parse_duration
-from noctule.model.workload import with_work
 from noctule.simulation.garbage import rare_collections
 from noctule.simulation.machine import Machine
 from noctule.simulation.manifest import make_manifest
@@ -106,7 +105,8 @@ class Simulation:
         if self._run or self._is_broken:
             raise SimulationError("cannot fork a run that is over.")
         assembly, dispatcher, twin = self._assembly, self._dispatcher, copy(self)
-        lists = assembly.workload.jobs, assembly.submissions, assembly.unprogrammed
+        lists = [assembly.workload.jobs, assembly.submissions, assembly.unprogrammed]
+        lists += assembly.workload.detailed, assembly.recorded.detailed
         twin._assembly, twin._dispatcher, twin._backend, twin.manifest = copy_state(
             (assembly, dispatcher, self._backend, self.manifest),
             self.cluster,
@@ -169,7 +169,7 @@ class Simulation:
         specs, is_foreign = assembly.submissions, isinstance(request.policy, ForeignScheduler)
         if assembly.backend == "embedded" and not is_foreign:
             machine.platform.require_modelled()
-            if not with_work(assembly.unprogrammed):
+            if not assembly.computing():
                 return DelayBackend(dispatcher, specs)
             from noctule.execution.physical import PhysicalBackend
 

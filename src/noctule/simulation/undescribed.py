@@ -29,8 +29,8 @@ class Nodes(NamedTuple):
 
 def nodes_for(log: Workload, size: int | None, settings: Settings) -> Nodes:
     """`log` has its jobs at their recorded times, and `size` is the number of nodes, if known."""
-    asks = any(any(job.needs[:3]) for job in log.jobs if job.needs)
-    stated = stated_node(settings, asks or has_tasks(log.jobs))
+    asks = any(any(job.needs[:3]) for job in log.detailed if job.needs)
+    stated = stated_node(settings, asks or has_tasks(log.detailed))
 
     def given(node: Node) -> Node:
         return (node._replace(memory=None) if "cores" in stated else node)._replace(**stated)

@@ -80,7 +80,7 @@ def load_workload(
             raise InputError(str(error)) from None
     if isinstance(source, Workload):
         refuse_options(source.name, "a workload that is already read", **_for_readers(settings))
-        return source
+        return replace(source)  # its jobs may have changed since an earlier run
     if not isinstance(source, str | Path | Mapping):
         raise InputError("a run needs a workload: a log, a Batsim workload or a recipe.")
     if isinstance(source, Mapping) or is_recipe(source):

@@ -15,7 +15,7 @@ from noctule.plugin.traits import Trait
 
 
 def _has_deadlines(assembly: Assembly) -> bool:
-    extras = filter(None, map(attrgetter("extra"), assembly.workload.jobs))
+    extras = filter(None, map(attrgetter("extra"), assembly.workload.detailed))
     return any(settings.DUE in extra for extra in extras)
 
 

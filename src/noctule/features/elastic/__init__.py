@@ -18,7 +18,7 @@ def column_of(field: str) -> str | None:
 
 
 def _has_columns(assembly: Assembly) -> bool:
-    extras = filter(None, map(attrgetter("extra"), assembly.workload.jobs))
+    extras = filter(None, map(attrgetter("extra"), assembly.workload.detailed))
     return any(map(column_of, set[str]().union(*extras)))
 
 

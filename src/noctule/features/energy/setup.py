@@ -129,7 +129,7 @@ def _add_account(
     if on_batsim:
         for flag in "--energy", "--enable-dynamic-jobs":
             assembly.batsim_flags.setdefault(flag, asked[0].flag if asked else "--platform")
-    computed = not all(isinstance(spec.profile, Delay) for spec in assembly.unprogrammed)
+    computed = bool(assembly.computing())
     nodes = NodeStates(hardware, has_pstates=on_batsim or (backend == "embedded" and computed))
     account = SharedAccount(nodes) if shared else Account(nodes, on_batsim=on_batsim)
     assembly.add(Stage.USERS, account)
@@ -225,8 +225,8 @@ def _check_jobs(assembly: Assembly) -> None:
                 energy.fluid_share(share)
             except ValueError as error:
                 raise InputError(f"{name}, job {job.id}: {FIELD}: {error}.") from None
-    others = (spec for spec in assembly.unprogrammed if not isinstance(spec.profile, Delay))
-    if assembly.settings.given(energy.RUN_NOISE) and (other := next(others, None)):
+    others = assembly.computing()
+    if assembly.settings.given(energy.RUN_NOISE) and (other := next(iter(others), None)):
         raise InputError(
             f"{energy.RUN_NOISE.flag} needs jobs that are run times, but the simulator works out "
             f"the time and the power of job {other.id} from its profile; leave it out."

@@ -15,7 +15,6 @@ from noctule.features.harvest.harvester import Bag, Harvester, Loop
 from noctule.features.harvest.sensor import DynamicReference, OutsideLoad, Sensor
 from noctule.model.errors import InputError
 from noctule.model.hosts import alike
-from noctule.model.profiles import Delay
 from noctule.model.storage import Storage
 from noctule.model.units import YEAR, format_duration
 from noctule.plugin import basics
@@ -103,7 +102,7 @@ def _nodes_are_interchangeable(assembly: Assembly) -> bool:
     return (
         assembly.policy.placement is None
         and len([*alike(assembly.platform.hosts)]) == 1
-        and all(isinstance(spec.profile, Delay) for spec in assembly.unprogrammed)
+        and not assembly.computing()
         and not assembly.has(Stage.FAILURES)
         and not assembly.has(Stage.CHECKPOINTS)
     )

@@ -9,7 +9,7 @@ from noctule.plugin.feature import Feature
 
 
 def _has_ties(assembly: Assembly) -> bool:
-    return any(map(attrgetter("ties"), assembly.workload.jobs))
+    return any(map(attrgetter("ties"), assembly.workload.detailed))
 
 
 _METRICS = {

@@ -25,7 +25,7 @@ _METRICS = {
 
 
 def _fit(workload: Workload, platform: Platform, settings: Settings) -> Workload:
-    if not (FEATURE.is_given(settings) or has_tasks(workload.jobs)):
+    if not (FEATURE.is_given(settings) or has_tasks(workload.detailed)):
         return workload
     fitted: Workload = Late(f"{__name__}.fitting", "fit")(workload, platform, settings)
     return fitted
@@ -35,7 +35,7 @@ FEATURE = Feature(
     "Workflows",
     [EXCLUSIVE_TASKS],
     install={Stage.REQUESTS: Late(f"{__name__}.setup", "install")},
-    wanted=lambda assembly: has_tasks(assembly.workload.jobs),
+    wanted=lambda assembly: has_tasks(assembly.workload.detailed),
     fit=_fit,
     orders={"bottom-level": Late(f"{__name__}.order", "bottom_level")},
     policies={"heft": Late(f"{__name__}.heft", "Heft")},

@@ -1,10 +1,10 @@
 """Tasks as jobs of one machine: their nodes, their files and their bottom levels."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from copy import copy
+from dataclasses import replace
 from functools import cache
 from math import ceil, inf
-from operator import attrgetter
 
 from noctule.features.workflows import EXCLUSIVE_TASKS
 from noctule.features.workflows.lengths import length_of, speeds_of
@@ -20,12 +20,11 @@ from noctule.plugin.selection import CORES_PER_NODE, DEMAND
 from noctule.plugin.settings import Settings
 from noctule.theory.task_graphs import bottom_levels
 
-_values = attrgetter(*(field.name for field in fields(JobSpec)))
 _AMOUNTS = tasks.CORES, tasks.MEMORY, tasks.READ, tasks.WRITTEN
 
 
 def fit(workload: Workload, platform: Platform, settings: Settings) -> Workload:
-    jobs = [JobSpec(*_values(job)) for job in workload.jobs]  # a tenth of the cost of `replace`
+    jobs = list(map(copy, workload.jobs))
     own = list(filter(tasks.is_task, jobs))
     if own and settings.given(DEMAND):
         raise InputError(
