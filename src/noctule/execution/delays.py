@@ -11,8 +11,8 @@ from noctule.model.profiles import Delay
 from noctule.model.record import Record
 from noctule.model.workload import JobSpec
 
-_PROGRESS_EVERY = 2048
-"""Starts, stops and rejections."""
+_PROGRESS_EVERY = 4096
+"""Instants."""
 
 
 class DelayBackend:
@@ -38,7 +38,7 @@ class DelayBackend:
         submitted, total, serial, running = self._submitted, len(specs), self._serial, RUNNING
         next_submit = specs[submitted].submit if submitted < total else inf
         now = cluster.now if dispatcher.has_work_now else min(self._next_instant, timers.next_time)
-        report_at = serial + _PROGRESS_EVERY
+        instants = 0
 
         while now <= until:
             cluster.now = now
@@ -54,14 +54,11 @@ class DelayBackend:
                 break
             if outbox:
                 for item in outbox:
-                    serial += 1
                     if type(item) is Attempt and isinstance(delay := item._profile, Delay):
+                        serial += 1
                         time, state = timed_end(item, delay)
                         heappush(ends, (time, serial, item, state))
                 outbox.clear()
-                if serial > report_at:
-                    report_at = serial + _PROGRESS_EVERY
-                    dispatcher.report_progress()
             if submitted == total and dispatcher.is_over():
                 return dispatcher.close()
 
@@ -74,6 +71,9 @@ class DelayBackend:
                 now = ends[0][0]
             if now == inf:
                 raise dispatcher.stuck()
+            instants += 1
+            if not instants % _PROGRESS_EVERY:
+                dispatcher.report_progress()
         else:
             cluster.now = until
         self._submitted, self._serial, self._next_instant = submitted, serial, now
