@@ -140,3 +140,13 @@ def test_a_pdf_embeds_the_kind_of_font_that_publishers_take(tmp_path):
         ax.set_title(f"▼ {MATHS}")
     pdf = (page.write(tmp_path / "out").parent / "one.pdf").read_bytes()
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf
+
+
+def test_shared_nodes_without_memory_or_gpus_are_reported_by_their_cores(tmp_path):
+    (log := tmp_path / "log.csv").write_text(
+        "id,submit,nodes,cpus,runtime\n1,0,1,2,10\n2,0,1,4,5\n"
+    )
+    page = write_report({"run": simulate(log, nodes=2, cores_per_node=4)}, tmp_path / "out")
+    [row] = rows(page.parent / "resources.csv")
+    assert float(row["core_utilization"]) == approx((2 * 10 + 4 * 5) / (8 * 10))
+    assert (page.parent / "resources.png").exists()

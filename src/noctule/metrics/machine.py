@@ -60,7 +60,8 @@ def count_over_time(
 ) -> Steps:
     """The total weight of the intervals `[start, end)` that hold each instant."""
     times = [*starts, *ends]
-    changes = list(islice(weights, len(times) // 2))
+    changes = list(weights)
+    assert 2 * len(changes) == len(times), "each interval has one weight"
     changes += list(map(cache(neg), changes))  # equal weights share one object
     # Two sorts of nearly sorted lists take half the time and the memory of a dict by time.
     changes.sort(key=partial(next, iter(times)))

@@ -81,6 +81,6 @@ def _held(run: Results) -> list[tuple[Steps, float]]:
     starts, ends = [each.start for each in run.holdings], [each.end for each in run.holdings]
     held, totals = run.amounts_held()
     return [
-        (count_over_time(starts, ends, amounts if total else ()), total or 1)
+        (count_over_time(starts, ends, amounts), total) if total else (Steps([], []), 1)
         for amounts, total in zip(held.T.tolist(), totals.tolist(), strict=True)
     ]
