@@ -108,6 +108,10 @@ class Workload:
     """The log before its demand or load was changed, which still shows its machine."""
     traces: list[str] = field(default_factory=list)
     """The files that its profiles name, which are inputs of a run too."""
+    unfinished: list[JobSpec] = field(default_factory=list, compare=False, repr=False)
+    """The jobs dropped as still running, as if until their limits. No transform moves them."""
+    since: float = 0.0
+    """Time 0 in the seconds of the whole log, in which other inputs give their times."""
     _detailed: list[JobSpec] | None = field(default=None, init=False, compare=False, repr=False)
 
     @property
@@ -124,11 +128,6 @@ class Workload:
             ]
             self._detailed = list(compress(self.jobs, states))
         return self._detailed
-
-    unfinished: list[JobSpec] = field(default_factory=list, compare=False, repr=False)
-    """The jobs dropped as still running, as if until their limits. No transform moves them."""
-    since: float = 0.0
-    """Time 0 in the seconds of the whole log, in which other inputs give their times."""
 
     @property
     def calendar(self) -> Calendar | None:

@@ -88,10 +88,8 @@ class Queue:
 
     def _sorted(self, queue: list[Job], cluster: Cluster) -> list[Job]:
         """The queue is sorted by priority and rank already, and so most often by score alone."""
-        order, by_score = (
-            self.order,
-            self.starvation == inf and not (queue[0].priority or queue[-1].priority),
-        )
+        order = self.order
+        by_score = self.starvation == inf and not (queue[0].priority or queue[-1].priority)
         if isinstance(order, Multifactor):
             if not by_score:
                 return self._in_tiers(order, cluster)

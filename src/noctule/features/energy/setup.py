@@ -225,11 +225,10 @@ def _check_jobs(assembly: Assembly) -> None:
                 energy.fluid_share(share)
             except ValueError as error:
                 raise InputError(f"{name}, job {job.id}: {FIELD}: {error}.") from None
-    others = assembly.computing()
-    if assembly.settings.given(energy.RUN_NOISE) and (other := next(iter(others), None)):
+    if assembly.settings.given(energy.RUN_NOISE) and (computing := assembly.computing()):
         raise InputError(
             f"{energy.RUN_NOISE.flag} needs jobs that are run times, but the simulator works out "
-            f"the time and the power of job {other.id} from its profile; leave it out."
+            f"the time and the power of job {computing[0].id} from its profile; leave it out."
         )
     if delays := sum(type(job.profile) is Delay for job in jobs):
         assembly.warnings.append(
